@@ -1,0 +1,94 @@
+export type Json = null | boolean | number | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+/** `low` runs freely, `mid` counts on the daily budget, `high` always needs a person. */
+export type Tier = 'low' | 'mid' | 'high';
+
+export type Effect = 'write' | 'process' | 'network' | 'long-running';
+
+/** How a call ended. An open set: later releases may add to it. */
+export type Outcome =
+  | 'pending'
+  | 'succeeded'
+  | 'failed'
+  | 'timed_out'
+  | 'invalid'
+  | 'denied'
+  | 'blocked'
+  | 'rejected'
+  | 'expired'
+  | 'superseded'
+  | 'simulated'
+  | 'cancelled'
+  | 'unknown';
+
+/** Whose session this is. Fixed when the session opens, and never shown to the model. */
+export interface Scope {
+  tenant?: string;
+  context?: Json;
+}
+
+/** A frozen call, as Policy and its rules see it. */
+export interface PolicyCall extends Scope {
+  tool: string;
+  input: JsonObject;
+  tier: Tier;
+  effects: readonly Effect[];
+  readOnly: boolean;
+  workspaceBound: boolean;
+}
+
+/** A rule matches a call when all of `tool`, `effects` and `when` that it gives do. */
+export interface Rule {
+  /** A tool's name, or a glob such as `github_*`. */
+  tool?: string;
+  /** Matches a call that has any of these. */
+  effects?: readonly Effect[];
+  when?(call: PolicyCall): boolean;
+  decision: 'allow' | 'ask' | 'deny';
+  reason?: string;
+}
+
+/** What an agent may change for one tenant in one calendar day. */
+export interface Budget {
+  /** How many `mid` and `high` calls that are not `readOnly`. 100 by default. */
+  actions?: number;
+  /** Caps on what tools declare with `spends`, such as `{ usd: 500 }`. */
+  amounts?: Record<string, number>;
+  /** An IANA name. UTC by default. */
+  timeZone?: string;
+}
+
+export interface Goal {
+  id: string;
+  text: string;
+  status: 'open' | 'covered' | 'simulated' | 'answered' | 'dropped';
+  evidence: string[];
+  reason?: string;
+  /** Who declared it. Dropping a caller's goal makes the answer guarded. */
+  source: 'caller' | 'planner';
+  /** The only tool whose evidence can cover it. */
+  requires?: string;
+}
+
+/** One line for each call that could change something. Detent writes it, never the model. */
+export interface ReceiptLine {
+  callId: string;
+  tool: string;
+  tier: Tier;
+  outcome: Outcome;
+  mayHaveApplied?: true;
+  evidenceId?: string;
+}
+
+export type GuardReason =
+  | 'policy_denied'
+  | 'budget_exhausted'
+  | 'recovery_exhausted'
+  | 'step_limit'
+  | 'token_limit'
+  | 'no_progress'
+  | 'goals_open'
+  | 'reflection_missing'
+  | 'evaluation_failed'
+  | 'goal_dropped';

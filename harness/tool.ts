@@ -1,0 +1,142 @@
+import type { z } from 'zod';
+import { DetentError } from '../guardrails/errors.ts';
+import type { Effect, JsonObject, Scope, Tier } from '../guardrails/types.ts';
+
+/** Something that a call produced beside its result: a file, a diff, an image. */
+export interface Artifact {
+  name: string;
+  mediaType?: string;
+  /** Where it is kept. */
+  uri?: string;
+  /** Its content, as text or as base64. */
+  text?: string;
+  base64?: string;
+}
+
+export interface ToolContext extends Scope {
+  /** The same for every attempt of one call: pass it on as an idempotency key. */
+  callId: string;
+  runId: string;
+  sessionId: string;
+  /** Aborted on a timeout or a cancel. */
+  signal: AbortSignal;
+  attach: (artifact: Artifact) => void;
+}
+
+export type Reconciliation =
+  | { outcome: 'applied'; output?: unknown }
+  | { outcome: 'not_applied' }
+  | { outcome: 'unknown' };
+
+/** What a returned result shows. `failed` marks a result that reports a failure, such as a non-zero exit. */
+export interface Finding {
+  summary: string;
+  failed?: boolean;
+}
+
+/** A tool, with the type of its input. `defineTool` infers it. */
+export interface ToolDefinition<Input, Schema> {
+  name: string;
+  description: string;
+  /** A zod schema, or a JSON Schema object. */
+  input: Schema;
+  execute(input: Input, context: ToolContext): unknown;
+  /** By default `low` if `readOnly` without `network`, `mid` if `readOnly` or `workspaceBound`, else `high`. */
+  tier?: Tier | ((input: Input, scope: Scope) => Tier);
+  effects?: readonly Effect[];
+  workspaceBound?: boolean;
+  readOnly?: boolean;
+  /** Running it twice with one `callId` is harmless, so Detent may run it again after a crash. */
+  idempotent?: boolean;
+  timeoutMs?: number;
+  /** Change it to supersede the approvals that wait on the old behaviour. */
+  version?: string | number;
+  /** What the call counts against `budget.amounts`, such as `{ usd: 20 }`. */
+  spends?(input: Input): Record<string, number>;
+  /** Text or a diff, shown in approvals and recorded in shadow mode. It must change nothing. */
+  preview?(input: Input, scope: Scope & { sessionId: string }): string | Promise<string>;
+  /** Asked after a crash or a timeout whether the call was applied. */
+  reconcile?(input: Input, context: ToolContext): Reconciliation | Promise<Reconciliation>;
+  /** Says what a returned result shows, for the evidence. */
+  summarize?(output: unknown): Finding;
+}
+
+export type ToolSchema = z.ZodType | Record<string, unknown>;
+
+/** A tool of any input type. Only the registry calls it, with input that its schema accepted. */
+export type Tool = ToolDefinition<never, ToolSchema>;
+
+/** Thrown by a tool whose connection dropped in mid-call, so that nobody knows whether it applied. */
+export class ConnectionLost extends Error {
+  override readonly name: string = 'ConnectionLost';
+}
+
+const TIERS: readonly unknown[] = ['low', 'mid', 'high'];
+const EFFECTS: readonly unknown[] = ['write', 'process', 'network', 'long-running'];
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/**
+ * Defines a tool. With a zod schema, the type of its input is inferred.
+ *
+ * @example
+ * const refund = defineTool({
+ *   name: 'refund',
+ *   description: 'Refund an order',
+ *   input: z.object({ orderId: z.string(), usd: z.number().positive() }),
+ *   tier: 'high',
+ *   execute: ({ orderId, usd }, { callId }) => payments.refund(orderId, usd, { idempotencyKey: callId }),
+ * });
+ */
+export function defineTool<Schema extends z.ZodType>(
+  tool: ToolDefinition<z.output<Schema>, Schema>,
+): ToolDefinition<z.output<Schema>, Schema>;
+export function defineTool<Input = JsonObject>(
+  tool: ToolDefinition<Input, Record<string, unknown>>,
+): ToolDefinition<Input, Record<string, unknown>>;
+export function defineTool(tool: Tool): Tool {
+  checkTool(tool);
+  return tool;
+}
+
+/** Refuses a definition whose mistake would otherwise show only when a model calls the tool. */
+export function checkTool(tool: Tool): void {
+  if (typeof tool?.name !== 'string' || tool.name === '') {
+    throw new DetentError('invalid_input', 'A tool needs a name. Make it with defineTool({ name, … }).');
+  }
+  const mistake = mistakeIn(tool);
+  if (mistake) throw new DetentError('invalid_input', `Tool "${tool.name}": ${mistake}.`);
+}
+
+function mistakeIn(tool: Tool): string | undefined {
+  const { tier, effects = [], timeoutMs = 1 } = tool;
+  if (typeof tool.description !== 'string') return 'description must be text';
+  if (typeof tool.input !== 'object' || tool.input === null) {
+    return 'input must be a zod schema or a JSON Schema object';
+  }
+  if (typeof tool.execute !== 'function') return 'execute must be a function';
+  if (tier !== undefined && typeof tier !== 'function' && !TIERS.includes(tier)) {
+    return `tier must be ${TIERS.join(', ')}, or a function that gives one`;
+  }
+  if (!Array.isArray(effects) || !effects.every((effect) => EFFECTS.includes(effect))) {
+    return `effects must be a list out of ${EFFECTS.join(', ')}`;
+  }
+  if (!(timeoutMs > 0 && timeoutMs <= LONGEST_TIMER_MS)) {
+    return `timeoutMs must be above 0 and at most ${LONGEST_TIMER_MS}`;
+  }
+  const flag = (['readOnly', 'idempotent', 'workspaceBound'] as const).find(
+    (key) => tool[key] !== undefined && typeof tool[key] !== 'boolean',
+  );
+  return flag && `${flag} must be true or false`;
+}
+
+/** One passage that a search found. */
+export interface Passage {
+  source: string;
+  text: string;
+}
+
+/** What `retrieve` searches. */
+export type Knowledge = (
+  query: string,
+  scope: Scope & { signal: AbortSignal },
+) => Passage[] | Promise<Passage[]>;
