@@ -1,0 +1,164 @@
+import { type Actor, createActor, type InspectionEvent, type SnapshotFrom } from 'xstate';
+import { DetentError, messageOf } from '../../guardrails/errors.ts';
+import { fiber } from '../../machines/fiber.ts';
+import type { Logger } from '../logger.ts';
+import type { Registry } from '../registry/registry.ts';
+import type { Tool } from '../tool.ts';
+import type { Plugin } from './plugin.ts';
+import { within } from './within.ts';
+
+export type FiberState = SnapshotFrom<typeof fiber>['value'];
+
+export interface FiberOptions {
+  registries: readonly Registry[];
+  logger: Logger;
+  setupTimeoutMs: number;
+  inspect?: ((event: InspectionEvent) => void) | undefined;
+  /** The fiber that holds a service, whatever its state. */
+  holderOf: (service: string) => Fiber | undefined;
+  /** Its state or its services changed. */
+  onChange: () => void;
+}
+
+const LONGEST_CLEAN_UP_MS = 10_000;
+
+/** A running `fiber` machine and the work of its states: LOADING sets up, UNLOADING cleans up. */
+export class Fiber {
+  readonly plugin: Plugin;
+  readonly services = new Map<string, unknown>();
+  /** The fibers whose services this one was given. */
+  readonly providers = new Set<Fiber>();
+  readonly #options: FiberOptions;
+  readonly #actor: Actor<typeof fiber>;
+  readonly #lifetime = new AbortController();
+  readonly #toolRemovers = new Set<() => void>();
+  readonly #cleanUps: (() => unknown)[] = [];
+
+  constructor(plugin: Plugin, options: FiberOptions) {
+    this.plugin = plugin;
+    this.#options = options;
+    this.#actor = createActor(fiber, { id: `fiber:${plugin.name}`, inspect: options.inspect }).start();
+    this.#actor.subscribe(({ value }) => {
+      if (value === 'LOADING') void this.#load();
+      if (value === 'UNLOADING') void this.#unload();
+      options.onChange();
+    });
+  }
+
+  get state(): FiberState {
+    return this.#actor.getSnapshot().value;
+  }
+
+  get error(): string | undefined {
+    return this.#actor.getSnapshot().context.error;
+  }
+
+  get isOver(): boolean {
+    return this.#actor.getSnapshot().status === 'done';
+  }
+
+  start(): void {
+    this.#actor.send({ type: 'ready' });
+  }
+
+  /** No arrow leads from LOADING to UNLOADING, so a set-up in progress is made to fail instead. */
+  stop(): void {
+    if (this.state === 'LOADING') this.#lifetime.abort(new Error('It was unloaded before it finished.'));
+    else if (this.#actor.getSnapshot().can({ type: 'unload' })) this.#actor.send({ type: 'unload' });
+  }
+
+  async #load(): Promise<void> {
+    const { logger, setupTimeoutMs } = this.#options;
+    const { signal } = this.#lifetime;
+    const context = {
+      services: this.#takeServices(),
+      provide: (name: string, service: unknown) => this.#provide(name, service),
+      addTool: (tool: Tool) => this.#addTool(tool),
+      onDispose: (cleanUp: () => unknown) => this.#onDispose(cleanUp),
+      signal,
+      logger,
+    };
+    try {
+      await within(setupTimeoutMs, () => this.plugin.setup(context), signal);
+      signal.throwIfAborted();
+    } catch (thrown) {
+      const error = `Set-up failed: ${messageOf(thrown)}`;
+      if (!signal.aborted) logger.error({ plugin: this.plugin.name, error }, 'A plugin failed to load');
+      await this.#undo();
+      this.#actor.send({ type: 'fail', error });
+      return;
+    }
+    this.#actor.send({ type: 'loaded' });
+  }
+
+  async #unload(): Promise<void> {
+    await this.#undo();
+    this.#actor.send({ type: 'cleanedUp' });
+  }
+
+  /** Tools go first, so that no call starts on something half dismantled. */
+  async #undo(): Promise<void> {
+    for (const remove of this.#toolRemovers) remove();
+    this.#lifetime.abort();
+    for (const cleanUp of this.#cleanUps.splice(0).reverse()) await this.#run(cleanUp);
+    this.services.clear();
+  }
+
+  async #run(cleanUp: () => unknown): Promise<void> {
+    const { logger, setupTimeoutMs } = this.#options;
+    try {
+      await within(Math.min(setupTimeoutMs, LONGEST_CLEAN_UP_MS), cleanUp);
+    } catch (error) {
+      logger.warn({ plugin: this.plugin.name, error: messageOf(error) }, "A plugin's clean-up failed");
+    }
+  }
+
+  #takeServices(): Record<string, unknown> {
+    const taken = new Map<string, unknown>();
+    for (const name of this.plugin.needs ?? []) {
+      const provider = this.#options.holderOf(name);
+      if (provider) this.providers.add(provider);
+      taken.set(name, provider?.services.get(name));
+    }
+    return Object.fromEntries(taken);
+  }
+
+  #provide(name: string, service: unknown): void {
+    if (this.#lifetime.signal.aborted) return;
+    const holder = this.#options.holderOf(name)?.plugin.name;
+    if (holder !== undefined) {
+      throw new DetentError(
+        'invalid_input',
+        `Plugin "${holder}" already provides "${name}". Use another name.`,
+      );
+    }
+    if (this.plugin.provides?.includes(name) === false) {
+      throw new DetentError('invalid_input', `Add "${name}" to provides of plugin "${this.plugin.name}".`);
+    }
+    this.services.set(name, service);
+    this.#options.onChange();
+  }
+
+  #addTool(tool: Tool): () => void {
+    const removers: (() => void)[] = [];
+    const remove = (): void => {
+      for (const removeOne of removers) removeOne();
+      this.#toolRemovers.delete(remove);
+    };
+    // A set-up that was given up on may still be running.
+    if (this.#lifetime.signal.aborted) return remove;
+    try {
+      for (const registry of this.#options.registries) removers.push(registry.add(tool, this.plugin.name));
+    } catch (error) {
+      remove();
+      throw error;
+    }
+    this.#toolRemovers.add(remove);
+    return remove;
+  }
+
+  #onDispose(cleanUp: () => unknown): void {
+    if (this.#lifetime.signal.aborted) void this.#run(cleanUp);
+    else this.#cleanUps.push(cleanUp);
+  }
+}

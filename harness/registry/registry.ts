@@ -1,0 +1,134 @@
+import { createHash } from 'node:crypto';
+import { DetentError, messageOf } from '../../guardrails/errors.ts';
+import { canonical } from '../../guardrails/json.ts';
+import { compileSchema, type Schema } from '../schema.ts';
+import { checkTool, type Tool } from '../tool.ts';
+import { aliasOf } from './alias.ts';
+import type { Match, Matcher } from './matcher.ts';
+
+/** A tool that can be called. */
+export interface Registered {
+  tool: Tool;
+  name: string;
+  /** The name that a model sees. */
+  alias: string;
+  schema: Schema;
+  /** Changes with the schema or the `version`, and so supersedes the approvals that wait. */
+  fingerprint: string;
+}
+
+/** A tool as it is listed: either `registered`, or `disabled` with the reason. */
+export interface RegistryEntry {
+  name: string;
+  description: string;
+  plugin?: string;
+  disabled?: string;
+  registered?: Registered;
+}
+
+/** The tools of one agent, wherever they came from. */
+export class Registry {
+  readonly #maxTools: number;
+  /** By alias, so that neither two names nor two aliases can ever be the same. */
+  readonly #entries = new Map<string, RegistryEntry>();
+  readonly #enabled = new Map<string, Registered>();
+  /** Indexing waits for the first search that needs it, which most agents never make. */
+  readonly #unindexed = new Set<Registered>();
+  #matcher: Matcher | undefined;
+  #revision = 0;
+
+  constructor(options: { maxTools: number }) {
+    this.#maxTools = options.maxTools;
+  }
+
+  /** How many tools are enabled. */
+  get size(): number {
+    return this.#enabled.size;
+  }
+
+  /** Changes with every addition and removal. */
+  get revision(): number {
+    return this.#revision;
+  }
+
+  /** Registers a tool, and returns what removes it. A plugin's tool with a broken schema is kept, disabled. */
+  add(tool: Tool, plugin?: string): () => void {
+    checkTool(tool);
+    const alias = aliasOf(tool.name);
+    this.#checkRoom(tool.name, alias);
+    const entry = entryOf(tool, alias, plugin);
+    this.#entries.set(alias, entry);
+    if (entry.registered) {
+      this.#enabled.set(entry.name, entry.registered);
+      this.#unindexed.add(entry.registered);
+    }
+    this.#revision++;
+    return () => this.#remove(alias, entry);
+  }
+
+  get(name: string): Registered | undefined {
+    return this.#enabled.get(name);
+  }
+
+  list(): RegistryEntry[] {
+    return [...this.#entries.values()];
+  }
+
+  /** Every tool while they all fit in `limit`, each with a score of 1; otherwise the best matches. */
+  async match(text: string, limit: number): Promise<Match[]> {
+    if (this.size <= limit) return [...this.#enabled.keys()].map((name) => ({ name, score: 1 }));
+    const { Matcher } = await import('./matcher.ts');
+    this.#matcher ??= new Matcher();
+    for (const { name, tool, schema } of this.#unindexed) {
+      this.#matcher.add({ name, description: tool.description, schema: schema.json });
+    }
+    this.#unindexed.clear();
+    return this.#matcher.search(text, limit);
+  }
+
+  #checkRoom(name: string, alias: string): void {
+    const holder = this.#entries.get(alias);
+    if (holder) {
+      const source = holder.plugin === undefined ? '' : `, from plugin "${holder.plugin}"`;
+      const clash = holder.name === name ? '' : `, which a model could not tell from "${name}"`;
+      throw new DetentError(
+        'invalid_input',
+        `The agent already has a tool named "${holder.name}"${source}${clash}. Rename one of the two.`,
+      );
+    }
+    if (this.#entries.size >= this.#maxTools) {
+      throw new DetentError(
+        'too_large',
+        `Tool "${name}" is past the limit of ${this.#maxTools} tools for an agent. Remove some, or raise the limit.`,
+      );
+    }
+  }
+
+  #remove(alias: string, entry: RegistryEntry): void {
+    // A second call must not remove a successor of the same name.
+    if (this.#entries.get(alias) !== entry) return;
+    this.#entries.delete(alias);
+    this.#enabled.delete(entry.name);
+    if (entry.registered) this.#unindexed.delete(entry.registered);
+    this.#matcher?.remove(entry.name);
+    this.#revision++;
+  }
+}
+
+function entryOf(tool: Tool, alias: string, plugin: string | undefined): RegistryEntry {
+  const { name, description } = tool;
+  const entry = { name, description, ...(plugin !== undefined && { plugin }) };
+  try {
+    const schema = compileSchema(tool.input);
+    return { ...entry, registered: { tool, name, alias, schema, fingerprint: fingerprintOf(tool, schema) } };
+  } catch (error) {
+    const reason = `input schema cannot be used: ${messageOf(error)}`;
+    if (plugin !== undefined) return { ...entry, disabled: `Its ${reason}` };
+    throw new DetentError('invalid_input', `Tool "${name}": its ${reason}`, { cause: error });
+  }
+}
+
+function fingerprintOf(tool: Tool, schema: Schema): string {
+  const identity = canonical({ schema: schema.json, version: tool.version ?? null });
+  return createHash('sha256').update(identity).digest('hex').slice(0, 16);
+}
