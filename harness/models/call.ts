@@ -1,0 +1,213 @@
+import type {
+  LanguageModelV4CallOptions,
+  LanguageModelV4FunctionTool,
+  LanguageModelV4Prompt,
+  LanguageModelV4StreamPart,
+} from '@ai-sdk/provider';
+import { classifyError, type ModelFailure } from './failures.ts';
+import { readEnding, readUsage, type FinishChunk } from './finish.ts';
+import type { Model } from './providers.ts';
+import { ReplyBuilder, replyLimits, type ModelReply } from './reply.ts';
+import { asText, estimateTokens, textsOf } from './tokens.ts';
+
+export type { ModelFailure } from './failures.ts';
+export type { ModelReply, ReplyPart } from './reply.ts';
+
+/**
+ * Options that are passed to the model with every call.
+ *
+ * @example
+ * defineAgent({ name: 'support', model: 'openai:gpt-5', settings: { maxOutputTokens: 4096 } });
+ */
+export type ModelSettings = Pick<
+  LanguageModelV4CallOptions,
+  | 'maxOutputTokens'
+  | 'temperature'
+  | 'topP'
+  | 'topK'
+  | 'presencePenalty'
+  | 'frequencyPenalty'
+  | 'stopSequences'
+  | 'seed'
+  | 'reasoning'
+  | 'headers'
+  | 'providerOptions'
+>;
+
+export interface ModelRequest {
+  model: Model;
+  prompt: LanguageModelV4Prompt;
+  tools: LanguageModelV4FunctionTool[];
+  toolUse: 'auto' | 'none';
+  settings?: ModelSettings;
+  /** How long the model may send nothing, before its first chunk or between two. */
+  silenceMs: number;
+  signal: AbortSignal;
+  onDelta?(kind: 'text' | 'reasoning', text: string): void;
+}
+
+export interface TokenUsage {
+  inputTokens: number;
+  outputTokens: number;
+  estimated: boolean;
+}
+
+export type ModelResult = { usage: TokenUsage } & (
+  | { ok: true; reply: ModelReply }
+  | { ok: false; failure: ModelFailure }
+);
+
+const longestTimerMs = 2 ** 31 - 1;
+const framingTokensPerMessage = 4;
+
+/** One attempt at a reply. It never throws and always settles, even if the model ignores the signal. */
+export function callModel(request: ModelRequest): Promise<ModelResult> {
+  return new Promise((resolve) => new Attempt(request, resolve).start());
+}
+
+/** Whichever comes first settles it: the stream's end, an error, silence or the caller's signal. */
+class Attempt {
+  readonly #request: ModelRequest;
+  readonly #resolve: (result: ModelResult) => void;
+  readonly #connection = new AbortController();
+  readonly #reply = new ReplyBuilder((kind, text) => this.#showDelta(kind, text));
+  #reader: ReadableStreamDefaultReader<LanguageModelV4StreamPart> | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #heardAtMs = performance.now();
+  #isSettled = false;
+
+  constructor(request: ModelRequest, resolve: (result: ModelResult) => void) {
+    this.#request = request;
+    this.#resolve = resolve;
+  }
+
+  start(): void {
+    const { signal } = this.#request;
+    if (signal.aborted) return this.#fail(aborted(), noUsage());
+    signal.addEventListener('abort', this.#onAbort);
+    this.#watchSilence(this.#request.silenceMs);
+    this.#read().catch((error: unknown) => {
+      // A request that was turned away before its stream opened has cost nothing.
+      this.#fail(classifyError(error, this.#request), this.#reader ? undefined : noUsage());
+    });
+  }
+
+  readonly #onAbort = (): void => this.#fail(aborted());
+
+  /** One timer for the whole call: chunks only note the time, and the timer waits out the difference. */
+  #watchSilence(waitMs: number): void {
+    const check = (): void => {
+      const { silenceMs } = this.#request;
+      const leftMs = silenceMs - (performance.now() - this.#heardAtMs);
+      if (leftMs > 0) this.#watchSilence(leftMs);
+      else this.#fail(silent(silenceMs));
+    };
+    this.#timer = setTimeout(check, Math.min(waitMs, longestTimerMs));
+  }
+
+  async #read(): Promise<void> {
+    const reader = await openStream(this.#request, this.#connection.signal);
+    this.#reader = reader;
+    if (this.#isSettled) return this.#hangUp();
+    let finish: FinishChunk | undefined;
+    for (;;) {
+      const { done, value: chunk } = await reader.read();
+      if (this.#isSettled) return;
+      if (done) return this.#conclude(finish);
+      this.#heardAtMs = performance.now();
+      if (chunk.type === 'error') throw chunk.error;
+      if (chunk.type === 'finish') finish = chunk;
+      this.#reply.add(chunk);
+      if (this.#reply.isTooLarge) return this.#fail(tooLarge());
+    }
+  }
+
+  #conclude(finish: FinishChunk | undefined): void {
+    const ending = readEnding(finish);
+    if ('kind' in ending) return this.#fail(ending);
+    const reply = this.#reply.finish(ending.cutOff);
+    this.#settle({ ok: true, reply, usage: this.#usage(finish) });
+  }
+
+  #usage(finish?: FinishChunk): TokenUsage {
+    const { inputTokens, outputTokens } = readUsage(finish);
+    return {
+      inputTokens: inputTokens ?? estimateInput(this.#request),
+      outputTokens: outputTokens ?? estimateAll(this.#reply.texts),
+      estimated: inputTokens === undefined || outputTokens === undefined,
+    };
+  }
+
+  #fail(failure: ModelFailure, usage?: TokenUsage): void {
+    if (this.#isSettled) return;
+    this.#settle({ ok: false, failure, usage: usage ?? this.#usage() });
+    this.#hangUp();
+  }
+
+  #settle(result: ModelResult): void {
+    this.#isSettled = true;
+    clearTimeout(this.#timer);
+    this.#request.signal.removeEventListener('abort', this.#onAbort);
+    this.#resolve(result);
+  }
+
+  #hangUp(): void {
+    this.#connection.abort();
+    // Cancelling a stream that already broke rejects with the error that was just reported.
+    this.#reader?.cancel().catch(() => {});
+  }
+
+  #showDelta(kind: 'text' | 'reasoning', text: string): void {
+    try {
+      if (!this.#isSettled) this.#request.onDelta?.(kind, text);
+    } catch {
+      // Deltas are a preview. A listener that breaks must not cost the reply.
+    }
+  }
+}
+
+async function openStream(
+  { model, prompt, tools, toolUse, settings }: ModelRequest,
+  abortSignal: AbortSignal,
+): Promise<ReadableStreamDefaultReader<LanguageModelV4StreamPart>> {
+  const options: LanguageModelV4CallOptions = { ...settings, prompt, abortSignal };
+  // Providers refuse an empty list of tools, and a choice with no list.
+  if (tools.length > 0) {
+    options.tools = tools;
+    options.toolChoice = { type: toolUse };
+  }
+  // For text, reasoning and function calls the three versions differ only in the finish chunk.
+  const { stream } = await (model as Extract<Model, { specificationVersion: 'v4' }>).doStream(options);
+  return stream.getReader();
+}
+
+function estimateAll(texts: string[]): number {
+  return texts.reduce((sum, text) => sum + estimateTokens(text), 0);
+}
+
+function estimateInput({ prompt, tools }: ModelRequest): number {
+  const toolTokens = tools.length > 0 ? estimateTokens(asText(tools)) : 0;
+  return toolTokens + estimateAll(prompt.flatMap(textsOf)) + prompt.length * framingTokensPerMessage;
+}
+
+function noUsage(): TokenUsage {
+  return { inputTokens: 0, outputTokens: 0, estimated: false };
+}
+
+function aborted(): ModelFailure {
+  return { kind: 'transient', message: 'The model call was aborted.' };
+}
+
+function silent(silenceMs: number): ModelFailure {
+  const remedy = 'Check that its server is well, or raise the limit on model silence.';
+  return { kind: 'transient', message: `The model sent nothing for ${silenceMs} ms. ${remedy}` };
+}
+
+function tooLarge(): ModelFailure {
+  const { characters, parts, chunks } = replyLimits;
+  const limits = `${characters} characters, ${parts} parts or ${chunks} chunks`;
+  return {
+    kind: 'model_request',
+    message: `The reply passed the limit of ${limits}. Set settings.maxOutputTokens.`,
+  };
+}

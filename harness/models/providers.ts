@@ -1,0 +1,135 @@
+import type { LanguageModelV2, LanguageModelV3, LanguageModelV4 } from '@ai-sdk/provider';
+import { DetentError } from '../../guardrails/errors.ts';
+import * as adapters from './adapters.ts';
+import { rememberKey } from './secrets.ts';
+
+/** Any AI SDK language model. */
+export type Model = LanguageModelV4 | LanguageModelV3 | LanguageModelV2;
+
+interface Provider {
+  keyVariables: [string, ...string[]];
+  urlVariable?: string;
+  requires?: 'apiKey' | 'baseUrl';
+  load(connection: adapters.Connection): Promise<adapters.Adapter>;
+}
+
+const providers: Record<string, Provider> = {
+  openai: {
+    keyVariables: ['OPENAI_API_KEY'],
+    urlVariable: 'OPENAI_BASE_URL',
+    requires: 'apiKey',
+    load: adapters.openai,
+  },
+  anthropic: {
+    keyVariables: ['ANTHROPIC_API_KEY'],
+    urlVariable: 'ANTHROPIC_BASE_URL',
+    requires: 'apiKey',
+    load: adapters.anthropic,
+  },
+  deepseek: { keyVariables: ['DEEPSEEK_API_KEY'], requires: 'apiKey', load: adapters.deepseek },
+  google: {
+    keyVariables: ['GOOGLE_GENERATIVE_AI_API_KEY', 'GEMINI_API_KEY'],
+    requires: 'apiKey',
+    load: adapters.google,
+  },
+  ollama: { keyVariables: ['OLLAMA_API_KEY'], urlVariable: 'OLLAMA_HOST', load: adapters.ollama },
+  compatible: {
+    keyVariables: ['DETENT_API_KEY'],
+    urlVariable: 'DETENT_BASE_URL',
+    requires: 'baseUrl',
+    load: (connection) => adapters.chatCompletions('compatible', connection),
+  },
+};
+
+/**
+ * The model named by `provider:model`. The providers are `openai`, `anthropic`, `deepseek`, `google`, `ollama`
+ * and `compatible` (any OpenAI-style chat endpoint). The key comes from the provider's usual variable.
+ *
+ * @example
+ * const hosted = languageModel('deepseek:deepseek-chat');
+ * const local = languageModel('compatible:qwen3:8b', { baseUrl: 'http://127.0.0.1:8000/v1' });
+ */
+export function languageModel(
+  spec: string,
+  options: { baseUrl?: string; apiKey?: string } = {},
+): LanguageModelV4 {
+  const { name, modelId, provider } = parseSpec(spec);
+  const baseURL = findBaseUrl(spec, provider, options.baseUrl);
+  const apiKey = findKey(spec, provider, options.apiKey);
+  let loading: Promise<adapters.Adapter> | undefined;
+  const load = (): Promise<adapters.Adapter> => (loading ??= provider.load({ modelId, baseURL, apiKey }));
+  const lazyModel: LanguageModelV4 = {
+    specificationVersion: 'v4',
+    provider: name,
+    modelId,
+    supportedUrls: {},
+    async doStream(call) {
+      const { model, prepare } = await load();
+      return model.doStream(prepare?.(call) ?? call);
+    },
+    async doGenerate(call) {
+      const { model, prepare } = await load();
+      return model.doGenerate(prepare?.(call) ?? call);
+    },
+  };
+  rememberKey(lazyModel, apiKey, provider.keyVariables[0]);
+  return lazyModel;
+}
+
+function invalid(message: string): DetentError {
+  return new DetentError('invalid_input', message);
+}
+
+function parseSpec(spec: string): { name: string; modelId: string; provider: Provider } {
+  const [, name, modelId] = /^([^:\s]+):(\S(?:.*\S)?)$/.exec(spec) ?? [];
+  const remedy =
+    'Set the model (or DETENT_MODEL) to provider:model, such as deepseek:deepseek-chat. ' +
+    `The providers are ${Object.keys(providers).join(', ')}.`;
+  if (!name || !modelId) throw invalid(`${JSON.stringify(spec)} does not name a model. ${remedy}`);
+  const provider = Object.hasOwn(providers, name) ? providers[name] : undefined;
+  if (!provider) throw invalid(`There is no provider ${JSON.stringify(name)}. ${remedy}`);
+  return { name, modelId, provider };
+}
+
+function findKey(
+  spec: string,
+  { keyVariables, requires }: Provider,
+  given: string | undefined,
+): string | undefined {
+  const candidates = [given, ...keyVariables.map((variable) => process.env[variable])];
+  const key = candidates.map((candidate) => candidate?.trim()).find(Boolean);
+  const remedy = `Set ${keyVariables[0]}, or pass apiKey to languageModel.`;
+  if (!key && requires === 'apiKey') throw invalid(`The model ${spec} needs an API key. ${remedy}`);
+  if (key && /[^\x20-\x7e]/.test(key)) {
+    throw invalid(`The API key for ${spec} holds a line break or a character outside ASCII. ${remedy}`);
+  }
+  return key;
+}
+
+function findBaseUrl(
+  spec: string,
+  { urlVariable, requires }: Provider,
+  given: string | undefined,
+): string | undefined {
+  const text = given?.trim() || readUrlVariable(urlVariable);
+  const setting = urlVariable ? `${urlVariable} or baseUrl` : 'baseUrl';
+  const remedy = `Set ${setting} to an address such as http://127.0.0.1:8000/v1.`;
+  if (!text && requires === 'baseUrl') throw invalid(`The model ${spec} needs a base URL. ${remedy}`);
+  if (!text) return undefined;
+  // The address is never quoted, as it may hold a secret.
+  const url = URL.parse(text);
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw invalid(`The base URL for ${spec} is not an http or https address. ${remedy}`);
+  }
+  if (url.username || url.password || url.search) {
+    throw invalid(`The base URL for ${spec} holds credentials or a query. Give the key as apiKey. ${remedy}`);
+  }
+  return url.origin + url.pathname.replace(/(\/chat\/completions)?\/*$/, '');
+}
+
+function readUrlVariable(variable: string | undefined): string | undefined {
+  const value = variable && process.env[variable]?.trim();
+  if (!value || variable !== 'OLLAMA_HOST' || value.includes('://')) return value;
+  // Ollama's own convention: a bare host, with or without its port.
+  return /:\d+$/.test(value) ? `http://${value}` : `http://${value}:11434`;
+}
