@@ -1,0 +1,142 @@
+import { assertEvent, assign, enqueueActions, sendParent, setup } from 'xstate';
+import type { GuardReason, LoopContext, LoopEnding, LoopEvent, Objection } from './agent-loop-types.ts';
+import { dispatchesFor, isRefusal, openCalls, ordersFor, slotAt, stopAfter, withStarted } from './batch.ts';
+import { retry } from './retry.ts';
+import { toolCall } from './tool-call.ts';
+
+const MAX_REFUSALS = 3;
+const MAX_REPEATS = 8;
+
+/** A question may leave goals open, but nothing passes an armed ReflectGate. */
+function objectionTo(event: LoopEvent, { mustReflect }: LoopContext): Objection | undefined {
+  assertEvent(event, 'normalized');
+  const { answer, reflected } = event;
+  if (!answer) return undefined;
+  if (mustReflect && !reflected) return 'reflection_missing';
+  if (answer.goalsOpen && answer.kind === 'answer') return 'goals_open';
+  return answer.flawed && 'evaluation_failed';
+}
+
+/** The guards and actions that the agent loop's chart names. */
+export const loopSetup = setup({
+  types: {} as { context: LoopContext; events: LoopEvent; output: LoopEnding },
+  actors: { retry, toolCall },
+  guards: {
+    isUnderway: ({ context }) => !context.cancelling && !context.error && !context.guardReason,
+    isPausing: ({ context }) => context.pausing === true,
+    isCancelling: ({ context }) => context.cancelling === true,
+    isFailing: ({ context }) => context.error !== undefined,
+    isGuarded: ({ context }) => context.guardReason !== undefined,
+
+    hasCalls: ({ context }) => context.calls.length > 0,
+    owesEvidence: ({ context }) => context.calls.length + context.ended.length > 0,
+    isCallRunning: ({ context }) => context.calls.some((call) => call.started),
+    isSearchNext: ({ context }) => context.calls[0]?.retrieval === true,
+    isSearchUnstarted: ({ context }) => !context.calls[0]?.started,
+    isNextCall: ({ context, event }) => 'id' in event && event.id === context.calls[0]?.id,
+
+    isOutOfSteps: ({ context }) => context.steps >= (context.limits?.steps ?? Infinity),
+    isOutOfRecoveries: ({ context }) => context.failingSteps >= (context.limits?.recoveries ?? Infinity),
+    isOutOfTokens: ({ context, event }) =>
+      event.type === 'measured' && event.tokensUsed >= (context.limits?.tokens ?? Infinity),
+    isCrowded: ({ context, event }) => event.type === 'measured' && event.crowded && !context.compacted,
+    mayCompactAgain: ({ context }) => context.compacted !== 'after_overflow',
+
+    startsWithSearch: ({ event }) => event.type === 'normalized' && event.calls[0]?.retrieval === true,
+    usesTools: ({ event }) => event.type === 'normalized' && event.calls.length > 0,
+    hasNoAnswer: ({ event }) => event.type === 'normalized' && (!event.answer || event.answer.stale === true),
+    isRefusedForGood: ({ context, event }) =>
+      event.type === 'normalized' &&
+      objectionTo(event, context) !== undefined &&
+      (context.refusals + 1 >= MAX_REFUSALS || event.answer?.flawed === 'again'),
+    isRefused: ({ context, event }) => objectionTo(event, context) !== undefined,
+    dropsCallersGoal: ({ event }) =>
+      event.type === 'normalized' && event.answer?.kind === 'answer' && event.answer.goalDropped === true,
+
+    refusesAny: ({ event }) => event.type === 'judged' && event.verdicts.some(isRefusal),
+    allowsNext: ({ context, event }) =>
+      event.type === 'judged' && dispatchesFor(context.calls, event.verdicts).length > 0,
+    passed: ({ event }) => event.type === 'evaluated' && event.passed,
+  },
+  actions: {
+    keepLimits: assign(({ event }) => {
+      assertEvent(event, 'prepared');
+      return { limits: event.limits };
+    }),
+    countRequest: assign(({ context }) => ({ requests: context.requests + 1, objection: undefined })),
+    askForCompaction: sendParent({ type: 'compact' }),
+    noteCompaction: assign((_, compacted: LoopContext['compacted']) => ({ compacted })),
+    guardAnswer: assign((_, guardReason: GuardReason) => ({ guardReason })),
+
+    /** A step with calls counts as failing until one of them succeeds. */
+    countStep: enqueueActions(({ context, event, enqueue }) => {
+      assertEvent(event, 'normalized');
+      enqueue.assign({
+        calls: openCalls(event.calls),
+        steps: context.steps + 1,
+        failingSteps: context.failingSteps + (event.faulty || event.calls.length > 0 ? 1 : 0),
+        mustReflect: context.mustReflect && !event.reflected,
+        answerKind: event.answer?.kind,
+        compacted: undefined,
+      });
+      event.calls.forEach((input, position) =>
+        enqueue.spawnChild('toolCall', { id: slotAt(position), input }),
+      );
+    }),
+    refuseAnswer: assign(({ context, event }) => ({
+      refusals: context.refusals + 1,
+      objection: objectionTo(event, context),
+    })),
+    guardRefusedAnswer: assign(({ context, event }) => ({ guardReason: objectionTo(event, context) })),
+
+    applyVerdicts: enqueueActions(({ context, event, enqueue }) => {
+      assertEvent(event, 'judged');
+      for (const order of ordersFor(context.calls, event.verdicts)) enqueue.sendTo(order.slot, order.event);
+      const stop = stopAfter(event.verdicts);
+      if (stop) enqueue.assign({ guardReason: context.guardReason ?? stop });
+    }),
+    dispatchNext: enqueueActions(({ context, event, enqueue }) => {
+      assertEvent(event, ['judged', 'search']);
+      const orders =
+        event.type === 'judged'
+          ? dispatchesFor(context.calls, event.verdicts)
+          : context.calls
+              .slice(0, 1)
+              .map(({ slot }) => ({ slot, event: { type: 'dispatch', dispatch: event.dispatch } as const }));
+      for (const order of orders) enqueue.sendTo(order.slot, order.event);
+      enqueue.assign({ calls: withStarted(context.calls, orders) });
+    }),
+    tellCalls: enqueueActions(({ context, enqueue }, type: 'cancel' | 'supersede') => {
+      for (const { slot } of context.calls) enqueue.sendTo(slot, { type });
+    }),
+    collectCall: enqueueActions(({ context, event, enqueue }) => {
+      if (!('output' in event)) return;
+      const call = context.calls.find(({ id }) => id === event.output.id);
+      if (!call) return;
+      enqueue.stopChild(call.slot);
+      enqueue.assign({
+        calls: context.calls.filter((other) => other !== call),
+        ended: [...context.ended, event.output],
+      });
+    }),
+    weighEvidence: assign(({ context, event }) => {
+      assertEvent(event, 'recorded');
+      return {
+        ended: [],
+        failingSteps: event.succeeded ? 0 : context.failingSteps,
+        mustReflect: context.mustReflect || event.mutated,
+        guardReason: context.guardReason ?? (event.repeats >= MAX_REPEATS ? 'no_progress' : undefined),
+      };
+    }),
+
+    noteSteer: assign({ failingSteps: 0 }),
+    setPausing: assign((_, pausing: boolean) => ({ pausing })),
+    noteCancel: assign({ cancelling: true }),
+    noteError: assign(({ context, event }) => {
+      assertEvent(event, ['fail', 'overflowed']);
+      const error =
+        event.type === 'fail' ? event.error : { code: 'context_overflow', message: event.message };
+      return { error: context.error ?? error };
+    }),
+  },
+});

@@ -1,0 +1,220 @@
+import { and, assign, not } from 'xstate';
+import { loopSetup } from './agent-loop-setup.ts';
+import type { GuardReason, LoopEnding, TerminalFailure } from './agent-loop-types.ts';
+import { onlyAfterCrashes, type RetryEnding } from './retry.ts';
+
+export const MAX_CRASHES = 5;
+
+export const CRASH_LOOP: TerminalFailure = {
+  code: 'crash_loop',
+  message: `The worker died ${MAX_CRASHES} times on one step. Look in its logs for the cause.`,
+};
+
+function failureAfter({ result, lastFailure = '' }: RetryEnding): TerminalFailure {
+  return result === 'crash_loop' ? CRASH_LOOP : { code: 'model_unavailable', message: lastFailure };
+}
+
+const guarded = (reason: GuardReason) =>
+  ({ target: '#agentLoop.generate', actions: { type: 'guardAnswer', params: reason } }) as const;
+
+const pauseHere = { guard: 'isPausing', target: '#agentLoop.paused' } as const;
+const cancelCalls = { type: 'tellCalls', params: 'cancel' } as const;
+
+/**
+ * One run. In a state tagged `decision` it waits for the host to work something out and send it;
+ * what follows from the result is decided here.
+ */
+export const agentLoop = loopSetup.createMachine({
+  id: 'agentLoop',
+  context: { calls: [], ended: [], requests: 0, steps: 0, failingSteps: 0, refusals: 0 },
+  initial: 'prepareContext',
+
+  on: {
+    'xstate.done.actor.call.*': { target: '.evidence', actions: 'collectCall' },
+    steer: { guard: 'isUnderway', actions: ['noteSteer', { type: 'tellCalls', params: 'supersede' }] },
+    pause: { actions: { type: 'setPausing', params: true } },
+    resume: { guard: 'isPausing', actions: { type: 'setPausing', params: false } },
+    // No run ends before each of its calls has a result.
+    cancel: [
+      { guard: 'owesEvidence', target: '.evidence', actions: ['noteCancel', cancelCalls] },
+      { target: '.cancelled' },
+    ],
+    fail: [
+      { guard: 'owesEvidence', target: '.evidence', actions: ['noteError', cancelCalls] },
+      { target: '.failed', actions: 'noteError' },
+    ],
+  },
+
+  states: {
+    prepareContext: {
+      tags: 'decision',
+      always: pauseHere,
+      on: {
+        prepared: [
+          { guard: 'isSearchNext', target: 'retrieve', actions: 'keepLimits' },
+          // The Planner never gets to rewrite a frozen call.
+          { guard: 'hasCalls', target: 'policy', actions: 'keepLimits' },
+          { target: 'planner', actions: 'keepLimits' },
+        ],
+      },
+    },
+
+    planner: {
+      initial: 'measuring',
+      states: {
+        measuring: {
+          tags: 'decision',
+          always: [
+            pauseHere,
+            { guard: 'isOutOfRecoveries', ...guarded('recovery_exhausted') },
+            { guard: 'isOutOfSteps', ...guarded('step_limit') },
+          ],
+          on: {
+            measured: [
+              { guard: 'isOutOfTokens', ...guarded('token_limit') },
+              {
+                guard: 'isCrowded',
+                target: 'compacting',
+                actions: { type: 'noteCompaction', params: 'early' },
+              },
+              { target: 'asking' },
+            ],
+          },
+        },
+        asking: {
+          entry: 'countRequest',
+          invoke: {
+            id: 'retry',
+            src: 'retry',
+            input: ({ context }) => context.limits?.retry ?? onlyAfterCrashes(MAX_CRASHES),
+            onDone: [
+              { guard: ({ event }) => event.output.result === 'succeeded', target: '#agentLoop.normalize' },
+              {
+                target: '#agentLoop.failed',
+                actions: assign({ error: ({ event }) => failureAfter(event.output) }),
+              },
+            ],
+          },
+          on: {
+            overflowed: [
+              {
+                guard: 'mayCompactAgain',
+                target: 'compacting',
+                actions: { type: 'noteCompaction', params: 'after_overflow' },
+              },
+              { target: '#agentLoop.failed', actions: 'noteError' },
+            ],
+          },
+        },
+        compacting: { entry: 'askForCompaction', on: { compacted: 'measuring' } },
+      },
+    },
+
+    normalize: {
+      tags: 'decision',
+      on: {
+        normalized: [
+          { guard: 'startsWithSearch', target: 'retrieve', actions: 'countStep' },
+          { guard: 'usesTools', target: 'policy', actions: 'countStep' },
+          { guard: 'hasNoAnswer', target: 'planner', actions: 'countStep' },
+          { guard: 'isRefusedForGood', target: 'generate', actions: ['guardRefusedAnswer', 'countStep'] },
+          { guard: 'isRefused', target: 'planner', actions: ['refuseAnswer', 'countStep'] },
+          {
+            guard: 'dropsCallersGoal',
+            target: 'generate',
+            actions: [{ type: 'guardAnswer', params: 'goal_dropped' }, 'countStep'],
+          },
+          { target: 'generate', actions: 'countStep' },
+        ],
+      },
+    },
+
+    policy: {
+      tags: 'decision',
+      always: pauseHere,
+      on: {
+        judged: [
+          { guard: 'refusesAny', target: 'evidence', actions: 'applyVerdicts' },
+          { guard: 'allowsNext', target: 'toolNode', actions: ['applyVerdicts', 'dispatchNext'] },
+          { target: 'approval', actions: 'applyVerdicts' },
+        ],
+      },
+    },
+
+    approval: {
+      always: pauseHere,
+      on: { approved: { guard: 'isNextCall', target: 'prepareContext' } },
+    },
+
+    toolNode: {},
+
+    retrieve: {
+      on: { search: { guard: 'isSearchUnstarted', actions: 'dispatchNext' } },
+    },
+
+    evidence: {
+      initial: 'recording',
+      states: {
+        recording: { tags: 'decision', on: { recorded: { target: 'recorded', actions: 'weighEvidence' } } },
+        recorded: {
+          always: [
+            { guard: 'isSearchNext', target: '#agentLoop.retrieve' },
+            { guard: 'isCallRunning', target: '#agentLoop.toolNode' },
+            { guard: 'hasCalls', target: '#agentLoop.policy' },
+            { guard: 'isFailing', target: '#agentLoop.failed' },
+            { guard: 'isCancelling', target: '#agentLoop.cancelled' },
+            { guard: 'isGuarded', target: '#agentLoop.generate' },
+            { target: '#agentLoop.planner' },
+          ],
+        },
+      },
+    },
+
+    generate: {
+      initial: 'adopting',
+      states: {
+        adopting: {
+          tags: 'decision',
+          always: { guard: 'isGuarded', target: 'explaining' },
+          on: { adopted: '#agentLoop.evaluate' },
+        },
+        // Whether or not the model explains, the facts make an answer.
+        explaining: {
+          entry: 'countRequest',
+          invoke: {
+            id: 'retry',
+            src: 'retry',
+            input: onlyAfterCrashes(MAX_CRASHES),
+            onDone: '#agentLoop.evaluate',
+          },
+        },
+      },
+    },
+
+    evaluate: {
+      tags: 'decision',
+      on: {
+        evaluated: [
+          { guard: and([not('passed'), not('isGuarded')]), ...guarded('evaluation_failed') },
+          { target: 'completed' },
+        ],
+      },
+    },
+
+    paused: {
+      on: { resume: { target: 'prepareContext', actions: { type: 'setPausing', params: false } } },
+    },
+
+    completed: {
+      type: 'final',
+      output: ({ context: { guardReason, answerKind = 'answer' } }): LoopEnding => ({
+        status: 'completed',
+        outputKind: guardReason ? 'guarded' : answerKind,
+        guardReason,
+      }),
+    },
+    failed: { type: 'final', output: ({ context }) => ({ status: 'failed', error: context.error }) },
+    cancelled: { type: 'final', output: { status: 'cancelled' } },
+  },
+  output: ({ event }) => event.output as LoopEnding,
+});

@@ -1,0 +1,90 @@
+import type { ApprovalContext } from './approval.ts';
+import type { CallEvent, CallInput, Dispatch } from './tool-call.ts';
+
+/** A call of the model's latest reply that has not ended. The loop keeps them in the model's order. */
+export interface OpenCall {
+  id: string;
+  /** The id of its actor. */
+  slot: string;
+  readOnly: boolean;
+  retrieval?: boolean;
+  started?: boolean;
+}
+
+/** What Policy says of one call. `hold` means that its request still waits for a person. */
+export type Verdict = { id: string } & (
+  | { decision: 'allow'; dispatch: Dispatch }
+  | ({ decision: 'ask' } & ApprovalContext)
+  | { decision: 'hold' | 'deny' | 'block' | 'supersede' | 'reject' }
+);
+
+/** An event for one call's actor. */
+export interface Order {
+  slot: string;
+  event: CallEvent;
+}
+
+const REFUSALS = { deny: 'denied', block: 'blocked', supersede: 'superseded', reject: 'rejected' } as const;
+
+/** Actors are named by position, since XState caches every event type for good, and theirs hold the name. */
+export function slotAt(position: number): string {
+  return `call.${position}`;
+}
+
+export function openCalls(calls: readonly CallInput[]): OpenCall[] {
+  return calls.map(({ id, readOnly, retrieval }, position) => ({
+    id,
+    slot: slotAt(position),
+    readOnly,
+    retrieval,
+  }));
+}
+
+export function isRefusal({ decision }: Verdict): boolean {
+  return decision in REFUSALS;
+}
+
+/** Raises every approval at once, and ends the refused calls. A deny takes the calls after it along. */
+export function ordersFor(calls: readonly OpenCall[], verdicts: readonly Verdict[]): Order[] {
+  const orders: Order[] = [];
+  let denied = false;
+  for (const { id, slot } of calls) {
+    const verdict = verdicts.find((candidate) => candidate.id === id);
+    if (denied) {
+      orders.push({ slot, event: { type: 'cancel' } });
+    } else if (verdict?.decision === 'ask') {
+      orders.push({
+        slot,
+        event: { type: 'ask', requestId: verdict.requestId, expiresAt: verdict.expiresAt },
+      });
+    } else if (verdict && verdict.decision !== 'allow' && verdict.decision !== 'hold') {
+      orders.push({ slot, event: { type: 'refuse', outcome: REFUSALS[verdict.decision] } });
+      denied = verdict.decision === 'deny';
+    }
+  }
+  return orders;
+}
+
+/** Starts the first call if Policy allows it, and with a read, the allowed reads that follow it. */
+export function dispatchesFor(calls: readonly OpenCall[], verdicts: readonly Verdict[]): Order[] {
+  const orders: Order[] = [];
+  for (const { id, slot, readOnly } of calls) {
+    const verdict = verdicts.find((candidate) => candidate.id === id);
+    if (verdict?.decision !== 'allow' || (orders.length > 0 && !readOnly)) break;
+    orders.push({ slot, event: { type: 'dispatch', dispatch: verdict.dispatch } });
+    if (!readOnly) break;
+  }
+  return orders;
+}
+
+export function withStarted(calls: readonly OpenCall[], orders: readonly Order[]): OpenCall[] {
+  return calls.map((call) =>
+    orders.some(({ slot }) => slot === call.slot) ? { ...call, started: true } : call,
+  );
+}
+
+/** Why the answer must be guarded, if Policy refused a call in a way that the Planner cannot mend. */
+export function stopAfter(verdicts: readonly Verdict[]): 'policy_denied' | 'budget_exhausted' | undefined {
+  const stop = verdicts.find(({ decision }) => decision === 'deny' || decision === 'block');
+  return stop && (stop.decision === 'deny' ? 'policy_denied' : 'budget_exhausted');
+}
