@@ -1,0 +1,75 @@
+import type { StoredEvent } from './events.ts';
+
+export type MachineName = 'session' | 'agentLoop' | 'toolCall' | 'approval' | 'retry' | 'fiber';
+
+/** A state. Its `id` is its path from the root, such as `planner.asking`; the root's is empty. */
+export interface ChartState {
+  id: string;
+  key: string;
+  final: boolean;
+  /** The key of the child state that is entered first. */
+  initial?: string;
+  /** The machines that it invokes. */
+  invokes: string[];
+  states: ChartState[];
+}
+
+export interface ChartTransition {
+  source: string;
+  /** Absent when the state handles the event and stays. */
+  target?: string;
+  /** Empty for a transition that needs no event. */
+  event: string;
+  guard?: string;
+}
+
+export interface Chart {
+  name: MachineName;
+  root: ChartState;
+  transitions: ChartTransition[];
+  /** The definition in XState's own JSON form, for the Stately inspector. */
+  definition: string;
+}
+
+/** One actor entered a state. `actor` is its path in the tree, such as `loop/call.0/approval`. */
+export interface Move {
+  actor: string;
+  machine: MachineName;
+  /** Absent when the actor was stopped. */
+  state?: string;
+}
+
+/** One event that the tree took, and the moves that followed. It holds no message, argument or result. */
+export interface TraceStep {
+  /** Of the commit that it was part of. Several steps share one. */
+  id: number;
+  at: string;
+  event: string;
+  moves: Move[];
+}
+
+export type Observation =
+  | { type: 'event'; agent: string; event: StoredEvent }
+  | {
+      type: 'model';
+      agent: string;
+      result: string;
+      durationMs: number;
+      inputTokens: number;
+      outputTokens: number;
+    }
+  | { type: 'commit'; result: 'committed' | 'stale' | 'failed'; durationMs: number };
+
+/** For looking inside. State names and actor paths may change in any release. */
+export interface Diagnostics {
+  machines(): Chart[];
+  /** The path that the run took. With `follow` it goes on live until the run ends. */
+  trace(
+    runId: string,
+    options?: { after?: number; follow?: boolean; signal?: AbortSignal },
+  ): AsyncIterable<TraceStep>;
+  /** Asks the store. `sessions` counts those that this process holds in memory. */
+  health(): Promise<{ ok: boolean; store: 'sqlite' | 'redis'; error?: string; sessions: number }>;
+  /** Hears what this process does, for metrics and logs. Returns what stops it. */
+  observe(listener: (observation: Observation) => void): () => void;
+}

@@ -1,0 +1,67 @@
+import type { ReflectCard, ThinkCard } from '../../guardrails/reflect.ts';
+import type { Json, Outcome, Tier } from '../../guardrails/types.ts';
+import type { Reply } from './inputs.ts';
+import type { Evidence, Message, Request, Run } from './shapes.ts';
+
+/** How a run ended: the fields that `Run` has from then on. */
+export type Ending = Pick<
+  Run,
+  'finishReason' | 'output' | 'object' | 'outputKind' | 'guardReason' | 'error'
+> & {
+  status: 'completed' | 'failed' | 'cancelled';
+};
+
+export type Resolution =
+  | 'approved'
+  | 'rejected'
+  | 'resolved'
+  | 'expired'
+  | 'superseded'
+  | 'cancelled'
+  | 'settled';
+
+/** The stored events, without the `id`, `at` and `runId` that each of them has. */
+export type Happening =
+  | { type: 'run.started'; agent: string; sessionId: string; tenant?: string }
+  | { type: 'run.paused' }
+  | { type: 'run.resumed' }
+  | ({ type: 'run.ended' } & Ending)
+  /** A late result contradicted, or settled, what the receipt said. It may follow `run.ended`. */
+  | { type: 'run.corrected'; callId: string; tool: string; outcome: Outcome; output?: Json; summary: string }
+  | ({ type: 'message' } & Pick<Message, 'role' | 'kind' | 'text'>)
+  | ({ type: 'think'; missingPerspectives: string[] } & ThinkCard)
+  | ({ type: 'reflect' } & Omit<ReflectCard, 'answer'>)
+  | { type: 'goals'; goals: Run['goals'] }
+  | {
+      type: 'call.decided';
+      callId: string;
+      tool: string;
+      tier: Tier;
+      decision: 'allow' | 'ask' | 'deny' | 'block' | 'supersede' | 'reject';
+      reason: string;
+      shadow?: true;
+    }
+  | { type: 'call.started'; callId: string; tool: string; input: Json; attempt: number }
+  | ({ type: 'call.ended'; evidenceId: string } & Omit<Evidence, 'id'>)
+  | { type: 'request.opened'; requestId: string; request: Request }
+  | { type: 'request.closed'; requestId: string; callId: string; resolution: Resolution; reply?: Reply }
+  | { type: 'retry'; attempt: number; until: string; reason: string }
+  | { type: 'compacted'; tokensBefore: number; tokensAfter: number };
+
+export type StoredEvent = Happening & { id: number; at: string; runId: string };
+
+/**
+ * Live only, and never stored: the `message` that follows has the whole text. `offset` counts the
+ * characters before this piece, so 0 begins a new reply, and a gap shows that the reader joined late.
+ */
+export interface DeltaEvent {
+  type: 'text.delta' | 'reasoning.delta';
+  id?: undefined;
+  at: string;
+  runId: string;
+  text: string;
+  offset: number;
+}
+
+/** An open set: skip the types that you do not know. Ids rise strictly, but not by one. */
+export type RunEvent = StoredEvent | DeltaEvent;

@@ -1,0 +1,101 @@
+// What the runtime accepts. The HTTP service checks its bodies with the same schemas.
+import { z } from 'zod';
+import { budgetSchema } from '../../guardrails/budget.ts';
+import { DetentError } from '../../guardrails/errors.ts';
+import { MAX_GOALS } from '../../guardrails/goals.ts';
+import type { Json } from '../../guardrails/types.ts';
+
+// Size and depth are limits of the runtime, which checks them itself.
+const json = z.unknown() as z.ZodType<Json>;
+
+/** An id or a tenant. It has to survive a URL, a header, a log line and a store's key. */
+export const name = z
+  .string()
+  .min(1)
+  .max(200)
+  .refine((text) => text.isWellFormed() && !/\p{Cc}/u.test(text), 'Must hold no control characters')
+  .refine((text) => text !== '.' && text !== '..', 'Must be more than dots');
+
+const goalText = z.string().trim().min(1).max(2000);
+const goals = z
+  .array(z.union([goalText, z.strictObject({ text: goalText, requires: z.string().min(1).optional() })]))
+  .max(MAX_GOALS);
+
+export const startOptions = z.strictObject({
+  /** Makes the start safe to repeat. */
+  id: name.optional(),
+  sessionId: name.optional(),
+  tenant: name.optional(),
+  /** Who the user is. Tools, rules and instructions receive it; the model does not. */
+  context: json.optional(),
+  goals: goals.optional(),
+  onBusy: z.enum(['queue', 'reject', 'interrupt']).optional(),
+});
+
+export const steer = z.strictObject({ message: z.string().min(1).optional(), goals: goals.optional() });
+
+const author = {
+  by: z.string().max(200).optional(),
+  /** How the author was authenticated. The HTTP service puts the token's name here. */
+  via: z.string().max(200).optional(),
+};
+
+export const reply = z.discriminatedUnion('type', [
+  z.strictObject({
+    type: z.literal('approve'),
+    /** Edited arguments. They pass Normalize and Policy again. */
+    input: json.optional(),
+    /** Grants the tool for the rest of the session. Refused for `high`. */
+    remember: z.boolean().optional(),
+    ...author,
+  }),
+  z.strictObject({ type: z.literal('reject'), reason: z.string().max(4000).optional(), ...author }),
+  z.strictObject({
+    type: z.literal('resolve'),
+    outcome: z.enum(['applied', 'not_applied']),
+    output: json.optional(),
+    ...author,
+  }),
+]);
+
+export const requestFilter = z.strictObject({
+  tenant: name.optional(),
+  cursor: z
+    .string()
+    .regex(/^\d{1,15}$/, 'Must be the cursor of an earlier page')
+    .optional(),
+  limit: z.int().min(1).max(1000).optional(),
+});
+
+export const sessionFilter = requestFilter.extend({ agent: name.optional() });
+
+export const runFilter = sessionFilter.extend({
+  status: z.enum(['queued', 'running', 'waiting', 'paused', 'completed', 'failed', 'cancelled']).optional(),
+  sessionId: name.optional(),
+});
+
+export const guardrailsPatch = z.strictObject({
+  /** `null` goes back to the agent's definition. */
+  shadow: z.union([z.boolean(), z.array(z.string()).max(10_000)]).nullish(),
+  /** Merged into the budget in force, amount by amount. `null` goes back to the agent's definition. */
+  budget: budgetSchema.nullish(),
+});
+
+export type StartOptions = z.infer<typeof startOptions>;
+export type GoalInput = z.infer<typeof goals>[number];
+export type Steer = z.infer<typeof steer>;
+export type Reply = z.infer<typeof reply>;
+export type RequestFilter = z.infer<typeof requestFilter>;
+export type SessionFilter = z.infer<typeof sessionFilter>;
+export type RunFilter = z.infer<typeof runFilter>;
+export type GuardrailsPatch = z.infer<typeof guardrailsPatch>;
+
+/** Parses what a caller gave, or says which part of it is wrong. */
+export function checked<Value>(schema: z.ZodType<Value>, value: unknown, what: string): Value {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const problems = result.error.issues
+    .slice(0, 3)
+    .map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message));
+  throw new DetentError('invalid_input', `Invalid ${what}. ${problems.join('; ').slice(0, 600)}.`);
+}

@@ -1,0 +1,68 @@
+import { DetentError, messageOf } from '../../guardrails/errors.ts';
+import { isDeeperThan } from '../../guardrails/json.ts';
+import type { Json } from '../../guardrails/types.ts';
+
+/** Past one of these, the refusal names it and changes nothing. */
+export interface Limits {
+  /** One input text, steer or session context. */
+  inputBytes: number;
+  argumentBytes: number;
+  argumentDepth: number;
+  /** One result, with its artifacts, as stored. */
+  resultBytes: number;
+  /** How much of a result the model sees at once. */
+  shownChars: number;
+  /** For a tool that declares no `timeoutMs`. */
+  toolTimeoutMs: number;
+  modelSilenceMs: number;
+  pluginSetupMs: number;
+  callsPerReply: number;
+  queuedRuns: number;
+  toolsPerAgent: number;
+}
+
+const MIB = 1024 * 1024;
+
+export const DEFAULT_LIMITS: Limits = {
+  inputBytes: MIB,
+  argumentBytes: MIB,
+  argumentDepth: 64,
+  resultBytes: 8 * MIB,
+  shownChars: 24_000,
+  toolTimeoutMs: 120_000,
+  modelSilenceMs: 120_000,
+  pluginSetupMs: 60_000,
+  callsPerReply: 64,
+  queuedRuns: 100,
+  toolsPerAgent: 10_000,
+};
+
+type SizeLimit = 'inputBytes' | 'argumentBytes' | 'resultBytes';
+
+export function checkSize(text: string, what: string, limits: Limits, limit: SizeLimit): void {
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= limits[limit]) return;
+  throw new DetentError(
+    'too_large',
+    `${what} is ${bytes} bytes, past the limit of ${limits[limit]}. Shorten it, or raise limits.${limit}.`,
+  );
+}
+
+/** A caller's value as it will be stored, so that it reads the same before and after a restart. */
+export function checkedJson(value: unknown, what: string, limits: Limits, limit: SizeLimit): Json {
+  if (isDeeperThan(value, limits.argumentDepth)) {
+    throw new DetentError(
+      'too_large',
+      `${what} is nested deeper than ${limits.argumentDepth} levels. Flatten it, or raise limits.argumentDepth.`,
+    );
+  }
+  let text: string | undefined;
+  try {
+    text = JSON.stringify(value);
+  } catch (error) {
+    throw new DetentError('invalid_input', `${what} must be plain JSON: ${messageOf(error)}.`);
+  }
+  if (text === undefined) throw new DetentError('invalid_input', `${what} must be plain JSON.`);
+  checkSize(text, what, limits, limit);
+  return JSON.parse(text) as Json;
+}

@@ -1,0 +1,112 @@
+import type { Agent } from '../../harness/agent.ts';
+import type { Logger } from '../../harness/logger.ts';
+import type { Store } from '../stores/store.ts';
+import type { Diagnostics } from './diagnostics.ts';
+import type { RunEvent, StoredEvent } from './events.ts';
+import type {
+  GuardrailsPatch,
+  Reply,
+  RequestFilter,
+  RunFilter,
+  SessionFilter,
+  StartOptions,
+  Steer,
+} from './inputs.ts';
+import type { Limits } from './limits.ts';
+import type {
+  AgentInfo,
+  Evidence,
+  Guardrails,
+  Message,
+  Page,
+  PluginInfo,
+  Request,
+  Run,
+  Session,
+  ToolInfo,
+} from './shapes.ts';
+
+/** An XState inspection observer, such as the `inspect` of a Stately inspector. */
+export type Inspect = ((event: never) => void) | { next?: (event: never) => void };
+
+export interface RuntimeOptions {
+  agents: readonly Agent[];
+  store: Store;
+  /** How many sessions this process works on at once. 256 by default; 0 makes a client that runs no effects. */
+  concurrency?: number;
+  /** How long after a worker dies another may take its sessions. 10 s by default. */
+  leaseMs?: number;
+  /** Deletes a session once it has had no run for this long. By default nothing is deleted. */
+  retentionMs?: number;
+  limits?: Partial<Limits>;
+  /** By default, warnings and errors go to stderr. */
+  logger?: Logger;
+  /** Sees the live actors. They hold ids, counts and digests, and no message, argument or result. */
+  inspect?: Inspect;
+}
+
+/** Every method works from any process that shares the store. Misuse throws a `DetentError`. */
+export interface Runtime {
+  /** Returns the run once it is stored. The same `id` again returns the same run. */
+  start(agent: string, input: string, options?: StartOptions): Promise<Run>;
+  /** Returns the run once it is neither `queued` nor `running`. An abort rejects, and cancels nothing. */
+  wait(runId: string, options?: { signal?: AbortSignal }): Promise<Run>;
+  /** `start`, then `wait`. */
+  run(agent: string, input: string, options?: StartOptions): Promise<Run>;
+  get(runId: string): Promise<Run>;
+  /** Newest first. */
+  list(filter?: RunFilter): Promise<Page<Run>>;
+
+  /** Everything that waits for a person, oldest first. */
+  requests(filter?: RequestFilter): Promise<Page<Request>>;
+  /** The same reply again succeeds and does nothing. A different or late one is a `conflict`. */
+  respond(runId: string, requestId: string, reply: Reply): Promise<Run>;
+  /** Adds a message or goals to the next Planner step, and supersedes the approvals that wait. */
+  steer(runId: string, steer: Steer): Promise<Run>;
+  /** Takes hold at the next boundary between steps. */
+  pause(runId: string): Promise<Run>;
+  resume(runId: string): Promise<Run>;
+  /** A write in flight gets 2 s to return, and this waits that long for the run to end. */
+  cancel(runId: string): Promise<Run>;
+
+  /** The run's journal, then its live events, until it ends. An abort ends the iteration. */
+  events(runId: string, options?: { after?: number | string; signal?: AbortSignal }): AsyncIterable<RunEvent>;
+  /** The `request.*` and `run.*` events of all runs, under ids of the feed's own. `'now'` skips the past. */
+  feed(options?: {
+    after?: number | string;
+    tenant?: string;
+    signal?: AbortSignal;
+  }): AsyncIterable<StoredEvent>;
+  evidence(runId: string): Promise<Evidence[]>;
+
+  agents(): AgentInfo[];
+  tools(agent: string): Promise<ToolInfo[]>;
+  /** The registered tools that the Planner would see for this request. */
+  exposure(agent: string, text: string): Promise<{ name: string; score: number }[]>;
+  guardrails(agent: string, options?: { tenant?: string }): Promise<Guardrails>;
+  /** Stored, so it holds for every worker and tenant, and outranks the agent's definition. */
+  setGuardrails(agent: string, patch: GuardrailsPatch): Promise<Guardrails>;
+
+  sessions: {
+    get(sessionId: string): Promise<Session>;
+    /** Newest first. */
+    list(filter?: SessionFilter): Promise<Page<Session>>;
+    messages(sessionId: string): Promise<Message[]>;
+    /** An ended session takes no more runs. One with an unfinished run is a `conflict`, here and in `delete`. */
+    end(sessionId: string): Promise<Session>;
+    /** Removes the session, its runs, its journal and its part of the feed. */
+    delete(sessionId: string): Promise<void>;
+  };
+
+  /** The plugins of this process. */
+  plugins: {
+    list(): PluginInfo[];
+    reload(name: string): Promise<PluginInfo>;
+    unload(name: string): Promise<PluginInfo>;
+  };
+
+  diagnostics: Diagnostics;
+
+  /** Lets running tools finish, releases leases and cancels nothing. The process can then exit. */
+  close(): Promise<void>;
+}

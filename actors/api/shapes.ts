@@ -1,0 +1,205 @@
+// What the runtime returns. The types are inferred from these schemas, and so is the OpenAPI document.
+import { z } from 'zod';
+import type { Json } from '../../guardrails/types.ts';
+
+export const json = z.unknown() as z.ZodType<Json>;
+const instant = z.iso.datetime();
+const tier = z.enum(['low', 'mid', 'high']);
+const effects = z.array(z.enum(['write', 'process', 'network', 'long-running']));
+
+const outcome = z.enum([
+  'pending',
+  'succeeded',
+  'failed',
+  'timed_out',
+  'invalid',
+  'denied',
+  'blocked',
+  'rejected',
+  'expired',
+  'superseded',
+  'simulated',
+  'cancelled',
+  'unknown',
+]);
+
+const requestBase = z.object({
+  id: z.string(),
+  runId: z.string(),
+  callId: z.string(),
+  agent: z.string(),
+  tenant: z.string().optional(),
+  createdAt: instant,
+  tool: z.string(),
+  input: json,
+  /** Why a person is asked. */
+  reason: z.string(),
+});
+
+export const request = z.discriminatedUnion('type', [
+  requestBase.extend({
+    type: z.literal('approval'),
+    tier,
+    effects,
+    /** Of the tool and its input. Exactly this runs, or nothing does. */
+    digest: z.string(),
+    preview: z.string().optional(),
+    /** When true, the call is only simulated, whatever shadow mode is by the time of the reply. */
+    shadow: z.boolean(),
+    expiresAt: instant,
+  }),
+  requestBase.extend({ type: z.literal('unknown_outcome') }),
+]);
+
+const goal = z.object({
+  id: z.string(),
+  text: z.string(),
+  status: z.enum(['open', 'covered', 'simulated', 'answered', 'dropped']),
+  evidence: z.array(z.string()),
+  reason: z.string().optional(),
+  requires: z.string().optional(),
+});
+
+export const run = z.object({
+  id: z.string(),
+  agent: z.string(),
+  sessionId: z.string(),
+  tenant: z.string().optional(),
+  /** The beginning of the input, for lists. */
+  title: z.string(),
+  createdAt: instant,
+  updatedAt: instant,
+  /** `waiting` means that nothing can advance without a reply to one of `requests`. */
+  status: z.enum(['queued', 'running', 'waiting', 'paused', 'completed', 'failed', 'cancelled']),
+  finishReason: z.enum(['stop', 'error', 'cancelled']).optional(),
+  output: z.string().optional(),
+  /** The answer, parsed, for an agent with an `output` schema. */
+  object: json.optional(),
+  outputKind: z.enum(['answer', 'question', 'guarded']).optional(),
+  guardReason: z.string().optional(),
+  error: z.object({ code: z.string(), message: z.string() }).optional(),
+  requests: z.array(request),
+  /** What else it waits for: `retry`, `reconcile`, `plugin`, `worker`, or its `session`'s earlier runs. */
+  blockedOn: z
+    .object({ reason: z.string(), detail: z.string().optional(), until: instant.optional() })
+    .optional(),
+  goals: z.array(goal),
+  /** Every call that is not `readOnly`. Show it beside the output: Detent wrote it, and the model did not. */
+  receipt: z.array(
+    z.object({
+      callId: z.string(),
+      tool: z.string(),
+      tier,
+      outcome,
+      mayHaveApplied: z.literal(true).optional(),
+      evidenceId: z.string().optional(),
+    }),
+  ),
+  usage: z.object({
+    inputTokens: z.number(),
+    outputTokens: z.number(),
+    modelCalls: z.number(),
+    toolCalls: z.number(),
+    estimated: z.boolean(),
+  }),
+});
+
+export const evidence = z.object({
+  id: z.string(),
+  callId: z.string(),
+  tool: z.string(),
+  input: json,
+  outcome,
+  mayHaveApplied: z.literal(true).optional(),
+  /** As the tool returned it. For a simulated call, its preview. */
+  output: json.optional(),
+  error: z.string().optional(),
+  artifacts: z.array(
+    z.object({
+      name: z.string(),
+      mediaType: z.string().optional(),
+      uri: z.string().optional(),
+      text: z.string().optional(),
+      base64: z.string().optional(),
+    }),
+  ),
+  summary: z.string(),
+  /** Whether an answer can rest on it. That does not make the task complete: see `openGoals`. */
+  answerReadiness: z.boolean(),
+  openGoals: z.array(z.string()),
+  durationMs: z.number(),
+});
+
+export const session = z.object({
+  id: z.string(),
+  agent: z.string(),
+  tenant: z.string().optional(),
+  context: json.optional(),
+  status: z.enum(['ready', 'running', 'compacting', 'ended']),
+  activeRunId: z.string().optional(),
+  queuedRunIds: z.array(z.string()),
+  /** The tools that a person approved for the rest of the session. */
+  grants: z.array(z.string()),
+  createdAt: instant,
+  updatedAt: instant,
+});
+
+export const message = z.object({
+  runId: z.string(),
+  at: instant,
+  role: z.enum(['user', 'assistant']),
+  kind: z.enum(['request', 'steer', 'commentary', 'answer', 'question', 'guarded']),
+  text: z.string(),
+});
+
+export const guardrails = z.object({
+  shadow: z.union([z.boolean(), z.array(z.string())]),
+  budget: z.object({ actions: z.number(), amounts: z.record(z.string(), z.number()), timeZone: z.string() }),
+  /** Today, in the budget's time zone. */
+  day: z.iso.date(),
+  used: z.object({ actions: z.number(), amounts: z.record(z.string(), z.number()) }),
+});
+
+export const agent = z.object({ name: z.string(), model: z.string(), plugins: z.array(z.string()) });
+
+export const tool = z.object({
+  name: z.string(),
+  description: z.string(),
+  plugin: z.string().optional(),
+  /** Why it cannot be called. */
+  disabled: z.string().optional(),
+  /** Absent when a function of the input gives it. */
+  tier: tier.optional(),
+  effects,
+  readOnly: z.boolean(),
+  inputSchema: json.optional(),
+});
+
+export const plugin = z.object({
+  name: z.string(),
+  state: z.enum(['PENDING', 'LOADING', 'ACTIVE', 'FAILED', 'UNLOADING', 'DISPOSED']),
+  agents: z.array(z.string()),
+  needs: z.array(z.string()),
+  provides: z.array(z.string()),
+  tools: z.array(z.string()),
+  missing: z.array(z.string()).optional(),
+  error: z.string().optional(),
+  disabledTools: z.array(z.object({ name: z.string(), reason: z.string() })).optional(),
+});
+
+export type Run = z.infer<typeof run>;
+export type RunStatus = Run['status'];
+export type Request = z.infer<typeof request>;
+export type Evidence = z.infer<typeof evidence>;
+export type Session = z.infer<typeof session>;
+export type Message = z.infer<typeof message>;
+export type Guardrails = z.infer<typeof guardrails>;
+export type AgentInfo = z.infer<typeof agent>;
+export type ToolInfo = z.infer<typeof tool>;
+export type PluginInfo = z.infer<typeof plugin>;
+
+export interface Page<Item> {
+  items: Item[];
+  /** Pass it back for the next page. Absent on the last. */
+  cursor?: string;
+}
