@@ -1,0 +1,189 @@
+import { isDeepStrictEqual } from 'node:util';
+import { ProtocolError } from '@modelcontextprotocol/client';
+import { messageOf, ToolError } from '../../guardrails/errors.ts';
+import type { PluginContext } from '../plugins/plugin.ts';
+import { within } from '../plugins/within.ts';
+import { ConnectionLost, type ToolContext } from '../tool.ts';
+import { describeTool, type Listing, listing } from './listing.ts';
+import { readResult } from './result.ts';
+import { Session } from './session.ts';
+import { FOREVER_MS, type McpOptions, type McpServer, redact } from './settings.ts';
+import { SessionGone, Undelivered } from './undelivered.ts';
+
+interface Settings {
+  name: string;
+  server: McpServer;
+  options: McpOptions;
+}
+
+const CONNECT_MS = 60_000;
+const RETRY = { firstMs: 250, longestMs: 30_000 };
+/** How long calls in flight get when the plugin is unloaded. */
+const UNLOAD_GRACE_MS = 5000;
+
+/** Keeps one server's tools registered and callable, through any number of sessions. */
+export class Link {
+  readonly #settings: Settings;
+  readonly #plugin: PluginContext;
+  readonly #label: string;
+  readonly #tools = new Map<string, { listed: Listing; remove: () => void }>();
+  /** The current session, and lost ones that still wait for a reply. */
+  readonly #sessions = new Set<Session>();
+  #current: Session | undefined;
+  #connecting: Promise<Session> | undefined;
+  #refresh: 'idle' | 'running' | 'due' = 'idle';
+  #retry: { timer?: NodeJS.Timeout; delayMs: number; at: number } = { delayMs: 0, at: -Infinity };
+
+  constructor(settings: Settings, plugin: PluginContext) {
+    this.#settings = settings;
+    this.#plugin = plugin;
+    this.#label = `MCP server "${settings.name}"`;
+  }
+
+  /** The current session, or a new one with its tools registered. */
+  async connect(): Promise<Session> {
+    if (this.#current) return this.#current;
+    this.#connecting ??= this.#open().finally(() => (this.#connecting = undefined));
+    return this.#connecting;
+  }
+
+  async close(): Promise<void> {
+    clearTimeout(this.#retry.timer);
+    this.#current = undefined;
+    await Promise.all([...this.#sessions].map((session) => session.close(UNLOAD_GRACE_MS)));
+  }
+
+  async #open(): Promise<Session> {
+    const { signal } = this.#plugin;
+    if (signal.aborted) throw new Error(`${this.#label} was unloaded`);
+    const session: Session = new Session(this.#settings.server, {
+      onToolsChanged: () => void this.#refreshTools(),
+      onLost: () => this.#lose(session),
+    });
+    this.#sessions.add(session);
+    try {
+      await within(CONNECT_MS, () => session.open(signal), signal);
+      this.#register(await within(CONNECT_MS, () => session.listTools(signal), signal));
+    } catch (error) {
+      await this.#end(session, 0);
+      throw new Error(`${this.#label} cannot be used: ${session.explain(error)}`);
+    }
+    this.#current = session;
+    return session;
+  }
+
+  async #end(session: Session, graceMs: number): Promise<void> {
+    await session.close(graceMs);
+    this.#sessions.delete(session);
+  }
+
+  /** The tools stay registered meanwhile, so that approvals which wait on them stay good. */
+  #lose(session: Session): void {
+    if (this.#current !== session) return;
+    this.#current = undefined;
+    void this.#end(session, FOREVER_MS);
+    this.#warn('The connection to an MCP server was lost', session.explain('connecting again'));
+    this.#retryLater();
+  }
+
+  /** The delay starts over only after a quiet spell, so a server that crashes in a loop is not hammered. */
+  #retryLater(): void {
+    if (this.#plugin.signal.aborted) return;
+    clearTimeout(this.#retry.timer);
+    const at = performance.now();
+    const wasQuiet = at - this.#retry.at > RETRY.longestMs + CONNECT_MS;
+    const delayMs = wasQuiet ? RETRY.firstMs : Math.min(2 * this.#retry.delayMs, RETRY.longestMs);
+    const timer = setTimeout(() => void this.connect().catch(() => this.#retryLater()), delayMs).unref();
+    this.#retry = { timer, delayMs, at };
+  }
+
+  /** One listing at a time, so that an old list never lands on a newer one. */
+  async #refreshTools(): Promise<void> {
+    const isRunning = this.#refresh !== 'idle';
+    this.#refresh = 'due';
+    if (isRunning) return;
+    while (this.#refresh === 'due') {
+      this.#refresh = 'running';
+      try {
+        const session = this.#current ?? (await this.#connecting?.catch(() => undefined));
+        const tools = await session?.listTools(this.#plugin.signal);
+        if (tools && session === this.#current) this.#register(tools);
+      } catch (error) {
+        this.#warn("An MCP server's changed tools could not be read", messageOf(error));
+      }
+    }
+    this.#refresh = 'idle';
+  }
+
+  /** Touches only the tools that changed. */
+  #register(tools: unknown[]): void {
+    const { name: server, options } = this.#settings;
+    const readable = tools.flatMap((tool) => listing.safeParse(tool).data ?? []);
+    const fresh = new Map(readable.map((listed) => [listed.name, listed]));
+    const skipped = tools.length - fresh.size;
+    if (skipped > 0)
+      this.#warn('An MCP server lists tools with no name, or one name twice', `${skipped} left out`);
+    const strays = Object.keys(options.tiers ?? {}).filter((name) => !fresh.has(name));
+    if (strays.length > 0)
+      this.#warn('tiers names tools that the MCP server does not have', strays.join(', '));
+
+    for (const [name, { listed, remove }] of this.#tools) {
+      if (isDeepStrictEqual(listed, fresh.get(name))) continue;
+      remove();
+      this.#tools.delete(name);
+    }
+    for (const [name, listed] of fresh) {
+      if (this.#tools.has(name)) continue;
+      const execute = (input: unknown, context: ToolContext): Promise<unknown> =>
+        this.#execute(listed, input, context);
+      this.#tools.set(name, {
+        listed,
+        remove: this.#plugin.addTool({ ...describeTool(server, listed, options), execute }),
+      });
+    }
+  }
+
+  async #execute(listed: Listing, input: unknown, { signal, attach }: ToolContext): Promise<unknown> {
+    const { output, isError } = readResult(await this.#deliver(listed, input, signal), attach);
+    // Not a ToolError: a server may have acted before it failed.
+    if (isError) throw new Error(redact(messageOf(output) || 'The tool failed.', this.#settings.server));
+    return output;
+  }
+
+  /** A second try is made only when the first provably reached no tool. */
+  async #deliver(listed: Listing, input: unknown, signal: AbortSignal, isFirstTry = true): Promise<unknown> {
+    const session = await this.#sessionFor(listed, signal);
+    try {
+      return await session.call(listed.name, input, signal);
+    } catch (error) {
+      if (error instanceof SessionGone) this.#lose(session);
+      if (error instanceof SessionGone && isFirstTry) return this.#deliver(listed, input, signal, false);
+      const reason = session.explain(error);
+      if (error instanceof Undelivered)
+        throw new ToolError(`${this.#label} did not take the call: ${reason}`);
+      signal.throwIfAborted();
+      if (error instanceof ProtocolError) throw new Error(`${this.#label} answered with an error: ${reason}`);
+      throw new ConnectionLost(`${this.#label} was sent the call, and no reply came: ${reason}`);
+    }
+  }
+
+  /** A session in which the tool is still the one that Policy, and perhaps a person, agreed to. */
+  async #sessionFor(listed: Listing, signal: AbortSignal): Promise<Session> {
+    const session = await within(FOREVER_MS, () => this.connect(), signal).catch((error: unknown) => {
+      throw new ToolError(`The call was not sent. ${messageOf(error)}`);
+    });
+    const now = this.#tools.get(listed.name)?.listed;
+    if (isDeepStrictEqual([now?.inputSchema, now?.annotations], [listed.inputSchema, listed.annotations])) {
+      return session;
+    }
+    throw new ToolError(
+      `The call was not sent. ${this.#label} has ${now ? 'changed' : 'withdrawn'} the tool.`,
+    );
+  }
+
+  #warn(message: string, detail: string): void {
+    const { name: plugin, server } = this.#settings;
+    if (!this.#plugin.signal.aborted)
+      this.#plugin.logger.warn({ plugin, detail: redact(detail, server) }, message);
+  }
+}
