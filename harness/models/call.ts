@@ -199,7 +199,7 @@ function aborted(): ModelFailure {
 }
 
 function silent(silenceMs: number): ModelFailure {
-  const remedy = 'Check that its server is well, or raise the limit on model silence.';
+  const remedy = 'Check that its server is well, or raise modelSilenceMs.';
   return { kind: 'transient', message: `The model sent nothing for ${silenceMs} ms. ${remedy}` };
 }
 
