@@ -1,0 +1,73 @@
+import type { z } from 'zod';
+import { messageOf } from './errors.ts';
+import { jsonCopy } from './json.ts';
+import { isControlAction, isCallAsText } from './normalize/actions.ts';
+import { readWhole } from './normalize/reader.ts';
+import type { Json } from './types.ts';
+import { abridge, clip, describeFaults } from './wording.ts';
+
+export type Evaluation = { ok: true; object?: Json } | { ok: false; flaw: string };
+
+interface Checks {
+  hasEvidence(id: string): boolean;
+  output?: z.ZodType;
+}
+
+const CODE = /```[^]*?(?:```|$)|~~~[^]*?~~~|``.*?``|`[^`\n]*`/g;
+const FENCED = /```\w*([^]*)```/;
+const CITATION = /\[e\d+(?:, ?e\d+)*\]/g;
+const CONTROL_TOKEN = /<[|｜][^\s<>]{1,40}[|｜]>|^<\/?think>/m;
+
+/** Checks an answer, with no model. A flaw tells the model how to mend it. */
+export function evaluate(text: string, checks: Checks): Evaluation {
+  if (text.trim() === '') return flawed('The answer is empty. Write your reply to the user.');
+  if (checks.output) return evaluateObject(text, checks.output, checks);
+  const prose = text.replaceAll(CODE, '…');
+  const flaw = leakIn(text, prose) ?? falseCitationIn(prose, checks);
+  return flaw ? flawed(flaw) : { ok: true };
+}
+
+function flawed(flaw: string): Evaluation {
+  return { ok: false, flaw };
+}
+
+function evaluateObject(text: string, output: z.ZodType, checks: Checks): Evaluation {
+  const mend = 'Reply with only JSON that fits the output schema.';
+  const bare = readWhole(text);
+  const fenced = bare.ok ? undefined : FENCED.exec(text)?.[1];
+  const reading = fenced === undefined ? bare : readWhole(fenced);
+  if (!reading.ok) return flawed(`The answer is not readable JSON: ${reading.problem}. ${mend}`);
+
+  const flaw = falseCitationIn(JSON.stringify(reading.value).replaceAll(CODE, '…'), checks);
+  if (flaw) return flawed(flaw);
+  try {
+    const parsed = output.safeParse(reading.value);
+    if (parsed.success) return { ok: true, object: jsonCopy(parsed.data) ?? reading.value };
+    return flawed(`The answer does not fit: ${describeFaults(parsed.error.issues)}. ${mend}`);
+  } catch (error) {
+    return flawed(`The output schema threw on the answer: ${clip(messageOf(error), 200)}. ${mend}`);
+  }
+}
+
+function leakIn(text: string, prose: string): string | undefined {
+  if (isCallAsText(text, isControlAction) || endsInCall(prose)) {
+    return 'The answer holds a call written as text, which does not run. Make the call, or answer in plain words.';
+  }
+  const token = CONTROL_TOKEN.exec(prose)?.[0];
+  return token && `The answer holds the control token ${token}. Leave it out, or quote it in backticks.`;
+}
+
+/** A tagged call that closes the reply was meant to run, unless a colon introduces it as an example. */
+function endsInCall(prose: string): boolean {
+  const start = prose.indexOf('\n<tool_call>');
+  if (start === -1 || /[:：]$/.test(prose.slice(0, start).trimEnd())) return false;
+  return isCallAsText(prose.slice(start), isControlAction);
+}
+
+function falseCitationIn(prose: string, checks: Checks): string | undefined {
+  const cited = new Set(prose.match(CITATION)?.flatMap((citation) => citation.match(/e\d+/g) ?? []));
+  const invented = [...cited].filter((id) => !checks.hasEvidence(id));
+  if (invented.length === 0) return undefined;
+  const ids = abridge(invented, 5, (id) => `[${clip(id, 20)}]`).join(', ');
+  return `The answer cites evidence that does not exist: ${ids}. Cite only ids that came with a result.`;
+}

@@ -1,0 +1,11 @@
+export { guardExecute } from './guard-execute.ts';
+export type { ActionExecutor, ActionLogger, GuardOptions, GuardResult } from './guard-execute.ts';
+export { type Action, normalizeActions } from './normalize/actions.ts';
+export { missingPerspectives, type ReflectCard, ReflectGate, type ThinkCard } from './reflect.ts';
+export { D1Storage } from './storage/d1.ts';
+export { MemoryStorage } from './storage/memory.ts';
+export { RedisStorage } from './storage/redis.ts';
+export { setShadowMode } from './storage/state.ts';
+export type { Storage } from './storage/storage.ts';
+export { defaultToolTier, isMutationTier } from './tiers.ts';
+export type { Json, JsonObject, Tier } from './types.ts';

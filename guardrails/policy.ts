@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import { messageOf } from './errors.ts';
+import { isMutation } from './tiers.ts';
+import type { PolicyCall, Rule } from './types.ts';
+
+export interface PolicyFacts {
+  rules: readonly Rule[];
+  /** The session holds a grant for this tool. */
+  granted: boolean;
+  /** A sentence about an earlier call of this tool that may have been applied. */
+  doubt?: string;
+  /** A sentence about the cap that this call would pass. */
+  shortfall?: string;
+}
+
+export interface Verdict {
+  decision: 'allow' | 'ask' | 'deny' | 'block';
+  reason: string;
+}
+
+export const ruleSchema = z.strictObject({
+  tool: z.string().min(1).optional(),
+  effects: z
+    .array(z.enum(['write', 'process', 'network', 'long-running']))
+    .min(1, 'An empty list matches no call: name an effect, or leave effects out')
+    .optional(),
+  when: z.custom<Rule['when']>((when) => typeof when === 'function', 'Expected a function').optional(),
+  decision: z.enum(['allow', 'ask', 'deny']),
+  reason: z.string().optional(),
+}) satisfies z.ZodType<Rule>;
+
+/** Policy's verdict on a frozen call. Throws, naming the rule, if a rule's `when` fails. */
+export function judge(call: PolicyCall, { rules, granted, doubt, shortfall }: PolicyFacts): Verdict {
+  const denied = ruling('deny', rules, call);
+  if (denied) return { decision: 'deny', reason: denied };
+  if (shortfall && isMutation(call)) return { decision: 'block', reason: shortfall };
+
+  const asked = ruling('ask', rules, call);
+  const high = call.tier === 'high' ? 'A high-tier call always needs a person.' : undefined;
+  if (high || doubt) return { decision: 'ask', reason: [doubt, high, asked].filter(Boolean).join(' ') };
+  if (granted) return { decision: 'allow', reason: 'A person granted this tool for the session.' };
+  if (asked) return { decision: 'ask', reason: asked };
+
+  const allowed = ruling('allow', rules, call);
+  if (allowed) return { decision: 'allow', reason: allowed };
+  const reach = call.tier === 'mid' && call.effects.find((effect) => effect !== 'write');
+  if (reach) return { decision: 'ask', reason: `A mid-tier call with the ${reach} effect needs a person.` };
+  return { decision: 'allow', reason: `A ${call.tier}-tier call runs unasked.` };
+}
+
+/** Whether shadow mode, on for the agent or for the named tools, simulates this call. */
+export function isShadowed(
+  shadow: boolean | readonly string[] | undefined,
+  call: Pick<PolicyCall, 'tool' | 'tier' | 'readOnly'>,
+): boolean {
+  if (!shadow || !isMutation(call)) return false;
+  return shadow === true || shadow.includes(call.tool);
+}
+
+/** The reason of the first rule with this decision that matches the call. */
+function ruling(decision: Rule['decision'], rules: readonly Rule[], call: PolicyCall): string | undefined {
+  for (const [index, rule] of rules.entries()) {
+    if (rule.decision !== decision) continue;
+    try {
+      if (matches(rule, call)) return rule.reason || `${nameOf(rule, index)} matches this call.`;
+    } catch (cause) {
+      throw new Error(`${nameOf(rule, index)} failed on ${call.tool}: ${messageOf(cause)}`, { cause });
+    }
+  }
+  return undefined;
+}
+
+function nameOf({ decision, tool }: Rule, index: number): string {
+  return `Rule ${index + 1} (${tool ? `${decision} ${tool}` : decision})`;
+}
+
+function matches(rule: Rule, call: PolicyCall): boolean {
+  if (rule.tool !== undefined && !matchesGlob(rule.tool, call.tool)) return false;
+  if (rule.effects && !rule.effects.some((effect) => call.effects.includes(effect))) return false;
+  if (!rule.when) return true;
+  const answer: unknown = rule.when(call);
+  if (answer instanceof Promise) {
+    // Left unhandled, its rejection would end the process.
+    answer.catch(() => {});
+    throw new Error('when() returned a promise. It must return true or false at once.');
+  }
+  return Boolean(answer);
+}
+
+/** `*` stands for any run of characters. Everything else, the dots in a name included, is literal. */
+function matchesGlob(glob: string, name: string): boolean {
+  const [head = '', ...pieces] = glob.split('*');
+  const tail = pieces.pop();
+  if (tail === undefined) return glob === name;
+  if (!name.startsWith(head)) return false;
+  let at = head.length;
+  for (const piece of pieces) {
+    const found = name.indexOf(piece, at);
+    if (found === -1) return false;
+    at = found + piece.length;
+  }
+  return name.slice(at).endsWith(tail);
+}

@@ -1,0 +1,28 @@
+const LISTED_FAULTS = 5;
+
+/** Something that a schema refused. A zod issue is one. */
+export interface Fault {
+  path: readonly PropertyKey[];
+  message: string;
+}
+
+/** The text on one line, cut to `length` characters. */
+export function clip(text: string, length: number): string {
+  const kept = text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text;
+  return kept.replaceAll(/\s+/g, ' ');
+}
+
+/** The first `most` items, then how many were left out. */
+export function abridge<Item>(items: readonly Item[], most: number, show: (item: Item) => string): string[] {
+  const shown = items.slice(0, most).map(show);
+  return items.length > most ? [...shown, `and ${items.length - most} more`] : shown;
+}
+
+/** A short account of faults that names the field of each. */
+export function describeFaults(faults: readonly Fault[]): string {
+  const lines = abridge(faults, LISTED_FAULTS, ({ path, message }) => {
+    const field = clip(path.map(String).join('.'), 80);
+    return field ? `${field}: ${clip(message, 200)}` : clip(message, 200);
+  });
+  return lines.join('; ');
+}
