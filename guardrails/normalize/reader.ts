@@ -13,6 +13,7 @@ const BARE_KEY = /[\p{L}\p{N}_$-]+/uy;
 const BARE_VALUE = /[\w.+-]+/y;
 const UNESCAPED = { '"': /[^"\\]*/y, "'": /[^'\\]*/y };
 const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
+const HEX_BYTE = /x[\da-fA-F]{2}/y;
 const CODE_UNIT = /u[\da-fA-F]{4}/y;
 
 const WORDS = new Map<string, Json>(
@@ -113,6 +114,8 @@ class Reader {
   }
 
   #escape(): string | undefined {
+    // Python's `\x41` is a letter, and a pattern's is four characters.
+    if (this.#take(HEX_BYTE)) throw this.#expected('a \\u escape or a doubled backslash, not \\x,');
     const unit = this.#take(CODE_UNIT);
     if (unit) return String.fromCharCode(Number.parseInt(unit.slice(1), 16));
     const escaped = ESCAPES.get(this.#text.charAt(this.at));
