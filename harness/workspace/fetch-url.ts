@@ -1,0 +1,70 @@
+import iconv from 'iconv-lite';
+import { z } from 'zod';
+import { messageOf, ToolError } from '../../guardrails/errors.ts';
+import { defineTool, type Finding, type Tool } from '../tool.ts';
+import { hostList } from './addresses.ts';
+import { type Download, download } from './download.ts';
+import { decode, detectEncoding } from './encoding.ts';
+import { codeOf } from './paths.ts';
+
+const FURNITURE = ['script', 'style', 'noscript', 'template', 'svg', 'img', 'nav', 'title'];
+const HEADINGS = ['h1', 'h2', 'h3', 'h4', 'h5', 'h6'];
+
+const fetchResult = z.object({ url: z.string(), status: z.number(), truncated: z.boolean() });
+
+export function fetchUrlTool(allowHosts: readonly string[]): Tool {
+  const isAllowed = hostList(allowHosts);
+  return defineTool({
+    name: 'fetch_url',
+    description: 'Fetch a public web page or text file with GET. HTML comes back as readable text.',
+    input: z.strictObject({ url: z.string().min(1).max(8192).describe('Starts with http:// or https://') }),
+    tier: 'mid',
+    effects: ['network'],
+    readOnly: true,
+    timeoutMs: 60_000,
+    preview: ({ url }) => `GET ${url}`,
+    async execute({ url }, { signal }) {
+      try {
+        const page = await download(url, isAllowed, signal);
+        const { body: _, ...facts } = page;
+        return { ...facts, text: await textOf(page) };
+      } catch (error) {
+        if (error instanceof ToolError) throw error;
+        const reason = error instanceof AggregateError ? codeOf(error) : messageOf(error);
+        throw new ToolError(`${url} could not be fetched: ${reason}.`, { cause: error });
+      }
+    },
+    summarize(output): Finding {
+      const { url, status, truncated } = fetchResult.parse(output);
+      const cut = truncated ? ' Only the first 2 MiB were read.' : '';
+      return { summary: `HTTP ${status} from ${url}.${cut}`, failed: status >= 300 };
+    },
+  });
+}
+
+async function textOf({ url, body, contentType }: Download): Promise<string> {
+  const detected = detectEncoding(body);
+  if (!detected) return `[Binary content (${contentType || 'no type given'}), not text.]`;
+  const start = body.toString('latin1', 0, 1024);
+  const isHtml = contentType ? /html/i.test(contentType) : /^\s*<(!doctype html|html)/i.test(start);
+  const declared = /charset=["']?([\w-]+)/i.exec(isHtml ? `${contentType} ${start}` : contentType)?.[1];
+  const isUsable = !detected.bom && declared !== undefined && iconv.encodingExists(declared);
+  const text = decode(body, isUsable ? { name: declared, bom: false } : detected);
+  return isHtml ? readable(text, url) : text;
+}
+
+async function readable(html: string, url: string): Promise<string> {
+  const { convert } = await import('html-to-text');
+  const absolute = (href: string): string => URL.parse(href, url)?.href ?? href;
+  return convert(html, {
+    wordwrap: false,
+    limits: { maxDepth: 200 },
+    selectors: [
+      ...FURNITURE.map((selector) => ({ selector, format: 'skip' })),
+      ...HEADINGS.map((selector) => ({ selector, options: { uppercase: false } })),
+      { selector: 'a', options: { hideLinkHrefIfSameAsText: true, pathRewrite: absolute } },
+      { selector: 'tr', format: 'block', options: { leadingLineBreaks: 1, trailingLineBreaks: 1 } },
+      ...['td', 'th'].map((selector) => ({ selector, format: 'inlineSurround', options: { suffix: ' | ' } })),
+    ],
+  });
+}

@@ -1,0 +1,61 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+import picomatch from 'picomatch';
+import { messageOf, ToolError } from '../../guardrails/errors.ts';
+
+const PATIENCE_MS = 5000;
+
+const THREAD = `
+  const { parentPort } = require('node:worker_threads');
+  parentPort.on('message', ({ pattern, texts }) => {
+    parentPort.postMessage(Int32Array.from(texts, (text) => text.search(pattern)));
+  });
+`;
+
+/** Runs a model's patterns on a thread of their own, the only place where endless backtracking can be stopped. */
+export class Matcher {
+  readonly #signal: AbortSignal;
+  #thread: Worker | undefined;
+
+  constructor(signal: AbortSignal) {
+    this.#signal = signal;
+  }
+
+  /** Where `pattern` first matches in each text, or -1. */
+  async search(pattern: RegExp, texts: string[]): Promise<Int32Array> {
+    this.#thread ??= new Worker(THREAD, { eval: true, execArgv: [], env: {} });
+    const overdue = new AbortController();
+    const timer = setTimeout(() => overdue.abort(), PATIENCE_MS);
+    try {
+      this.#thread.postMessage({ pattern, texts });
+      const signal = AbortSignal.any([this.#signal, overdue.signal]);
+      const [columns] = await once(this.#thread, 'message', { signal });
+      return columns;
+    } catch (error) {
+      this.#signal.throwIfAborted();
+      const cause = overdue.signal.aborted ? 'takes too long' : `failed (${messageOf(error)})`;
+      throw new ToolError(`The pattern ${cause}. Simplify it: avoid nested repeats such as (a+)+.`);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async matches(pattern: RegExp, text: string): Promise<boolean> {
+    const [column] = await this.search(pattern, [text]);
+    return column !== -1;
+  }
+
+  async close(): Promise<void> {
+    await this.#thread?.terminate();
+  }
+}
+
+/** A glob for paths from the workspace's root, which may also be written from `folder`. With no slash, any depth. */
+export function globPattern(glob: string, folder: string): RegExp {
+  const negation = glob.startsWith('!') && !glob.startsWith('!(') ? '!' : '';
+  const body = glob.slice(negation.length).replace(/^\.\//, '');
+  const below = folder === '.' ? [] : [`${folder.replace(/[^\w/]/g, '\\$&')}/${body}`];
+  const globs = body.includes('/') ? [body, ...below] : [`**/${body}`];
+  const source = globs.map((one) => picomatch.makeRe(one, { dot: true }).source).join('|');
+  return new RegExp(negation ? `^(?!${source})` : source);
+}
