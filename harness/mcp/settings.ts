@@ -35,7 +35,8 @@ export const FOREVER_MS = 2 ** 31 - 1;
 const stdioServer = z.object({
   command: z.string('give a command to run, or a url').min(1, 'give a command to run, or a url'),
   args: z.array(z.string()).optional(),
-  env: z.record(z.string(), z.string().optional()).optional(),
+  // Unlike a record, this takes process.env, which is not a plain object.
+  env: z.object({}).catchall(z.string().optional()).optional(),
   cwd: z.string().optional(),
 });
 

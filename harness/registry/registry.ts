@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { canonical } from '../../guardrails/json.ts';
 import { compileSchema, type Schema } from '../schema.ts';
@@ -25,6 +26,8 @@ export interface RegistryEntry {
   disabled?: string;
   registered?: Registered;
 }
+
+const INDEX_BATCH = 200;
 
 /** The tools of one agent, wherever they came from. */
 export class Registry {
@@ -77,13 +80,20 @@ export class Registry {
   /** Every tool while they all fit in `limit`, each with a score of 1; otherwise the best matches. */
   async match(text: string, limit: number): Promise<Match[]> {
     if (this.size <= limit) return [...this.#enabled.keys()].map((name) => ({ name, score: 1 }));
+    return (await this.#index()).search(text, limit);
+  }
+
+  async #index(): Promise<Matcher> {
     const { Matcher } = await import('./matcher.ts');
     this.#matcher ??= new Matcher();
-    for (const { name, tool, schema } of this.#unindexed) {
+    for (const registered of this.#unindexed) {
+      const { name, tool, schema } = registered;
       this.#matcher.add({ name, description: tool.description, schema: schema.json });
+      this.#unindexed.delete(registered);
+      // Thousands of tools take a second, during which leases must still be renewed.
+      if (this.#unindexed.size % INDEX_BATCH === INDEX_BATCH - 1) await setImmediate();
     }
-    this.#unindexed.clear();
-    return this.#matcher.search(text, limit);
+    return this.#matcher;
   }
 
   #checkRoom(name: string, alias: string): void {
