@@ -1,8 +1,8 @@
 import { readdirSync } from 'node:fs';
-import { basename, dirname, join, relative, resolve, sep } from 'node:path';
+import { join, relative, resolve, sep } from 'node:path';
 import { ToolError } from '../../guardrails/errors.ts';
 import { belongsToGit } from './git.ts';
-import { isWithin, landingOf, realFolder, refusal } from './paths.ts';
+import { bothEnds, isWithin, landingOf, realFolder, refusal } from './paths.ts';
 
 // Without regard to case, because macOS and Windows open `.ENV` as `.env`.
 const HIDDEN_NAME = /^(\.detent|detent\.config\..*|\.env(\..*)?)$/is;
@@ -90,13 +90,4 @@ export class Boundary {
 
 export function isHiddenName(name: string): boolean {
   return HIDDEN_NAME.test(name) && !EXAMPLE_NAME.test(name);
-}
-
-/** A path that may be a link: the link itself, and where it leads. */
-function bothEnds(path: string): string[] {
-  try {
-    return [join(landingOf(dirname(path)), basename(path)), landingOf(path)];
-  } catch {
-    return [path];
-  }
 }

@@ -52,8 +52,12 @@ export function firstUnencodable(text: string, { name }: Encoding): string | und
 
 function unmarkedEncoding(bytes: Buffer): string | undefined {
   const head = bytes.subarray(0, SAMPLE_BYTES);
-  if (head.includes(0)) return unmarkedUtf16(head);
   if (head.toString('latin1', 0, 5) === '%PDF-') return undefined;
+  if (head.includes(0)) {
+    // A crash can leave a stray NUL in a log.
+    const isText = isProse(head.toString('latin1')) && isUtf8(bytes);
+    return unmarkedUtf16(head) ?? (isText ? 'UTF-8' : undefined);
+  }
   if (isUtf8(bytes)) return 'UTF-8';
   if (!isProse(head.toString('latin1'))) return undefined;
   // The telling bytes can come after any amount of ASCII.

@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { extname } from 'node:path';
+import { Worker } from 'node:worker_threads';
 import iconv from 'iconv-lite';
 import { z } from 'zod';
 import { messageOf, ToolError } from '../../guardrails/errors.ts';
@@ -7,8 +10,8 @@ import { type Download, download } from './download.ts';
 import { decode, detectEncoding } from './encoding.ts';
 import { codeOf } from './paths.ts';
 
-const FURNITURE = ['script', 'style', 'noscript', 'template', 'svg', 'img', 'nav', 'title'];
-const HEADINGS = ['h1', 'h2', 'h3', 'h4', 'h5', 'h6'];
+// Its extension is this file's: .ts in the sources, .js in the package.
+const HTML_THREAD = new URL(`html-thread${extname(import.meta.filename)}`, import.meta.url);
 
 const fetchResult = z.object({ url: z.string(), status: z.number(), truncated: z.boolean() });
 
@@ -27,7 +30,7 @@ export function fetchUrlTool(allowHosts: readonly string[]): Tool {
       try {
         const page = await download(url, isAllowed, signal);
         const { body: _, ...facts } = page;
-        return { ...facts, text: await textOf(page) };
+        return { ...facts, text: await textOf(page, signal) };
       } catch (error) {
         if (error instanceof ToolError) throw error;
         const reason = error instanceof AggregateError ? codeOf(error) : messageOf(error);
@@ -42,7 +45,7 @@ export function fetchUrlTool(allowHosts: readonly string[]): Tool {
   });
 }
 
-async function textOf({ url, body, contentType }: Download): Promise<string> {
+async function textOf({ url, body, contentType }: Download, signal: AbortSignal): Promise<string> {
   const detected = detectEncoding(body);
   if (!detected) return `[Binary content (${contentType || 'no type given'}), not text.]`;
   const start = body.toString('latin1', 0, 1024);
@@ -50,21 +53,15 @@ async function textOf({ url, body, contentType }: Download): Promise<string> {
   const declared = /charset=["']?([\w-]+)/i.exec(isHtml ? `${contentType} ${start}` : contentType)?.[1];
   const isUsable = !detected.bom && declared !== undefined && iconv.encodingExists(declared);
   const text = decode(body, isUsable ? { name: declared, bom: false } : detected);
-  return isHtml ? readable(text, url) : text;
+  return isHtml ? readable(text, url, signal) : text;
 }
 
-async function readable(html: string, url: string): Promise<string> {
-  const { convert } = await import('html-to-text');
-  const absolute = (href: string): string => URL.parse(href, url)?.href ?? href;
-  return convert(html, {
-    wordwrap: false,
-    limits: { maxDepth: 200 },
-    selectors: [
-      ...FURNITURE.map((selector) => ({ selector, format: 'skip' })),
-      ...HEADINGS.map((selector) => ({ selector, options: { uppercase: false } })),
-      { selector: 'a', options: { hideLinkHrefIfSameAsText: true, pathRewrite: absolute } },
-      { selector: 'tr', format: 'block', options: { leadingLineBreaks: 1, trailingLineBreaks: 1 } },
-      ...['td', 'th'].map((selector) => ({ selector, format: 'inlineSurround', options: { suffix: ' | ' } })),
-    ],
-  });
+async function readable(html: string, url: string, signal: AbortSignal): Promise<string> {
+  const thread = new Worker(HTML_THREAD, { workerData: { html, url }, execArgv: [], env: {} });
+  try {
+    const [text] = await once(thread, 'message', { signal });
+    return text;
+  } finally {
+    await thread.terminate();
+  }
 }

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { foldersBetween, isWithin, landingOf } from './paths.ts';
+import { bothEnds, foldersBetween, isWithin } from './paths.ts';
 import { hostProgram } from './programs.ts';
 
 /** What, in a git folder, makes git run a program or look elsewhere for its config. */
@@ -18,21 +18,27 @@ export function isGitFolder(folder: string, holds: (name: string) => boolean): b
   return holds('HEAD') && (holds('commondir') || (holds('objects') && holds('refs')));
 }
 
+/** What a git query prints, or `undefined` where there is no git or no repository. */
+export async function askGit(root: string, query: string[]): Promise<string | undefined> {
+  const git = hostProgram('git', root);
+  if (!git) return undefined;
+  try {
+    // This runs outside the sandbox, and a file monitor is a program that a repository's config names.
+    const args = ['-c', 'core.fsmonitor=false', ...query];
+    const { stdout } = await promisify(execFile)(git, args, { cwd: root, timeout: 10_000 });
+    return stdout;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Where the workspace's hooks and config really are, as `core.hooksPath` or a link can move them. */
 export async function configuredControls(root: string): Promise<string[]> {
-  const git = hostProgram('git', root);
-  if (!git) return [];
-  try {
-    const query = ['rev-parse', '--git-path', 'hooks', '--git-path', 'config'];
-    const { stdout } = await promisify(execFile)(git, query, { cwd: root, timeout: 10_000 });
-    const paths = stdout.trimEnd().split('\n');
-    return paths
-      .map((path) => landingOf(resolve(root, path)))
-      .filter((path) => isWithin(root, path) && path !== root);
-  } catch {
-    // Not a repository.
-    return [];
-  }
+  const answer = await askGit(root, ['rev-parse', '--git-path', 'hooks', '--git-path', 'config']);
+  const paths = answer?.trimEnd().split('\n') ?? [];
+  return paths
+    .flatMap((path) => bothEnds(resolve(root, path)))
+    .filter((path) => isWithin(root, path) && path !== root);
 }
 
 export async function belongsToGit(root: string, path: string): Promise<boolean> {

@@ -50,6 +50,15 @@ export function landingOf(path: string, links = 0): string {
   return target === undefined ? own : landingOf(resolve(parent, target), links + 1);
 }
 
+/** A path that may be a link: the link itself, and where it leads. */
+export function bothEnds(path: string): string[] {
+  try {
+    return [join(landingOf(dirname(path)), basename(path)), landingOf(path)];
+  } catch {
+    return [path];
+  }
+}
+
 export function linkTarget(path: string): string | undefined {
   try {
     return readlinkSync(path);

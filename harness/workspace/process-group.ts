@@ -1,6 +1,7 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess, spawn, type StdioOptions } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
+import { Writable } from 'node:stream';
 import { messageOf, ToolError } from '../../guardrails/errors.ts';
 import { REFUSED_SUFFIX } from './guarded.ts';
 import { Output } from './output.ts';
@@ -21,6 +22,8 @@ const WATCHDOG = `
 
 export interface Launch {
   argv: string[];
+  /** Texts for descriptors 3 and up. */
+  inputs: string[];
   cwd: string;
   env: Record<string, string>;
   timeoutMs: number;
@@ -48,7 +51,7 @@ export async function runGroup(launch: Launch): Promise<Ending & { output: strin
 }
 
 async function supervise(launch: Launch, outputFd: number): Promise<Ending> {
-  const { argv, cwd, env, signal, mustNotAppear } = launch;
+  const { argv, inputs, cwd, env, signal, mustNotAppear } = launch;
   const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'detent-watchdog', ...mustNotAppear], {
     detached: true,
     env: { PATH: '/usr/bin:/bin' },
@@ -59,9 +62,15 @@ async function supervise(launch: Launch, outputFd: number): Promise<Ending> {
     watchdog.stdin.on('error', () => {});
     signal.throwIfAborted();
     const [program = '', ...args] = argv;
+    const stdio: StdioOptions = ['ignore', outputFd, outputFd, ...inputs.map(() => 'pipe' as const)];
     // Detached, it also has no terminal into which it could type.
-    const child = spawn(program, args, { cwd, env, detached: true, stdio: ['ignore', outputFd, outputFd] });
+    const child = spawn(program, args, { cwd, env, detached: true, stdio });
     if (child.pid !== undefined) watchdog.stdin.write(`${child.pid}\n`);
+    for (const [index, text] of inputs.entries()) {
+      const pipe = child.stdio?.[3 + index];
+      // If the program ends before it has read them, its exit code says why.
+      if (pipe instanceof Writable) pipe.on('error', () => {}).end(text);
+    }
     return await endingOf(child, launch);
   } finally {
     watchdog.kill('SIGKILL');

@@ -3,6 +3,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { Boundary } from './boundary.ts';
+import type { GitView } from './git-view.ts';
 import { describe, type Guarded } from './guarded.ts';
 import { foldersBetween, isWithin } from './paths.ts';
 import { hostProgram } from './programs.ts';
@@ -28,6 +29,13 @@ const SETTINGS = [
   'ssl/openssl.cnf',
 ].map((name) => `/etc/${name}`);
 
+export interface Confinement {
+  /** What to put before a program and its arguments. */
+  prefix: string[];
+  /** Texts that bubblewrap reads from descriptors 3 and up. */
+  inputs: string[];
+}
+
 /** Builds bubblewrap command lines. The sandbox starts empty, and only what is named here is put in. */
 export class Sandbox {
   readonly #bwrap: string;
@@ -45,19 +53,24 @@ export class Sandbox {
     const bwrap = process.platform === 'linux' ? hostProgram('bwrap', boundary.root) : undefined;
     if (!bwrap) return undefined;
     const sandbox = new Sandbox(bwrap, boundary, readable);
-    const [, ...options] = sandbox.prefix('read', []);
+    const [, ...options] = sandbox.confine('read', [], { standIns: new Map(), settings: {} }).prefix;
     const trial = spawnSync(bwrap, [...options, '/bin/sh', '-c', 'exit 0'], { env: {}, timeout: 10_000 });
     return trial.status === 0 ? sandbox : undefined;
   }
 
-  /** What to put before a program and its arguments. */
-  prefix(access: Access, guarded: readonly Guarded[]): string[] {
+  confine(access: Access, guarded: readonly Guarded[], git: GitView): Confinement {
     const { root } = this.#boundary;
     const readable = this.#readable.filter((path) => existsSync(path) && !isWithin(root, path));
     // The folders above the workspace are made up. Read-only, they refuse a write instead of losing it.
     const [belowTmp] = foldersBetween('/tmp', root);
     const madeUp = [root !== '/' && '/', belowTmp].filter((path) => typeof path === 'string');
-    return [
+    const settings = Object.entries(git.settings).map(([name, text]) => ({
+      path: `${SANDBOX_HOME}/.config/git/${name}`,
+      text,
+    }));
+    const files = [...settings, ...Array.from(git.standIns, ([path, text]) => ({ path, text }))];
+    const others = guarded.filter(({ path }) => !git.standIns.has(path));
+    const prefix = [
       this.#bwrap,
       ['--unshare-all', '--die-with-parent', '--cap-drop', 'ALL'],
       ['--dev', '/dev', '--proc', '/proc'],
@@ -67,10 +80,12 @@ export class Sandbox {
       belowTmp ? ['--tmpfs', belowTmp] : [],
       readable.flatMap((path) => ['--ro-bind', path, path]),
       [access === 'write' ? '--bind' : '--ro-bind', root, root],
-      mountsFor([...guarded, ...this.#hiddenAmong(readable)], access),
+      mountsFor([...others, ...this.#hiddenAmong(readable)], access),
+      files.flatMap(({ path }, index) => ['--ro-bind-data', String(3 + index), path]),
       madeUp.flatMap((path) => ['--remount-ro', path]),
       ['--chdir', root, '--'],
     ].flat();
+    return { prefix, inputs: files.map(({ text }) => text) };
   }
 
   #hiddenAmong(readable: string[]): Guarded[] {

@@ -5,6 +5,7 @@ import { setTimeout } from 'node:timers/promises';
 import { z } from 'zod';
 import { defineTool, type Finding, type Tool } from '../tool.ts';
 import type { Boundary } from './boundary.ts';
+import { gitViewOf } from './git-view.ts';
 import { REFUSED_SUFFIX, setAsideNewcomers, survey } from './guarded.ts';
 import { type Launch, notStarted, runGroup } from './process-group.ts';
 import { type Access, type Sandbox, SANDBOX_HOME } from './sandbox.ts';
@@ -105,10 +106,13 @@ async function runSandboxed(
   // Another Detent process may start to use this folder at any time, so it is covered from the start.
   if (access === 'write') await mkdir(join(boundary.root, '.detent'), { mode: 0o700 }).catch(() => {});
   const before = await survey(boundary, signal).catch(notStarted);
+  const git = await gitViewOf(boundary.root, before.guarded).catch(notStarted);
+  const { prefix, inputs } = sandbox.confine(access, before.guarded, git);
   const launch = launchOf(shell, input, signal);
   const result = await runGroup({
     ...launch,
-    argv: [...sandbox.prefix(access, before.guarded), ...launch.argv],
+    argv: [...prefix, ...launch.argv],
+    inputs,
     env: { ...launch.env, HOME: SANDBOX_HOME, TMPDIR: '/tmp', LC_ALL: 'C.UTF-8', ...shell.env },
     mustNotAppear: access === 'write' ? before.absent : [],
   });
@@ -129,6 +133,7 @@ function launchOf({ boundary, env }: Shell, input: ShellInput, signal: AbortSign
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
   return {
     argv: [existsSync('/bin/bash') ? '/bin/bash' : '/bin/sh', '-c', input.command],
+    inputs: [],
     cwd: boundary.root,
     env: {
       ...Object.fromEntries(inherited.map(([name, value = '']) => [name, value])),

@@ -25,6 +25,11 @@ test('what is not a text file is named for what it is', async () => {
   expect(await call('grep', { pattern: 'IHDR' })).toBe('src/a:1:IHDR');
 });
 
+test('one stray NUL does not make a log a binary', async () => {
+  const { call } = workspace({ log: `${'started\n'.repeat(20)}\0crashed` });
+  expect(await call('read_file', { path: 'log', offset: 21 })).toBe('21\t\0crashed');
+});
+
 test('a 200 MB log is read and searched within a 64 MB heap', () => {
   const { at, root } = workspace();
   for (let part = 0; part < 100; part++) appendFileSync(at('log'), `${'x'.repeat(99)}\n`.repeat(10_000));

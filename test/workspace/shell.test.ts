@@ -164,7 +164,7 @@ describe.runIf(hasBwrap)('the sandbox', () => {
     const files = Object.fromEntries(secrets.map((path) => [path, 'swordfish']));
     const { root, outside, at } = folderOf(files);
     setVariable('HOME', at('../home'));
-    const { call } = toolsIn(root, { hidden: ['db/s'] });
+    const { call } = toolsIn(root, { hidden: ['db/s', '.detent/token', '.detent/detent.db'] });
     const server = await serve((_, response) => response.end());
     const sockets = [at('inner.sock'), join(outside, 'outer.sock')];
     for (const path of sockets) {
@@ -225,6 +225,27 @@ describe.runIf(hasBwrap)('the sandbox', () => {
       'echo two > a && git add -A && git -c user.name=T -c user.email=t@example.com commit -m Second';
     expect(await call('shell', { command })).toMatchObject({ exitCode: 0 });
     expect(git('log', '--format=%s')).toBe('Second\nFirst\n');
+  });
+
+  test('lets git diff and commit around hidden files, tracked or not', async () => {
+    const { call, git, commitAll, put } = workspace({
+      a: 'one\n',
+      'my app/detent.config.ts': 'export const key = "swordfish";',
+    });
+    commitAll();
+    put('a', 'two\n');
+    put('.env', 'swordfish');
+    const diff = await call<Result>('shell_read', {
+      command: 'git diff && git status -s && cat my*/detent.config.ts',
+    });
+    expect(diff).toMatchObject({
+      exitCode: 0,
+      output: `${git('diff')} M a\n${'[hidden by Detent]\n'.padEnd(31)}`,
+    });
+    const command = 'git add -A && git -c user.name=T -c user.email=t@example.com commit -m Second';
+    expect(await call('shell', { command })).toMatchObject({ exitCode: 0 });
+    expect(git('show', '--name-only', '--format=')).toBe('a\n');
+    expect(git('status', '--porcelain')).toBe('?? .env\n');
   });
 
   test('sets aside the guarded files that a command creates', async () => {
