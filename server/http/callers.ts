@@ -1,0 +1,73 @@
+// Who is calling, and what their scopes allow.
+import { createHash, timingSafeEqual } from 'node:crypto';
+import { DetentError, type Token } from 'detent';
+import type { Context } from 'hono';
+import { z } from 'zod';
+import type { TokenScope } from '../../actors/api/config.ts';
+import { type Authenticate, caller, type Caller, type Settings } from './options.ts';
+
+// Not among the context's variables, which a mounted app shares with its host.
+const callers = new WeakMap<Context, Caller>();
+
+/** The caller, once the request has been authenticated. */
+export function knownCaller(c: Context): Caller | undefined {
+  return callers.get(c);
+}
+
+export function callerOf(c: Context): Caller {
+  const known = callers.get(c);
+  if (known) return known;
+  throw new DetentError(
+    'unauthorized',
+    'This request has no valid token. Send one in the header "Authorization: Bearer <token>".',
+  );
+}
+
+/** Gives a function that authenticates a request, or throws `unauthorized`. */
+export function identifier(settings: Settings): (c: Context) => Promise<Caller> {
+  const find = settings.authenticate ? byFunction(settings.authenticate, settings) : byToken(settings.tokens);
+  return async (c) => {
+    const found = await find(c.req.raw);
+    if (found) callers.set(c, found);
+    return callerOf(c);
+  };
+}
+
+export function requireScope({ name, scopes }: Caller, scope: TokenScope): void {
+  if (scopes.includes(scope)) return;
+  throw new DetentError('forbidden', `The token "${name}" lacks the scope "${scope}". Use one that has it.`);
+}
+
+function byToken(tokens: readonly Token[]): Authenticate {
+  const known = tokens.map(({ token, ...owner }) => ({ digest: digestOf(token), owner }));
+  return (request) => {
+    const offered = /^Bearer +(\S+)$/i.exec(request.headers.get('authorization') ?? '')?.[1];
+    if (offered === undefined) return undefined;
+    // Digests have one length, and every one is compared, so the time taken says nothing about any token.
+    const digest = digestOf(offered);
+    const [match] = known.filter((token) => timingSafeEqual(token.digest, digest));
+    return match?.owner;
+  };
+}
+
+function digestOf(token: string): Buffer {
+  return createHash('sha256').update(token).digest();
+}
+
+function byFunction(authenticate: Authenticate, { logger }: Settings): Authenticate {
+  return async (request) => {
+    let found: unknown;
+    try {
+      found = await authenticate(request);
+    } catch (error) {
+      if (error instanceof DetentError) throw error;
+      // Only the name: libraries that verify tokens quote them in their messages.
+      const thrown = error instanceof Error ? error.name : typeof error;
+      logger.warn({ thrown }, 'authenticate threw, so the request was refused');
+    }
+    if (!found) return undefined;
+    const parsed = caller.safeParse(found);
+    if (parsed.success) return parsed.data;
+    throw new Error(`authenticate must give { name, scopes, tenant? }.\n${z.prettifyError(parsed.error)}`);
+  };
+}

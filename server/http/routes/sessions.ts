@@ -1,0 +1,84 @@
+import { z } from 'zod';
+import { callerOf } from '../callers.ts';
+import * as schemas from '../schemas.ts';
+import { gives, type Service } from '../service.ts';
+import { confined, visibleSession } from '../tenancy.ts';
+
+export function sessionRoutes(service: Service): void {
+  const { api, runtime } = service;
+
+  api.openapi(
+    service.route({
+      method: 'get',
+      path: '/v1/sessions',
+      access: 'read',
+      operationId: 'listSessions',
+      summary: 'List sessions',
+      request: { query: schemas.sessionQuery },
+      responses: { 200: gives('A page of sessions, newest first', schemas.sessionPage) },
+    }),
+    async (c) => c.json(await runtime.sessions.list(confined(callerOf(c), c.req.valid('query')))),
+  );
+
+  api.openapi(
+    service.route({
+      method: 'get',
+      path: '/v1/sessions/{id}',
+      access: 'read',
+      operationId: 'getSession',
+      summary: 'Get a session',
+      request: { params: schemas.byId },
+      responses: { 200: gives('The session', schemas.session) },
+    }),
+    async (c) => c.json(await visibleSession(runtime, callerOf(c), c.req.valid('param').id)),
+  );
+
+  api.openapi(
+    service.route({
+      method: 'get',
+      path: '/v1/sessions/{id}/messages',
+      access: 'read',
+      operationId: 'listMessages',
+      summary: "List a session's messages",
+      request: { params: schemas.byId },
+      responses: { 200: gives('The messages, oldest first', z.array(schemas.message)) },
+    }),
+    async (c) => {
+      const session = await visibleSession(runtime, callerOf(c), c.req.valid('param').id);
+      return c.json(await runtime.sessions.messages(session.id));
+    },
+  );
+
+  api.openapi(
+    service.route({
+      method: 'post',
+      path: '/v1/sessions/{id}/end',
+      access: 'run',
+      operationId: 'endSession',
+      summary: 'End a session, so that it takes no more runs',
+      request: { params: schemas.byId },
+      responses: { 200: gives('The session', schemas.session) },
+    }),
+    async (c) => {
+      const session = await visibleSession(runtime, callerOf(c), c.req.valid('param').id);
+      return c.json(await runtime.sessions.end(session.id));
+    },
+  );
+
+  api.openapi(
+    service.route({
+      method: 'delete',
+      path: '/v1/sessions/{id}',
+      access: 'admin',
+      operationId: 'deleteSession',
+      summary: 'Delete a session, with its runs and its journal',
+      request: { params: schemas.byId },
+      responses: { 204: { description: 'It is gone' } },
+    }),
+    async (c) => {
+      const session = await visibleSession(runtime, callerOf(c), c.req.valid('param').id);
+      await runtime.sessions.delete(session.id);
+      return c.body(null, 204);
+    },
+  );
+}

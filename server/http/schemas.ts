@@ -1,0 +1,71 @@
+// The runtime's own shapes, under the names that they have in the OpenAPI document, and what only HTTP adds.
+import { z } from '@hono/zod-openapi';
+import * as inputs from '../../actors/api/inputs.ts';
+import * as shapes from '../../actors/api/shapes.ts';
+import { caller as callerShape } from './options.ts';
+import { problem as problemShape } from './problems.ts';
+
+/** Names a copy. zod's own `meta({ id })` would claim the name for the whole process. */
+function named<Schema extends z.ZodType>(name: string, schema: Schema): Schema {
+  return schema.clone().openapi(name);
+}
+
+function pageOf<Item extends z.ZodType>(item: Item): z.ZodType<shapes.Page<z.output<Item>>> {
+  return z.object({ items: z.array(item), cursor: z.string().optional() });
+}
+
+export const problem = named('Problem', problemShape);
+export const caller = named('Caller', callerShape);
+export const request = named('Request', shapes.request);
+export const run = named('Run', shapes.run.extend({ requests: z.array(request) }));
+export const evidence = named('Evidence', shapes.evidence);
+export const session = named('Session', shapes.session);
+export const message = named('Message', shapes.message);
+export const agent = named('Agent', shapes.agent);
+export const tool = named('Tool', shapes.tool);
+export const guardrails = named('Guardrails', shapes.guardrails);
+export const plugin = named('Plugin', shapes.plugin);
+
+export const runPage = pageOf(run);
+export const requestPage = pageOf(request);
+export const sessionPage = pageOf(session);
+
+export const start = named('Start', inputs.startOptions.extend({ agent: z.string(), input: z.string() }));
+export const steer = named('Steer', inputs.steer);
+export const guardrailsPatch = named('GuardrailsPatch', inputs.guardrailsPatch);
+
+// `via` is the service's to say.
+const [approve, reject, resolve] = inputs.reply.options;
+export const replies = {
+  approve: approve.omit({ via: true }),
+  reject: reject.omit({ via: true }),
+  resolve: resolve.omit({ via: true }),
+};
+export const reply = named(
+  'Reply',
+  z.discriminatedUnion('type', [replies.approve, replies.reject, replies.resolve]),
+);
+
+export const byId = z.object({ id: inputs.name });
+export const byName = z.object({ name: inputs.name });
+export const byTenant = inputs.requestFilter.pick({ tenant: true });
+
+const limit = z.preprocess(Number, inputs.requestFilter.shape.limit.unwrap()).optional();
+export const runQuery = inputs.runFilter.extend({ limit });
+export const requestQuery = inputs.requestFilter.extend({ limit });
+export const sessionQuery = inputs.sessionFilter.extend({ limit });
+
+export const waitQuery = z.strictObject({
+  wait: z.enum(['true', 'false']).optional().describe('Respond once the run is neither queued nor running.'),
+});
+
+type Position = z.ZodOptional<z.ZodString>;
+
+/** The two places where a client may say how far it has read. */
+export function resumable(pattern = /^\d{1,15}$/): {
+  query: z.ZodObject<{ after: Position }, z.core.$strict>;
+  headers: z.ZodObject<{ 'last-event-id': Position }>;
+} {
+  const position = z.string().regex(pattern, 'Must be the id of an event of this stream').optional();
+  return { query: z.strictObject({ after: position }), headers: z.object({ 'last-event-id': position }) };
+}

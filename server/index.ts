@@ -1,0 +1,3 @@
+export { createApp } from './http/app.ts';
+
+export type { AppLimits, AppOptions, Authenticate, Caller } from './http/options.ts';
