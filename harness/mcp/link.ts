@@ -117,16 +117,7 @@ export class Link {
 
   /** Touches only the tools that changed. */
   #register(tools: unknown[]): void {
-    const { name: server, options } = this.#settings;
-    const readable = tools.flatMap((tool) => listing.safeParse(tool).data ?? []);
-    const fresh = new Map(readable.map((listed) => [listed.name, listed]));
-    const skipped = tools.length - fresh.size;
-    if (skipped > 0)
-      this.#warn('An MCP server lists tools with no name, or one name twice', `${skipped} left out`);
-    const strays = Object.keys(options.tiers ?? {}).filter((name) => !fresh.has(name));
-    if (strays.length > 0)
-      this.#warn('tiers names tools that the MCP server does not have', strays.join(', '));
-
+    const fresh = this.#read(tools);
     for (const [name, { listed, remove }] of this.#tools) {
       if (isDeepStrictEqual(listed, fresh.get(name))) continue;
       remove();
@@ -134,13 +125,26 @@ export class Link {
     }
     for (const [name, listed] of fresh) {
       if (this.#tools.has(name)) continue;
-      const execute = (input: unknown, context: ToolContext): Promise<unknown> =>
-        this.#execute(listed, input, context);
-      this.#tools.set(name, {
-        listed,
-        remove: this.#plugin.addTool({ ...describeTool(server, listed, options), execute }),
+      const remove = this.#plugin.addTool({
+        ...describeTool(this.#settings.name, listed, this.#settings.options),
+        execute: (input, context) => this.#execute(listed, input, context),
       });
+      this.#tools.set(name, { listed, remove });
     }
+  }
+
+  #read(tools: unknown[]): Map<string, Listing> {
+    const readable = tools.flatMap((tool) => listing.safeParse(tool).data ?? []);
+    const byName = new Map(readable.map((listed) => [listed.name, listed]));
+    const skipped = tools.length - byName.size;
+    if (skipped > 0) {
+      this.#warn('An MCP server lists tools with no name, or one name twice', `${skipped} left out`);
+    }
+    const strays = Object.keys(this.#settings.options.tiers ?? {}).filter((name) => !byName.has(name));
+    if (strays.length > 0) {
+      this.#warn('tiers names tools that the MCP server does not have', strays.join(', '));
+    }
+    return byName;
   }
 
   async #execute(listed: Listing, input: unknown, { signal, attach }: ToolContext): Promise<unknown> {
@@ -159,8 +163,9 @@ export class Link {
       if (error instanceof SessionGone) this.#lose(session);
       if (error instanceof SessionGone && isFirstTry) return this.#deliver(listed, input, signal, false);
       const reason = session.explain(error);
-      if (error instanceof Undelivered)
+      if (error instanceof Undelivered) {
         throw new ToolError(`${this.#label} did not take the call: ${reason}`);
+      }
       signal.throwIfAborted();
       if (error instanceof ProtocolError) throw new Error(`${this.#label} answered with an error: ${reason}`);
       throw new ConnectionLost(`${this.#label} was sent the call, and no reply came: ${reason}`);

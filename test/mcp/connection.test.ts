@@ -124,6 +124,18 @@ describe('a stdio server', () => {
     expect(info('shop').state).toBe('ACTIVE');
   });
 
+  test('may take as long over a call as the runtime allows', async () => {
+    const server = fixture();
+    const { call } = await hosted([mcp('shop', server.stdio)]);
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const reply = call('shop__wait_for_file');
+    await expect.poll(server.ledger).toEqual(['started']);
+    await vi.advanceTimersByTimeAsync(24 * 3_600_000);
+    server.letFinish();
+    expect(await reply).toBe('finished');
+  });
+
   test('that dies while idle is started again', async () => {
     const server = fixture();
     const { call, toolsOf } = await hosted([mcp('shop', server.stdio)]);
