@@ -1,0 +1,63 @@
+import type { Run } from 'detent';
+import { EXIT, type ExitStatus, exitStatusOf, hasEnded } from '../exit.ts';
+import type { TaskFlags } from '../flags.ts';
+import { attend, explainRefusal } from '../terminal/attend.ts';
+import { commandLine } from '../terminal/command-line.ts';
+import { userMessages } from '../terminal/messages.ts';
+import { isAttended } from '../terminal/output.ts';
+import { Screen } from '../terminal/screen.ts';
+import { bold, brief, cyan, dim } from '../terminal/text.ts';
+import { Transcript } from '../terminal/transcript.ts';
+import { misuse } from '../misuse.ts';
+import { type Desk, withAgent } from './task.ts';
+
+const FAREWELL = /^\/(exit|quit)$/;
+
+export function converse(flags: TaskFlags): Promise<ExitStatus> {
+  if (flags.json && isAttended())
+    throw misuse('chat --json reads one message a line from a pipe. Pipe them in.');
+  return withAgent(flags, async (desk) => {
+    const screen = new Screen();
+    if (isAttended()) screen.block(greeting(desk));
+    const last = await takeTurns(desk, screen, flags);
+    if (!last) return EXIT.done;
+    if (!flags.json) {
+      const chosen = flags.agent === undefined ? [] : ['--agent', flags.agent];
+      const command = commandLine(flags, 'chat', '--session', last.sessionId, ...chosen);
+      screen.block([`${dim('To go on later:')} ${cyan(command)}`]);
+    }
+    return exitStatusOf(last);
+  });
+}
+
+/** Gives the last run. One that is left unfinished ends the chat, as the next would only queue behind it. */
+async function takeTurns(
+  { runtime, agent, active }: Desk,
+  screen: Screen,
+  flags: TaskFlags,
+): Promise<Run | undefined> {
+  let last =
+    active && (await attend(runtime, active.id, new Transcript(screen, { withRequest: true }), flags));
+  if (last && !hasEnded(last)) return last;
+  for await (const message of userMessages(() => screen.handOver())) {
+    if (FAREWELL.test(message.trim())) break;
+    if (message.trim() === '') continue;
+    const starting = runtime.start(agent, message, {
+      sessionId: last?.sessionId ?? flags.session,
+      onBusy: 'reject',
+    });
+    const run = await (isAttended() ? starting.catch(explainRefusal) : starting);
+    if (!run) continue;
+    last = await attend(runtime, run.id, new Transcript(screen, { withRequest: !isAttended() }), flags);
+    if (!hasEnded(last)) break;
+  }
+  return last;
+}
+
+function greeting({ runtime, project, agent }: Desk): string[] {
+  const model = runtime.agents()[0]?.model ?? '';
+  return [
+    `${bold(brief(agent))} ${dim(brief(`· ${model} · ${project.workspace}`))}`,
+    dim('Ctrl-C cancels a run. Ctrl-D leaves, and the session is kept.'),
+  ];
+}

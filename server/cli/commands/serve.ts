@@ -1,0 +1,106 @@
+import type { Runtime, Token } from 'detent';
+import { createApp } from 'detent/server';
+import { EXIT, type ExitStatus } from '../exit.ts';
+import type { WorkerFlags } from '../flags.ts';
+import { misuse } from '../misuse.ts';
+import { agentsOf, DEMO, demoAgentOf, demoLedgerOf, HOW_TO_SET_A_MODEL, isBare } from '../project/agents.ts';
+import { loadProject, type Project, variable } from '../project/project.ts';
+import { keptToken, prepareStateFolder } from '../project/state-folder.ts';
+import { type Field, fields } from '../terminal/cards.ts';
+import { print, printJson } from '../terminal/output.ts';
+import { bold, cyan, dim, wrap, yellow } from '../terminal/text.ts';
+import { listen, type Listener } from './listen.ts';
+import { type Service, startService, summaryOf } from './service.ts';
+
+interface ServeFlags extends WorkerFlags {
+  host: string;
+  port: number;
+}
+
+/** The token of whoever runs the server. It has every scope. */
+interface OwnerToken {
+  token: string;
+  file?: string;
+}
+
+const DEMO_WAIT_MS = 5000;
+
+export async function serve(flags: ServeFlags): Promise<ExitStatus> {
+  const project = await loadProject(flags, 'agents');
+  checkTokenVariable();
+  const listener = await listen(flags.host, flags.port);
+  const agents = isBare(project) && !flags.mcp ? [await demoAgentOf(project)] : await agentsOf(project);
+  const service = await startService(project, agents, flags);
+  const { runtime, logger } = service;
+  try {
+    const owner = ownerToken(project);
+    const { tokens = [], allowedOrigins } = project.config ?? {};
+    const own: Token[] = owner
+      ? [{ token: owner.token, name: 'owner', scopes: ['read', 'run', 'approve', 'admin'] }]
+      : [];
+    const app = createApp(runtime, { tokens: [...tokens, ...own], allowedOrigins, logger });
+    if (isBare(project)) await offerDemoRun(runtime, project);
+    listener.serveWith(app.fetch);
+    if (!listener.isLoopback) {
+      logger.warn(
+        { host: flags.host },
+        'Other machines can connect, and HTTP is not encrypted. Put TLS in front.',
+      );
+    }
+    if (flags.json) {
+      printJson({
+        url: listener.url,
+        tokenFile: owner?.file,
+        agents: runtime.agents(),
+        store: project.store.label,
+      });
+    } else print(...banner(listener, service, project, owner));
+    await service.stopping;
+  } finally {
+    listener.server.close();
+    await runtime.close();
+    listener.server.closeAllConnections();
+  }
+  return EXIT.done;
+}
+
+function checkTokenVariable(): void {
+  if (!/[^!-~]/.test(variable('DETENT_TOKEN') ?? '')) return;
+  throw misuse('DETENT_TOKEN has to fit in a header. Use printable ASCII with no spaces, or unset it.');
+}
+
+/** A config that names its tokens gets none that it did not ask for. */
+function ownerToken({ config, stateFolder }: Project): OwnerToken | undefined {
+  const token = variable('DETENT_TOKEN');
+  if (token) return { token };
+  return config?.tokens?.length ? undefined : keptToken(stateFolder);
+}
+
+/** So that the console has something to show. A restart finds the run that still waits, and adds none. */
+async function offerDemoRun(runtime: Runtime, project: Project): Promise<void> {
+  prepareStateFolder(project.stateFolder);
+  const { items } = await runtime.list({ agent: DEMO, status: 'waiting', limit: 1 });
+  if (items.length > 0) return;
+  const { complaint } = await import('../demo/shop.ts');
+  const { id } = await runtime.start(DEMO, complaint(demoLedgerOf(project)));
+  // With --concurrency 0 it gets no further, and the server must still come up.
+  await runtime.wait(id, { signal: AbortSignal.timeout(DEMO_WAIT_MS) }).catch(() => {});
+}
+
+function banner({ url }: Listener, service: Service, project: Project, owner?: OwnerToken): string[] {
+  // A pipe usually ends in a log, and a log is no place for a token.
+  const link = owner && process.stdout.isTTY ? `${url}/#token=${encodeURIComponent(owner.token)}` : `${url}/`;
+  const source = owner ? (owner.file ?? 'DETENT_TOKEN') : 'the config';
+  const facts: Field[] = [['Token', `kept in ${source}`], ...summaryOf(service, project)];
+  const lines = [
+    `${bold('Detent is serving.')} ${dim('Open the console:')}`,
+    '',
+    `  ${cyan(link)}`,
+    '',
+    ...fields(facts),
+  ];
+  if (!isBare(project)) return lines;
+  const notice =
+    'No model is set, so this is the demo agent: a script, not an AI. One run waits for your approval.';
+  return [...lines, '', ...wrap(notice, 0).map(yellow), ...wrap(HOW_TO_SET_A_MODEL, 0)];
+}

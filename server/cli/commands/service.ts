@@ -1,0 +1,58 @@
+// What `serve` and `worker` share: a runtime that works until it is told to stop, and a JSON log.
+import type { Agent, Logger, Runtime } from 'detent';
+import { pino } from 'pino';
+import type { Observation } from '../../../actors/api/diagnostics.ts';
+import type { WorkerFlags } from '../flags.ts';
+import { openRuntime, type Project } from '../project/project.ts';
+import { onStopSignal } from '../signals.ts';
+import type { Field } from '../terminal/cards.ts';
+
+export interface Service {
+  runtime: Runtime;
+  logger: Logger;
+  /** Resolves at the first SIGINT or SIGTERM. */
+  stopping: Promise<void>;
+}
+
+export async function startService(project: Project, agents: Agent[], flags: WorkerFlags): Promise<Service> {
+  const { config } = project;
+  const level = flags.logLevel ?? (process.stderr.isTTY ? 'warn' : 'info');
+  const logger: Logger = config?.logger ?? pino({ level }, process.stderr);
+  const { promise: stopping, resolve } = Promise.withResolvers<void>();
+  onStopSignal((signal) => {
+    const notice = 'Stopping once the running tools have finished. Signal again to exit at once.';
+    if (process.stderr.isTTY) process.stderr.write(`\n${notice}\n`);
+    else logger.info({ signal }, notice);
+    resolve();
+  });
+  const { concurrency, leaseMs, retention: retentionMs = config?.retentionMs } = flags;
+  const runtime = await openRuntime(project, { agents, concurrency, leaseMs, retentionMs, logger });
+  runtime.diagnostics.observe((observation) => log(logger, observation));
+  return { runtime, logger, stopping };
+}
+
+export function summaryOf({ runtime }: Service, { store }: Project): Field[] {
+  const agents = runtime.agents().map(({ name, model }) => `${name} (${model})`);
+  return [
+    [agents.length === 1 ? 'Agent' : 'Agents', agents.join('\n')],
+    ['Store', store.label],
+  ];
+}
+
+/** Ids and outcomes only. What was said, and a call's arguments and result, stay in the store. */
+function log(logger: Logger, observation: Observation): void {
+  if (observation.type !== 'event') return;
+  const { agent, event } = observation;
+  const note = (fields: object): void => logger.info({ agent, runId: event.runId, ...fields }, event.type);
+  switch (event.type) {
+    case 'run.started':
+      return note({ sessionId: event.sessionId, tenant: event.tenant });
+    case 'run.ended':
+      return note({ status: event.status, guardReason: event.guardReason, error: event.error?.code });
+    case 'request.opened':
+      return note({ requestId: event.requestId, kind: event.request.type, tool: event.request.tool });
+    case 'request.closed':
+      return note({ requestId: event.requestId, resolution: event.resolution, via: event.reply?.via });
+    default:
+  }
+}

@@ -1,0 +1,69 @@
+// The commands that need only the store: no model, no key.
+import { DetentError, type Run, type Runtime } from 'detent';
+import type { RunFilter } from '../../../actors/api/inputs.ts';
+import { EXIT, type ExitStatus } from '../exit.ts';
+import type { Flags } from '../flags.ts';
+import { asClient, loadProject, type Project } from '../project/project.ts';
+import { fields } from '../terminal/cards.ts';
+import { commandLine } from '../terminal/command-line.ts';
+import { Follower } from '../terminal/follower.ts';
+import { print, printJson } from '../terminal/output.ts';
+import { report } from '../terminal/report.ts';
+import { runTable } from '../terminal/run-table.ts';
+import { Screen } from '../terminal/screen.ts';
+import { dim, safe } from '../terminal/text.ts';
+import { Transcript } from '../terminal/transcript.ts';
+
+export async function listRuns(filter: RunFilter, flags: Flags): Promise<ExitStatus> {
+  const project = await loadProject(flags, 'store');
+  const page = await asClient(project, (runtime) => runtime.list(filter));
+  if (flags.json) printJson(page);
+  else if (page.items.length === 0) print(`No runs found in ${safe(project.store.label)}.`);
+  else print(...runTable(page.items), ...(page.cursor ? [dim(`For more, add --cursor ${page.cursor}`)] : []));
+  return EXIT.done;
+}
+
+export async function showRun(runId: string, flags: Flags): Promise<ExitStatus> {
+  const project = await loadProject(flags, 'store');
+  await asClient(project, async (runtime) => {
+    const run = await findRun(runtime, runId, project);
+    if (flags.json) return printJson(run);
+    const transcript = new Transcript(new Screen(), { withRequest: true });
+    transcript.screen.block(heading(run));
+    await new Follower(runtime, runId, (event) => transcript.show(event)).upTo(Promise.resolve(run));
+    report(run, transcript, flags);
+  });
+  return EXIT.done;
+}
+
+export async function cancelRun(runId: string, flags: Flags): Promise<ExitStatus> {
+  const project = await loadProject(flags, 'store');
+  const run = await asClient(project, async (runtime) => {
+    await findRun(runtime, runId, project);
+    return runtime.cancel(runId);
+  });
+  if (flags.json) printJson(run);
+  else report(run, new Transcript(new Screen()), flags);
+  return EXIT.done;
+}
+
+/** A run that is not found is most often in another store, so the error names the one that was searched. */
+export function findRun(runtime: Runtime, runId: string, { store, flags }: Project): Promise<Run> {
+  return runtime.get(runId).catch((error: unknown) => {
+    if (!(error instanceof DetentError && error.code === 'not_found')) throw error;
+    const remedy = `Name its --store or --workspace, or list what is here: ${commandLine(flags, 'runs')}`;
+    throw new DetentError('not_found', `There is no run ${runId} in ${store.label}. ${remedy}`);
+  });
+}
+
+function heading({ id, status, agent, sessionId, tenant, createdAt, title }: Run): string[] {
+  return fields([
+    ['run', id],
+    ['task', title],
+    ['status', status],
+    ['agent', agent],
+    ['session', sessionId],
+    ['tenant', tenant],
+    ['started', createdAt],
+  ]);
+}

@@ -1,0 +1,176 @@
+// Each command's code is imported when it is chosen, so that none pays for what another needs.
+import { createRequire } from 'node:module';
+import { Argument, Command, Option } from 'commander';
+import type { Reply } from 'detent';
+import { z } from 'zod';
+import { checked, reply, runFilter } from '../../actors/api/inputs.ts';
+import { EXIT, type ExitStatus } from './exit.ts';
+import { duration, filled, type Flags, json, wholeNumber } from './flags.ts';
+
+type Finish = (status: ExitStatus) => void;
+
+const OUTCOMES = ['applied', 'not_applied'];
+const LOG_LEVELS = ['info', 'warn', 'error', 'silent'];
+const EPILOGUE = `
+With no command, detent serves. New here? Try: detent demo
+
+Exit status: 0 answered, 1 failed or cancelled, 2 misuse, 3 waiting, 4 guarded.`;
+
+export async function execute(args: string[]): Promise<ExitStatus> {
+  let status: ExitStatus = EXIT.done;
+  const finish: Finish = (result) => (status = result);
+  const { version } = z
+    .object({ version: z.string() })
+    .parse(createRequire(import.meta.url)('detent/package.json'));
+  const program = new Command('detent')
+    .description('A durable runtime for AI agents whose tools change real things.')
+    .version(version)
+    .option('--config <file>', 'the config (default: detent.config.ts, .js or .mjs)', filled)
+    .option('--store <place>', 'a SQLite file or a redis:// URL (default: .detent/detent.db)', filled)
+    .option('--model <provider:model>', 'such as deepseek:deepseek-chat', filled)
+    .option('--workspace <folder>', 'where the work is done (default: the current folder)', filled)
+    .option('--mcp <file>', 'MCP servers for the workspace agent, as an mcpServers file', filled)
+    .option('--json', 'print only JSON on stdout')
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: () => {} })
+    .addHelpText('after', EPILOGUE)
+    .exitOverride();
+  addTasks(program.commandsGroup('Give an agent work:'), finish);
+  addServices(program.commandsGroup('Keep agents running:'), finish);
+  addReplies(program.commandsGroup('Answer a waiting run:'), finish);
+  addLookups(program.commandsGroup('Stored runs:'), finish);
+  program.commandsGroup('Help:').helpCommand(true);
+  await program.parseAsync(namesCommand(program, args) ? args : ['serve', ...args], { from: 'user' });
+  return status;
+}
+
+/** Commander's own default command would take a misspelt command for an argument of `serve`. */
+function namesCommand(program: Command, args: string[]): boolean {
+  const takesValue = (flag?: string): boolean =>
+    program.options.some((one) => one.required && one.long === flag);
+  const first = args.find(
+    (arg, index) => !takesValue(arg) && !takesValue(args[index - 1]) && !/^--json$|=/.test(arg),
+  );
+  return first !== undefined && (!first.startsWith('-') || /^(-h|--help|-V|--version)$/.test(first));
+}
+
+function addTasks(program: Command, finish: Finish): void {
+  const run = program
+    .command('run')
+    .description('do one task, and ask for approvals at the terminal')
+    .argument('[task...]', 'what to do (default: standard input)')
+    .action(async (words: string[]) => {
+      const { runTask } = await import('./commands/run.ts');
+      finish(await runTask(words, run.optsWithGlobals()));
+    });
+  const chat = program
+    .command('chat')
+    .description('talk with an agent, one task after another')
+    .action(async () => {
+      const { converse } = await import('./commands/chat.ts');
+      finish(await converse(chat.optsWithGlobals()));
+    });
+  for (const command of [run, chat]) {
+    command
+      .option('--agent <name>', 'which agent, when there are several', filled)
+      .option('--session <id>', 'go on with this session, or open it', filled);
+  }
+  program
+    .command('demo')
+    .description('watch a refund survive kill -9 (scripted model, no key needed)')
+    .action(async () => {
+      const { showDemo } = await import('./demo/story.ts');
+      finish(await showDemo(program.opts()));
+    });
+}
+
+function addServices(program: Command, finish: Finish): void {
+  const server = program
+    .command('serve')
+    .description('the HTTP API, the console and a worker')
+    .option('--port <number>', '0 takes any free port', wholeNumber(0, 65_535), 4747)
+    .option('--host <address>', 'the address to listen on', filled, '127.0.0.1')
+    .action(async () => {
+      const { serve } = await import('./commands/serve.ts');
+      finish(await serve(server.optsWithGlobals()));
+    });
+  const worker = program
+    .command('worker')
+    .description('a worker alone')
+    .action(async () => {
+      const { work } = await import('./commands/worker.ts');
+      finish(await work(worker.optsWithGlobals()));
+    });
+  for (const command of [server, worker]) {
+    const least = command === worker ? 1 : 0;
+    command
+      .option(
+        '--concurrency <count>',
+        'sessions worked on at once (default: 256)',
+        wholeNumber(least, 100_000),
+      )
+      .option(
+        '--lease-ms <ms>',
+        "how soon a dead worker's runs move on (default: 10000)",
+        wholeNumber(100, 3_600_000),
+      )
+      .option(
+        '--retention <age>',
+        'delete sessions idle for this long, such as 30d (default: never)',
+        duration,
+      )
+      .addOption(
+        new Option('--log-level <level>', 'default: info, or warn at a terminal').choices(LOG_LEVELS),
+      );
+  }
+}
+
+function addReplies(program: Command, finish: Finish): void {
+  const add = (name: Reply['type'], description: string): Command =>
+    program
+      .command(name)
+      .description(description)
+      .argument('<run>', "the run's id")
+      .argument('[request]', "the request's id, when the run has several")
+      .option('--by <name>', 'who answers, for the record (default: your user name)', filled)
+      .action(async (runId: string, requestId: string | undefined, fields: object, command: Command) => {
+        const { answer } = await import('./commands/reply.ts');
+        const given = checked(reply, { type: name, ...fields }, 'reply');
+        finish(await answer({ runId, requestId, reply: given }, command.optsWithGlobals<Flags>()));
+      });
+  add('approve', 'let a call run')
+    .option('--input <json>', 'run it with these arguments instead', json)
+    .option('--remember', 'allow this tool for the rest of the session (not for tier high)');
+  add('reject', 'refuse a call').option('--reason <text>', 'what the model is told');
+  add('resolve', 'say what became of a call whose outcome is unknown')
+    .addOption(new Option('--outcome <outcome>', 'what you found').choices(OUTCOMES).makeOptionMandatory())
+    .option('--output <json>', 'what the call would have returned', json);
+}
+
+function addLookups(program: Command, finish: Finish): void {
+  const commands = (): Promise<typeof import('./commands/stored.ts')> => import('./commands/stored.ts');
+  const runId = new Argument('<run>', "the run's id");
+  program
+    .command('runs')
+    .description('list runs, newest first')
+    .addOption(new Option('--status <status>', 'only these').choices(runFilter.shape.status.unwrap().options))
+    .option('--agent <name>', "only this agent's")
+    .option('--session <id>', "only this session's")
+    .option('--tenant <name>', "only this tenant's")
+    .option('--limit <count>', 'how many', wholeNumber(1, 1000), 20)
+    .option('--cursor <cursor>', 'go on from an earlier page')
+    .action(async ({ session, ...fields }: Record<string, unknown>) => {
+      const filter = checked(runFilter, { ...fields, sessionId: session }, 'filter');
+      finish(await (await commands()).listRuns(filter, program.opts()));
+    });
+  program
+    .command('show')
+    .description('what a run did, and what it waits for')
+    .addArgument(runId)
+    .action(async (id: string) => finish(await (await commands()).showRun(id, program.opts())));
+  program
+    .command('cancel')
+    .description('stop a run, wherever it is running')
+    .addArgument(runId)
+    .action(async (id: string) => finish(await (await commands()).cancelRun(id, program.opts())));
+}

@@ -1,0 +1,76 @@
+import { join } from 'node:path';
+import { type Agent, languageModel } from 'detent';
+import { misuse } from '../misuse.ts';
+import { type Project, variable } from './project.ts';
+import { WORKSPACE, workspaceAgent, workspaceAgentName } from './workspace-agent.ts';
+
+export const DEMO = 'demo';
+export const HOW_TO_SET_A_MODEL =
+  'Pass --model, or set DETENT_MODEL, to provider:model (such as deepseek:deepseek-chat or ollama:qwen3), ' +
+  "with the provider's key in its usual variable. A .env file can hold both.";
+
+/** With neither a config nor a model, the demo agent is the only one that can work. */
+export function isBare({ config, flags }: Project): boolean {
+  return !config && !flags.model && !variable('DETENT_MODEL');
+}
+
+/** The config's agents, or else the built-in `workspace` agent. */
+export async function agentsOf(project: Project): Promise<Agent[]> {
+  const { config, flags } = project;
+  if (!config) {
+    const spec = flags.model ?? variable('DETENT_MODEL');
+    if (!spec) throw misuse(`No model is set. ${HOW_TO_SET_A_MODEL} To look around without one: detent demo`);
+    return [await workspaceAgent(project, modelOf(spec))];
+  }
+  if (flags.mcp) {
+    throw misuse(
+      "--mcp is for the built-in agent. In a config, give an agent plugins: mcpServers(file) from 'detent/mcp'.",
+    );
+  }
+  const model = flags.model === undefined ? undefined : modelOf(flags.model);
+  return config.agents.map((agent) => (model ? { ...agent, model } : agent));
+}
+
+/** The agent that the user named, or the only one. */
+export async function chooseAgent(project: Project, name: string | undefined): Promise<Agent> {
+  if (!project.config) {
+    if (name === DEMO) return demoAgentOf(project);
+    if (name !== undefined && !name.startsWith(WORKSPACE)) throw unknownAgent(name, [WORKSPACE, DEMO]);
+  }
+  const agents = await agentsOf(project);
+  const names = agents.map((agent) => agent.name);
+  if (name === undefined && agents.length > 1) {
+    throw misuse(`The config has several agents. Choose one with --agent: ${names.join(', ')}.`);
+  }
+  const isOnly = name === undefined || (!project.config && name === WORKSPACE);
+  const agent = isOnly ? agents[0] : agents.find((one) => one.name === name);
+  if (!agent) throw unknownAgent(name, names);
+  return agent;
+}
+
+/** The agent of a stored run. Unlike a user's choice, `workspace` here means the one of a certain folder. */
+export async function agentOfRun(project: Project, name: string): Promise<Agent> {
+  if (!project.config && name.startsWith(WORKSPACE) && name !== (await workspaceAgentName(project))) {
+    throw misuse(
+      `The run belongs to another folder than ${project.workspace}. Name that one with --workspace.`,
+    );
+  }
+  return chooseAgent(project, name);
+}
+
+export async function demoAgentOf(project: Project): Promise<Agent> {
+  const { demoAgent } = await import('../demo/agent.ts');
+  return demoAgent(demoLedgerOf(project));
+}
+
+export function demoLedgerOf({ stateFolder }: Project): string {
+  return join(stateFolder, 'demo-ledger.csv');
+}
+
+function modelOf(spec: string): Agent['model'] {
+  return languageModel(spec, { baseUrl: variable('DETENT_BASE_URL'), apiKey: variable('DETENT_API_KEY') });
+}
+
+function unknownAgent(name: string | undefined, names: string[]): Error {
+  return misuse(`There is no agent "${name}" here. Choose from ${names.join(', ')}, or name its --config.`);
+}

@@ -1,0 +1,106 @@
+import modules, { type LoadHookSync, type ResolveHookSync } from 'node:module';
+import { realpathSync } from 'node:fs';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import type { Agent, Config, Store } from 'detent';
+import { z } from 'zod';
+import { checked } from '../../../actors/api/inputs.ts';
+import { codeOf, misuse, reasonOf } from '../misuse.ts';
+import { readSettings } from './settings-text.ts';
+
+export const CONFIG_NAMES = ['detent.config.ts', 'detent.config.js', 'detent.config.mjs'];
+
+const has = (key: string) => (value: unknown) => typeof value === 'object' && value !== null && key in value;
+const passedOn = z.unknown().optional();
+
+// The runtime checks the rest. This catches what the command line reads itself, and misspelt keys.
+const configSchema = z.strictObject({
+  agents: z
+    .array(z.custom<Agent>(has('name'), 'Must be made with defineAgent'), 'Must be a list of agents')
+    .min(1, 'Must hold an agent'),
+  store: z
+    .custom<Store | string>(
+      (store) => (typeof store === 'string' ? store !== '' : has('connect')(store)),
+      'Must be a path, a redis:// URL or a store',
+    )
+    .optional(),
+  tokens: z
+    .array(
+      z.strictObject({
+        token: z.string('Must be text. If it comes from a variable, set that').min(1),
+        name: z.string().min(1),
+        scopes: z.array(z.enum(['read', 'run', 'approve', 'admin'])),
+        tenant: z.string().optional(),
+      }),
+    )
+    .optional(),
+  allowedOrigins: z.array(z.string()).optional(),
+  concurrency: passedOn,
+  leaseMs: passedOn,
+  retentionMs: passedOn,
+  limits: passedOn,
+  logger: passedOn,
+  inspect: passedOn,
+} satisfies Record<keyof Config, z.ZodType>);
+
+export async function loadConfig(file: string): Promise<Config> {
+  const url = pathToFileURL(realpathSync(file)).href;
+  const { default: config } = await importConfig(url).catch((error: unknown) => {
+    throw misuse(`${file}${lineIn(url, error)} cannot be loaded: ${reasonOf(error)}. ${remedyFor(error)}`);
+  });
+  if (config === undefined) {
+    throw misuse(`${file} has no default export. End it with: export default defineConfig({ agents: […] });`);
+  }
+  checked(configSchema, config, `config in ${file}`);
+  return config;
+}
+
+async function importConfig(url: string): Promise<{ default?: Config }> {
+  // Node has these hooks from 22.15. Before that, the config loads as any other module would.
+  modules.registerHooks?.({ resolve: lendPackages });
+  const loading = modules.registerHooks?.({ load: loadAsModule });
+  try {
+    return await import(url);
+  } finally {
+    loading?.deregister();
+  }
+}
+
+/** `detent` is always the copy that is running, as two copies would not know each other's errors. */
+const lendPackages: ResolveHookSync = (specifier, context, next) => {
+  const fromHere = { ...context, parentURL: import.meta.url };
+  if (/^detent($|\/)/.test(specifier)) return next(specifier, fromHere);
+  try {
+    return next(specifier, context);
+  } catch (error) {
+    if (/^zod($|\/)/.test(specifier)) return next(specifier, fromHere);
+    throw error;
+  }
+};
+
+/** A file of the user's that has `export` in it is a module, whatever their package.json says. */
+const loadAsModule: LoadHookSync = (url, context, next) => {
+  const type = /^file:.*\.(m?[jt]s)$/.exec(url)?.[1];
+  if (!type || url.includes('/node_modules/')) return next(url, context);
+  const text = readSettings(fileURLToPath(url));
+  if (!/^\s*(export|import)\s/m.test(text)) return next(url, context);
+  const source = type.endsWith('ts') ? modules.stripTypeScriptTypes(text, { sourceUrl: url }) : text;
+  return { format: 'module', source, shortCircuit: true };
+};
+
+function lineIn(url: string, error: unknown): string {
+  const stack = error instanceof Error ? (error.stack ?? '') : '';
+  return /^:\d+/.exec(stack.split(url)[1] ?? '')?.[0] ?? '';
+}
+
+function remedyFor(error: unknown): string {
+  switch (codeOf(error)) {
+    case 'ERR_MODULE_NOT_FOUND':
+      return 'Install the package, or give the path with its extension.';
+    case 'ERR_UNKNOWN_FILE_EXTENSION':
+      return 'A config ends in .ts, .js or .mjs, and .ts needs Node 22.15 or later.';
+    case 'invalid_input':
+      return '';
+    default:
+      return 'Mend it, or name another with --config.';
+  }
+}

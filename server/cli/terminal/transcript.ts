@@ -1,0 +1,99 @@
+import { stripVTControlCharacters } from 'node:util';
+import type { Run, RunEvent } from 'detent';
+import { callLines, callTitle, goalLines, receiptCard, reflectCard, thinkCard, usageLine } from './cards.ts';
+import type { Screen } from './screen.ts';
+import { Speech } from './speech.ts';
+import { bold, brief, cyan, dim, red, safe, yellow } from './text.ts';
+
+export interface TranscriptOptions {
+  /** Shows the user's request too. One who has just typed it has no need of that. */
+  withRequest?: boolean;
+  /** Passes over everything before this request was answered. */
+  fromRequest?: string;
+}
+
+/** One run's events, as a person reads them. */
+export class Transcript {
+  readonly screen: Screen;
+  readonly #speech: Speech;
+  readonly #withRequest: boolean;
+  readonly #running = new Map<string, string>();
+  #fromRequest: string | undefined;
+
+  constructor(screen: Screen, { withRequest = false, fromRequest }: TranscriptOptions = {}) {
+    this.screen = screen;
+    this.#speech = new Speech(screen);
+    this.#withRequest = withRequest;
+    this.#fromRequest = fromRequest;
+  }
+
+  show(event: RunEvent): void {
+    if (event.type === 'request.closed' && event.requestId === this.#fromRequest)
+      this.#fromRequest = undefined;
+    if (this.#fromRequest !== undefined || event.type === 'reasoning.delta') return;
+    this.#print(event);
+    const [call] = this.#running.values();
+    this.screen.busy(call ?? (event.type === 'retry' ? 'Waiting to try again' : 'Thinking'));
+  }
+
+  /** What Detent has to say of a run that has ended. The answer came before, as a message. */
+  conclude(run: Run): void {
+    const { status, error, guardReason = '' } = run;
+    if (status === 'cancelled') this.screen.block([yellow('Cancelled.')]);
+    if (error) this.screen.block([`${red(`Failed (${brief(error.code)}):`)} ${safe(error.message)}`]);
+    if (guardReason)
+      this.screen.block([yellow(`Guarded answer (${brief(guardReason)}): the task may not be done.`)]);
+    this.screen.block([...(run.receipt.length > 0 ? receiptCard(run) : []), usageLine(run)]);
+  }
+
+  #print(event: RunEvent): void {
+    const { screen } = this;
+    switch (event.type) {
+      case 'text.delta':
+        return this.#speech.delta(event);
+      case 'message':
+        if (event.role === 'assistant') return this.#speech.message(event);
+        if (this.#withRequest || event.kind === 'steer')
+          screen.block([`${cyan('›')} ${bold(safe(event.text))}`]);
+        return;
+      case 'think':
+        return screen.block(thinkCard(event));
+      case 'reflect':
+        return screen.block(reflectCard(event));
+      case 'goals':
+        return event.goals.length > 0 ? screen.block(goalLines(event.goals)) : undefined;
+      case 'call.started':
+        this.#running.set(event.callId, stripVTControlCharacters(callTitle(event.tool, event.input)));
+        return;
+      case 'call.ended':
+        this.#running.delete(event.callId);
+        return screen.lines(callLines(event));
+      case 'request.closed':
+        return this.#note(closing(event));
+      case 'retry':
+        this.#speech.withdraw();
+        return this.#note(`Trying again at ${new Date(event.until).toLocaleTimeString()}: ${event.reason}`);
+      case 'compacted':
+        return this.#note(`Compacted the history from ${event.tokensBefore} to ${event.tokensAfter} tokens.`);
+      case 'run.corrected':
+        return this.#note(`A late result: ${event.tool} ${event.outcome}. ${event.summary}`);
+      case 'run.paused':
+        return this.#note('Paused.');
+      case 'run.resumed':
+        return this.#note('Resumed.');
+      case 'run.ended':
+        return this.#speech.withdraw();
+      default:
+    }
+  }
+
+  #note(text: string): void {
+    this.screen.lines([dim(`· ${brief(text, 400)}`)]);
+  }
+}
+
+function closing({ resolution, reply }: Extract<RunEvent, { type: 'request.closed' }>): string {
+  const by = reply?.by ?? reply?.via;
+  const edited = reply?.type === 'approve' && reply.input !== undefined ? ', with edited arguments' : '';
+  return `Request ${resolution}${by ? ` by ${by}` : ''}${edited}.`;
+}
