@@ -1,0 +1,245 @@
+import type { Counters } from '../../../guardrails/budget.ts';
+import type { Logger } from '../../../harness/logger.ts';
+import type {
+  Commit,
+  Connection,
+  Listener,
+  PageQuery,
+  Positioned,
+  RunQuery,
+  SessionKey,
+  StoredRun,
+  StoredSession,
+} from '../store.ts';
+import { type ScriptedClient, unavailable } from './client.ts';
+import { Reminders } from './reminders.ts';
+import { Signals } from './signals.ts';
+
+type Hash = Record<string, string>;
+type Loaded = [
+  agent: string,
+  tenant: string | null,
+  version: string,
+  profile: string,
+  snapshot: string,
+  holder: string | null,
+  held: string | null,
+];
+
+/** `scripts.ts` lists the keys. */
+export class RedisConnection implements Connection {
+  readonly kind = 'redis';
+  readonly #redis: ScriptedClient;
+  readonly #prefix: string;
+  readonly #signals: Signals;
+  readonly #reminders: Reminders;
+
+  constructor(redis: ScriptedClient, prefix: string, logger: Logger) {
+    this.#redis = redis;
+    this.#prefix = prefix;
+    this.#signals = new Signals(redis);
+    this.#reminders = new Reminders(redis, prefix, logger);
+  }
+
+  async commit({ snapshot, chunk, ...rest }: Commit): Promise<'committed' | 'stale'> {
+    const spendings = rest.spendings.map((spending) => ({
+      ...spending,
+      key: budgetKey(rest.session, spending.day),
+    }));
+    const signals = rest.signals.map((topic) => this.#prefix + topic);
+    const orders = JSON.stringify({ ...rest, spendings, signals });
+    const result = await this.#ask(this.#redis.detentCommit(this.#prefix, orders, snapshot, chunk));
+    return result === 'committed' ? result : 'stale';
+  }
+
+  async renew({ id, agent }: SessionKey, worker: string, ms: number): Promise<number | undefined> {
+    const version = await this.#ask(this.#redis.detentRenew(this.#prefix, id, agent, worker, ms));
+    return version ? Number(version) : undefined;
+  }
+
+  async delete({ id }: SessionKey, version: number): Promise<boolean> {
+    return (await this.#ask(this.#redis.detentErase(this.#prefix, id, version))) === 1;
+  }
+
+  async session(id: string): Promise<StoredSession | undefined> {
+    const fields = (await this.#ask(this.#redis.detentLoad(this.#prefix, id))) as Loaded | null;
+    if (!fields) return undefined;
+    const [agent, tenant, version, profile, snapshot, holder, held] = fields;
+    const lease = holder ? { worker: holder, expired: !held } : undefined;
+    return { id, agent, tenant: tenant ?? undefined, version: Number(version), profile, snapshot, lease };
+  }
+
+  async journal(sessionId: string, after: number, limit: number): Promise<string[]> {
+    return (await this.#stream(`journal:${sessionId}`, after, limit)).map(({ item }) => item);
+  }
+
+  async run(id: string): Promise<StoredRun | undefined> {
+    return toRun(await this.#hash(`run:${id}`));
+  }
+
+  sessions({ agent, ...page }: PageQuery & { agent?: string }): Promise<Positioned<StoredSession>[]> {
+    return this.#page(scoped('sessions', page.tenant), 'newest', page, async (id) => {
+      const session = await this.session(id);
+      return agent === undefined || session?.agent === agent ? session : undefined;
+    });
+  }
+
+  runs(query: RunQuery): Promise<Positioned<StoredRun>[]> {
+    const wanted = [query.agent, query.tenant, query.status, query.sessionId];
+    return this.#page(narrowestIndex(query), 'newest', query, async (id) => {
+      const found = await this.#ask(
+        this.#redis.hmget(`${this.#prefix}run:${id}`, 'agent', 'tenant', 'status', 'session'),
+      );
+      return wanted.every((value, at) => value === undefined || value === found[at])
+        ? this.run(id)
+        : undefined;
+    });
+  }
+
+  requests(page: PageQuery): Promise<Positioned<string>[]> {
+    return this.#page(scoped('requests', page.tenant), 'oldest', page, async (member) => {
+      const [id, runId] = splitAtSpace(member);
+      const request = await this.#ask(this.#redis.hget(`${this.#prefix}run:${runId}`, `request:${id}`));
+      return request ? splitAtSpace(request)[1] : undefined;
+    });
+  }
+
+  feed({ tenant, cursor = 0, limit }: PageQuery): Promise<Positioned<string>[]> {
+    return this.#stream(scoped('feed', tenant), cursor, limit);
+  }
+
+  async feedEnd(): Promise<number> {
+    return Number(await this.#ask(this.#redis.get(`${this.#prefix}position`)));
+  }
+
+  async due(agent: string, now: number, limit: number): Promise<{ ids: string[]; nextAt?: number }> {
+    const found = await this.#ask(this.#redis.detentDue(this.#prefix, agent, now, limit));
+    const [abandoned, due, nextAt] = found as [string[], string[], string | null];
+    return { ids: [...abandoned, ...due].slice(0, limit), nextAt: nextAt ? Number(nextAt) : undefined };
+  }
+
+  idle(agent: string, before: number, limit: number): Promise<string[]> {
+    return this.#ask(
+      this.#redis.zrangebyscore(`${this.#prefix}idle:${agent}`, '-inf', before, 'LIMIT', 0, limit),
+    );
+  }
+
+  async settings(agent: string): Promise<string> {
+    return (await this.#ask(this.#redis.hget(`${this.#prefix}settings`, agent))) ?? '';
+  }
+
+  async setSettings(agent: string, expected: string, next: string): Promise<boolean> {
+    return (await this.#ask(this.#redis.detentSetSettings(this.#prefix, agent, expected, next))) === 1;
+  }
+
+  async spent(owner: Omit<SessionKey, 'id'>, day: string): Promise<Counters> {
+    const counters = Object.entries(await this.#hash(budgetKey(owner, day)));
+    return Object.fromEntries(counters.map(([name, used]) => [name, Number(used)]));
+  }
+
+  publish(topic: string, message: string): void {
+    this.#redis.publish(this.#prefix + topic, message).catch(() => {});
+  }
+
+  subscribe(topic: string, listener: Listener): Promise<() => void> {
+    return this.#signals.subscribe(this.#prefix + topic, listener);
+  }
+
+  remind(session: SessionKey, delayMs: number): void {
+    this.#reminders.remind(session, delayMs);
+  }
+
+  onReminder(agents: string[], wake: (sessionId: string) => Promise<void>): void {
+    this.#reminders.listen(agents, wake);
+  }
+
+  async close(): Promise<void> {
+    await this.#reminders.close();
+    this.#signals.close();
+    this.#redis.disconnect();
+  }
+
+  #ask<Result>(command: Promise<Result>): Promise<Result> {
+    return command.catch((error: unknown) => {
+      throw unavailable(this.#redis, error);
+    });
+  }
+
+  #hash(key: string): Promise<Hash> {
+    return this.#ask(this.#redis.hgetall(this.#prefix + key));
+  }
+
+  async #stream(key: string, after: number, limit: number): Promise<Positioned<string>[]> {
+    const entries = await this.#ask(
+      this.#redis.xrange(this.#prefix + key, `${after + 1}-0`, '+', 'COUNT', limit),
+    );
+    return entries.map(([id, [, item = '']]) => ({ position: Number.parseInt(id), item }));
+  }
+
+  /** Walks an index until the page is full. `read` gives nothing for what the filter leaves out. */
+  async #page<Item>(
+    index: string,
+    first: 'oldest' | 'newest',
+    { cursor, limit }: PageQuery,
+    read: (member: string) => Promise<Item | undefined>,
+  ): Promise<Positioned<Item>[]> {
+    const key = this.#prefix + index;
+    const page: Positioned<Item>[] = [];
+    for (let count = limit; page.length < limit; count = Math.min(count * 2, 1000)) {
+      const flat = await this.#ask(
+        first === 'oldest'
+          ? this.#redis.zrangebyscore(key, `(${cursor ?? 0}`, '+inf', 'WITHSCORES', 'LIMIT', 0, count)
+          : this.#redis.zrevrangebyscore(
+              key,
+              `(${cursor ?? '+inf'}`,
+              '-inf',
+              'WITHSCORES',
+              'LIMIT',
+              0,
+              count,
+            ),
+      );
+      const items = await Promise.all(flat.filter((_, at) => at % 2 === 0).map(read));
+      for (const [at, item] of items.entries()) {
+        cursor = Number(flat[at * 2 + 1]);
+        if (item !== undefined) page.push({ position: cursor, item });
+      }
+      if (items.length < count) break;
+    }
+    return page.slice(0, limit);
+  }
+}
+
+function scoped(index: string, tenant: string | undefined): string {
+  return tenant === undefined ? index : `${index}:tenant:${tenant}`;
+}
+
+function narrowestIndex({ sessionId, status, tenant, agent }: RunQuery): string {
+  if (sessionId !== undefined) return `runs:session:${sessionId}`;
+  if (status !== undefined) return scoped(`runs:status:${status}`, tenant);
+  return tenant === undefined && agent !== undefined ? `runs:agent:${agent}` : scoped('runs', tenant);
+}
+
+function budgetKey({ agent, tenant }: Omit<SessionKey, 'id'>, day: string): string {
+  return `budget:${JSON.stringify([agent, tenant ?? null, day])}`;
+}
+
+function splitAtSpace(text: string): [string, string] {
+  const at = text.indexOf(' ');
+  return [text.slice(0, at), text.slice(at + 1)];
+}
+
+function toRun(hash: Hash): StoredRun | undefined {
+  if (hash.row === undefined) return undefined;
+  const lines: [string, string][] = [];
+  const requests: [string, string][] = [];
+  for (const [field, value] of Object.entries(hash)) {
+    if (field.startsWith('line:')) lines.push([field.slice('line:'.length), value]);
+    else if (field.startsWith('request:')) requests.push(splitAtSpace(value));
+  }
+  return { row: hash.row, lines: inOrder(lines), requests: inOrder(requests) };
+}
+
+function inOrder(items: [position: string, item: string][]): string[] {
+  return items.sort(([a], [b]) => Number(a) - Number(b)).map(([, item]) => item);
+}

@@ -1,0 +1,46 @@
+import type { Listener } from '../store.ts';
+import { Topics } from '../topics.ts';
+import { type Client, copyOf } from './client.ts';
+
+/** Listens to Redis channels, over one connection that opens with the first listener. */
+export class Signals {
+  readonly #source: Client;
+  readonly #topics = new Topics();
+  #subscriber: Client | undefined;
+  #isClosed = false;
+
+  constructor(source: Client) {
+    this.#source = source;
+  }
+
+  async subscribe(channel: string, listener: Listener): Promise<() => void> {
+    if (this.#isClosed) return () => {};
+    const subscriber = (this.#subscriber ??= this.#connect());
+    const remove = this.#topics.add(channel, listener);
+    // If this fails, the next `ready` makes up for it.
+    await subscriber.subscribe(channel).catch(() => {});
+    return () => {
+      remove();
+      if (!this.#topics.has(channel) && !this.#isClosed) subscriber.unsubscribe(channel).catch(() => {});
+    };
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.#subscriber?.disconnect();
+  }
+
+  #connect(): Client {
+    const subscriber = copyOf(this.#source, { enableAutoPipelining: false, autoResubscribe: false });
+    subscriber.on('message', (channel: string, message: string) => this.#topics.tell(channel, message));
+    subscriber.on('ready', () => {
+      const channels = this.#topics.names();
+      if (channels.length === 0) return;
+      subscriber.subscribe(...channels).then(
+        () => this.#topics.tellAll(),
+        () => {},
+      );
+    });
+    return subscriber;
+  }
+}

@@ -1,0 +1,154 @@
+import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlite';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DetentError, messageOf } from '../../../guardrails/errors.ts';
+import { FORMAT, refuseNewer } from '../format.ts';
+import { SCHEMA } from './schema.ts';
+
+/** "DTNT". It tells Detent's files from those of other programs. */
+const APPLICATION_ID = 0x44544e54;
+/** SQLite waits for a lock on the event loop, so it waits briefly, and the longer wait is ours. */
+const BLOCKING_WAIT_MS = 20;
+const LOCK_WAIT_MS = 2000;
+const SQLITE_BUSY = 5;
+
+function isBusy(error: unknown): boolean {
+  return error instanceof Error && 'errcode' in error && (Number(error.errcode) & 0xff) === SQLITE_BUSY;
+}
+
+/** Runs `work`, again while another process has the lock, and turns SQLite's errors into Detent's. */
+async function patiently<Result>(path: string, work: () => Result): Promise<Result> {
+  for (let waitedMs = 0; ; waitedMs += BLOCKING_WAIT_MS * 2) {
+    try {
+      return work();
+    } catch (error) {
+      if (error instanceof DetentError) throw error;
+      if (!isBusy(error) || waitedMs >= LOCK_WAIT_MS) {
+        const remedy =
+          'Check that it is a database, that it can be written, and that no other program locks it.';
+        throw new DetentError('store_unavailable', `Cannot use ${path}: ${messageOf(error)}. ${remedy}`, {
+          cause: error,
+        });
+      }
+    }
+    await sleep(BLOCKING_WAIT_MS);
+  }
+}
+
+/** One open SQLite file, with its prepared statements. */
+export class Database {
+  readonly #path: string;
+  readonly #db: DatabaseSync;
+  readonly #statements = new Map<string, StatementSync>();
+  #syncs = false;
+
+  private constructor(path: string) {
+    this.#path = path;
+    if (this.isFile) {
+      mkdirSync(dirname(path), { recursive: true });
+      // It will hold whole conversations, so only its owner may read it.
+      try {
+        closeSync(openSync(path, 'wx', 0o600));
+      } catch {
+        // It exists, or SQLite will say why it cannot.
+      }
+    }
+    this.#db = new DatabaseSync(path);
+    this.#db.exec(`PRAGMA busy_timeout = ${BLOCKING_WAIT_MS}`);
+  }
+
+  static async open(path: string): Promise<Database> {
+    const database = await patiently(path, () => new Database(path));
+    try {
+      await patiently(path, () => database.#prepareFile());
+    } catch (error) {
+      database.#db.close();
+      throw error;
+    }
+    return database;
+  }
+
+  get isFile(): boolean {
+    return this.#path !== ':memory:';
+  }
+
+  read<Result>(work: () => Result): Promise<Result> {
+    return patiently(this.#path, () => this.#transaction('BEGIN', work));
+  }
+
+  /** Every commit survives the death of the process. One with `sync` survives a power cut too. */
+  write<Result>(sync: boolean, work: () => Result): Promise<Result> {
+    return patiently(this.#path, () => {
+      if (sync !== this.#syncs) this.#db.exec(`PRAGMA synchronous = ${sync ? 'FULL' : 'NORMAL'}`);
+      this.#syncs = sync;
+      return this.#transaction('BEGIN IMMEDIATE', work);
+    });
+  }
+
+  get<Row>(sql: string, ...values: SQLInputValue[]): Row | undefined {
+    return this.#statement(sql).get(...values) as Row | undefined;
+  }
+
+  all<Row>(sql: string, ...values: SQLInputValue[]): Row[] {
+    return this.#statement(sql).all(...values) as Row[];
+  }
+
+  run(sql: string, ...values: SQLInputValue[]): { changes: number; rowId: number } {
+    const { changes, lastInsertRowid } = this.#statement(sql).run(...values);
+    return { changes: Number(changes), rowId: Number(lastInsertRowid) };
+  }
+
+  pragma(name: 'application_id' | 'user_version' | 'data_version'): number {
+    return this.get<Record<string, number>>(`PRAGMA ${name}`)?.[name] ?? 0;
+  }
+
+  close(): void {
+    if (this.isFile) this.#db.close();
+  }
+
+  #prepareFile(): void {
+    const isNew = this.#transaction('BEGIN', () => this.#isNew());
+    this.#db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON');
+    if (!isNew) return;
+    this.#transaction('BEGIN IMMEDIATE', () => {
+      // Another process may have been quicker.
+      if (!this.#isNew()) return;
+      this.#db.exec(`${SCHEMA} PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT}`);
+    });
+  }
+
+  #isNew(): boolean {
+    if (this.pragma('application_id') === APPLICATION_ID) {
+      refuseNewer(this.pragma('user_version'), this.#path);
+      return false;
+    }
+    if (!this.get('SELECT 1 FROM sqlite_schema')) return true;
+    throw new DetentError(
+      'unsupported_format',
+      `${this.#path} is another program's database, and was left untouched. Give Detent a file of its own.`,
+    );
+  }
+
+  #transaction<Result>(begin: string, work: () => Result): Result {
+    this.run(begin);
+    try {
+      const result = work();
+      this.run('COMMIT');
+      return result;
+    } catch (error) {
+      try {
+        this.run('ROLLBACK');
+      } catch {
+        // After some errors, such as a full disk, SQLite has rolled back by itself.
+      }
+      throw error;
+    }
+  }
+
+  #statement(sql: string): StatementSync {
+    let statement = this.#statements.get(sql);
+    if (!statement) this.#statements.set(sql, (statement = this.#db.prepare(sql)));
+    return statement;
+  }
+}

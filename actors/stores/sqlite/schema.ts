@@ -1,0 +1,83 @@
+/** What changes at every step is apart from what does not, so that a commit dirties few pages. */
+export const SCHEMA = `
+  CREATE TABLE sessions (
+    position INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    agent TEXT NOT NULL,
+    tenant TEXT,
+    profile TEXT NOT NULL
+  );
+  CREATE INDEX sessions_by_tenant ON sessions (tenant) WHERE tenant IS NOT NULL;
+
+  CREATE TABLE states (
+    session INTEGER PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
+    agent TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    holder TEXT,
+    lease_until INTEGER,
+    due_at INTEGER,
+    idle_since INTEGER,
+    snapshot TEXT NOT NULL
+  );
+  CREATE INDEX states_held ON states (agent) WHERE holder IS NOT NULL;
+  CREATE INDEX states_due ON states (agent, due_at) WHERE holder IS NULL AND due_at IS NOT NULL;
+  CREATE INDEX states_idle ON states (agent, idle_since) WHERE idle_since IS NOT NULL;
+
+  CREATE TABLE journal (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    last_id INTEGER NOT NULL,
+    chunk TEXT NOT NULL,
+    UNIQUE (session, last_id)
+  );
+
+  CREATE TABLE runs (
+    position INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    agent TEXT NOT NULL,
+    tenant TEXT,
+    status TEXT NOT NULL,
+    row TEXT NOT NULL
+  );
+  CREATE INDEX runs_by_session ON runs (session);
+  CREATE INDEX runs_by_agent ON runs (agent);
+  CREATE INDEX runs_by_status ON runs (status);
+  CREATE INDEX runs_by_tenant ON runs (tenant) WHERE tenant IS NOT NULL;
+
+  CREATE TABLE receipts (
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    line TEXT NOT NULL,
+    PRIMARY KEY (run, position)
+  ) WITHOUT ROWID;
+
+  CREATE TABLE requests (
+    position INTEGER PRIMARY KEY AUTOINCREMENT,
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    tenant TEXT,
+    request TEXT NOT NULL,
+    UNIQUE (run, id)
+  );
+  CREATE INDEX requests_by_tenant ON requests (tenant) WHERE tenant IS NOT NULL;
+
+  CREATE TABLE feed (
+    position INTEGER PRIMARY KEY AUTOINCREMENT,
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    tenant TEXT,
+    event TEXT NOT NULL
+  );
+  CREATE INDEX feed_by_session ON feed (session);
+  CREATE INDEX feed_by_tenant ON feed (tenant) WHERE tenant IS NOT NULL;
+
+  CREATE TABLE settings (agent TEXT PRIMARY KEY, settings TEXT NOT NULL) WITHOUT ROWID;
+
+  CREATE TABLE budgets (
+    agent TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    day TEXT NOT NULL,
+    counter TEXT NOT NULL,
+    used REAL NOT NULL,
+    PRIMARY KEY (agent, tenant, day, counter)
+  ) WITHOUT ROWID;
+`;
