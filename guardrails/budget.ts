@@ -4,7 +4,7 @@ import type { Budget } from './types.ts';
 /** Counter name to millionths of a unit. Whole numbers add exactly, so 0.1 and 0.2 fit a cap of 0.3. */
 export type Counters = Record<string, number>;
 
-const DEFAULT_ACTIONS = 100;
+export const DEFAULT_ACTIONS = 100;
 const MICRO = 1_000_000;
 const ACTIONS = 'actions';
 const AMOUNT_PREFIX = 'amount:';

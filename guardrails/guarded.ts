@@ -33,7 +33,12 @@ export function guardedFacts(facts: {
 }): string {
   const detail = facts.detail ? ` ${clip(facts.detail, 500)}` : '';
   const why = `The run stopped because ${WHY[facts.reason]}.${detail}`;
-  return [why, ...changeLines(facts.receipt), ...goalLines(facts.goals)].join('\n');
+  return `${why}\n${describeProgress(facts)}`;
+}
+
+/** What a run has changed so far, and which of its goals are not met. */
+export function describeProgress(run: { goals: readonly Goal[]; receipt: readonly ReceiptLine[] }): string {
+  return [...changeLines(run.receipt), ...goalLines(run.goals)].join('\n');
 }
 
 function changeOf({ outcome, mayHaveApplied }: ReceiptLine): (typeof CHANGES)[number] {

@@ -1,0 +1,141 @@
+import { z } from 'zod';
+import { budgetSchema } from '../guardrails/budget.ts';
+import { DetentError } from '../guardrails/errors.ts';
+import { ruleSchema } from '../guardrails/policy.ts';
+import type { Budget, Rule, Scope } from '../guardrails/types.ts';
+import { describeFaults } from '../guardrails/wording.ts';
+import type { ModelSettings } from './models/call.ts';
+import type { Model } from './models/providers.ts';
+import type { Plugin } from './plugins/plugin.ts';
+import type { Knowledge, Tool } from './tool.ts';
+
+export interface AgentLimits {
+  /** Replies of the model in one run. */
+  steps: number;
+  /** Failing steps in a row. */
+  recoveries: number;
+  /** Input and output tokens of one run. No limit by default. */
+  tokens?: number;
+  /** The model's window. At 80% of it the history is compacted. */
+  contextTokens: number;
+  /** With more tools than this, the model sees the best matches. */
+  exposedTools: number;
+  approvalTtlMs: number;
+}
+
+export interface RetrySettings {
+  /** Of one model call, the first one included. */
+  attempts: number;
+  baseMs: number;
+  maxMs: number;
+}
+
+export interface Agent {
+  name: string;
+  instructions?: string | ((scope: Scope) => string | Promise<string>);
+  /** Any AI SDK language model, or `'provider:model'`. */
+  model: Model | string;
+  settings?: ModelSettings;
+  tools?: readonly Tool[];
+  plugins?: readonly Plugin[];
+  knowledge?: Knowledge;
+  rules?: readonly Rule[];
+  budget?: Budget;
+  /** Simulates every `mid` and `high` write, or those of the named tools. */
+  shadow?: boolean | readonly string[];
+  /** `false` turns off `think`, `reflect` and the ReflectGate. */
+  reflect?: boolean;
+  /** `json` serves a model without tool calling. */
+  protocol?: 'native' | 'json';
+  /** The answer must be JSON that fits this, and becomes `run.object`. */
+  output?: z.ZodType;
+  limits?: Partial<AgentLimits>;
+  retry?: Partial<RetrySettings>;
+}
+
+export const DEFAULT_AGENT_LIMITS: AgentLimits = {
+  steps: 100,
+  recoveries: 5,
+  contextTokens: 128_000,
+  exposedTools: 16,
+  approvalTtlMs: 7 * 24 * 3_600_000,
+};
+
+export const DEFAULT_RETRY: RetrySettings = { attempts: 6, baseMs: 500, maxMs: 30_000 };
+
+const A_CENTURY_MS = 100 * 365 * 24 * 3_600_000;
+const count = z.int().positive();
+const isFunction = (value: unknown): boolean => typeof value === 'function';
+
+// Strict, since a misspelt `shadow` or `budget` would otherwise switch a guardrail off in silence.
+const agentSchema = z.strictObject({
+  name: z
+    .string()
+    .regex(
+      /^[\p{L}\p{N}_][\p{L}\p{N}_. -]{0,99}$/u,
+      'Use up to 100 letters, digits, spaces, dots, dashes or underscores',
+    ),
+  instructions: z
+    .custom((value) => typeof value === 'string' || isFunction(value), 'Expected text or a function')
+    .optional(),
+  model: z.custom(
+    (value) => typeof value === 'string' || isFunction((value as Partial<Model> | undefined)?.doStream),
+    "Expected an AI SDK language model, or 'provider:model'",
+  ),
+  settings: z.looseObject({}).optional(),
+  tools: z.array(z.unknown()).optional(),
+  plugins: z.array(z.unknown()).optional(),
+  knowledge: z.custom(isFunction, 'Expected a function').optional(),
+  rules: z.array(ruleSchema).optional(),
+  budget: budgetSchema.optional(),
+  shadow: z.union([z.boolean(), z.array(z.string())]).optional(),
+  reflect: z.boolean().optional(),
+  protocol: z.enum(['native', 'json']).optional(),
+  output: z.instanceof(z.ZodType, { error: 'Expected a zod schema' }).optional(),
+  limits: z
+    .strictObject({
+      steps: count,
+      recoveries: count,
+      tokens: count,
+      contextTokens: count,
+      exposedTools: count,
+      approvalTtlMs: count.max(A_CENTURY_MS),
+    })
+    .partial()
+    .optional(),
+  retry: z
+    .strictObject({
+      attempts: z.int().nonnegative(),
+      baseMs: z.int().nonnegative(),
+      maxMs: z.int().nonnegative(),
+    })
+    .partial()
+    .optional(),
+});
+
+/**
+ * Defines an agent, and refuses a definition with a mistake in it.
+ *
+ * @example
+ * const support = defineAgent({ name: 'support', model: 'deepseek:deepseek-chat', tools: [refund] });
+ */
+export function defineAgent(agent: Agent): Agent {
+  const result = agentSchema.safeParse(agent);
+  if (result.success) return agent;
+  const which = typeof agent?.name === 'string' ? `Agent ${JSON.stringify(agent.name)}` : 'An agent';
+  throw new DetentError(
+    'invalid_input',
+    `${which} is defined wrongly. ${describeFaults(result.error.issues)}.`,
+  );
+}
+
+/** The defaults, but for what was given a value. */
+export function withDefaults<Settings extends object>(
+  defaults: Settings,
+  given: Partial<Settings> = {},
+): Settings {
+  return {
+    ...defaults,
+    ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)),
+  };
+}

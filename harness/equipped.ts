@@ -1,0 +1,79 @@
+import { DetentError } from '../guardrails/errors.ts';
+import {
+  type Agent,
+  type AgentLimits,
+  DEFAULT_AGENT_LIMITS,
+  DEFAULT_RETRY,
+  defineAgent,
+  type RetrySettings,
+  withDefaults,
+} from './agent.ts';
+import { languageModel, type Model } from './models/providers.ts';
+import { Exposure } from './planner/exposure.ts';
+import { Registry } from './registry/registry.ts';
+
+/** What a session has asked for and used, from which its tools are chosen. */
+export interface Interests {
+  /** The current request first, then the one before it, for follow-ups such as "yes, do that". */
+  requests: string[];
+  /** Called or found earlier, the latest last. */
+  known: string[];
+}
+
+/** An agent's definition, with its defaults filled in and its tools registered. */
+export class EquippedAgent {
+  readonly name: string;
+  readonly definition: Agent;
+  readonly limits: AgentLimits;
+  readonly retry: RetrySettings;
+  readonly registry: Registry;
+  #model: Model | undefined;
+  #everything: { revision: number; exposure: Exposure } | undefined;
+
+  constructor(definition: Agent, maxTools: number) {
+    this.definition = defineAgent(definition);
+    this.name = definition.name;
+    this.limits = withDefaults(DEFAULT_AGENT_LIMITS, definition.limits);
+    this.retry = withDefaults(DEFAULT_RETRY, definition.retry);
+    this.registry = new Registry({ maxTools });
+    for (const tool of definition.tools ?? []) this.registry.add(tool);
+    if (Array.isArray(definition.shadow)) this.checkShadowed(definition.shadow);
+  }
+
+  /** Resolved at first use, so that a client that calls no model needs no key. */
+  model(): Model {
+    const { model } = this.definition;
+    return (this.#model ??= typeof model === 'string' ? languageModel(model) : model);
+  }
+
+  /** A misspelt name would leave the real tool live. Only a plugin can bring a tool that is not here yet. */
+  checkShadowed(names: readonly string[]): void {
+    const stranger = names.find((name) => !this.registry.get(name));
+    if (stranger === undefined || this.definition.plugins?.length) return;
+    throw new DetentError(
+      'invalid_input',
+      `Agent "${this.name}" has no tool ${JSON.stringify(stranger)} to put in shadow mode. Check its spelling.`,
+    );
+  }
+
+  /** Every tool while they all fit. Above that, the best matches and those already used. */
+  async expose(interests: () => Interests): Promise<Exposure> {
+    const { registry, limits } = this;
+    if (registry.size <= limits.exposedTools) {
+      if (this.#everything?.revision !== registry.revision) {
+        const names = registry.list().map(({ name }) => name);
+        this.#everything = { revision: registry.revision, exposure: this.#exposureOf(names) };
+      }
+      return this.#everything.exposure;
+    }
+    const { requests, known } = interests();
+    const matches = await Promise.all(requests.map((text) => registry.match(text, limits.exposedTools)));
+    const best = [...new Set(matches.flat().map(({ name }) => name))].slice(0, limits.exposedTools);
+    // Sorted, so that using a known tool again does not reorder the list and miss the provider's cache.
+    return this.#exposureOf(new Set([...best, ...known.slice(-2 * limits.exposedTools).sort()]));
+  }
+
+  #exposureOf(names: Iterable<string>): Exposure {
+    return new Exposure(this.definition, this.registry, names, this.limits.exposedTools);
+  }
+}

@@ -1,0 +1,93 @@
+// What a call's result looks like: as it is stored, and as the model sees it.
+import { inspect } from 'node:util';
+import { isDeeperThan } from '../guardrails/json.ts';
+import type { Json, Outcome } from '../guardrails/types.ts';
+import type { Artifact } from './tool.ts';
+
+export interface CallResult {
+  outcome: 'succeeded' | 'simulated' | 'failed' | 'timed_out';
+  summary: string;
+  output?: Json;
+  error?: string;
+  artifacts?: Artifact[];
+  durationMs?: number;
+  /** Of a failure: `none` is proof that nothing was applied, and `unknown` follows a throw. */
+  effect?: 'none' | 'unknown';
+  terminal?: true;
+  /** It comes from a person or from `reconcile`, and the call's own result may still arrive. */
+  isHearsay?: true;
+}
+
+/** Deeper values overflow the stack of whatever serializes them next. */
+const DEEPEST = 200;
+
+export function textOf(output: Json | undefined): string {
+  return typeof output === 'string' ? output : (JSON.stringify(output) ?? '');
+}
+
+/** The beginning and the end of a long text, with what `gap` says of the part between them. */
+export function headAndTail(
+  text: string,
+  chars: number,
+  gap: (from: number, count: number) => string,
+): string {
+  if (text.length <= chars) return text;
+  const head = Math.ceil(chars * 0.6);
+  const count = text.length - chars;
+  return `${text.slice(0, head)}\n[… ${gap(head, count)} …]\n${text.slice(head + count)}`.toWellFormed();
+}
+
+/** Whatever a tool returned, as JSON of a bounded size. The tool has acted by now, so this cannot refuse. */
+export function storable(value: unknown, resultBytes: number): Json | undefined {
+  if (value === undefined) return undefined;
+  const text = typeof value === 'string' ? value : serialized(value);
+  const bytes = Buffer.byteLength(text);
+  if (bytes > resultBytes) {
+    const chars = Math.floor((text.length * resultBytes) / bytes);
+    return headAndTail(
+      text,
+      chars,
+      (_, count) => `${count} characters were not stored: limits.resultBytes is ${resultBytes}`,
+    );
+  }
+  if (typeof value === 'string') return value;
+  const json = JSON.parse(text) as Json;
+  return isDeeperThan(json, DEEPEST) ? text : json;
+}
+
+function serialized(value: unknown): string {
+  try {
+    const isOpaque = value instanceof Error || value instanceof Map || value instanceof Set;
+    if (!isOpaque) return JSON.stringify(value) ?? 'null';
+  } catch {
+    // It holds a cycle or a bigint.
+  }
+  return JSON.stringify(inspect(value, { depth: 8, maxArrayLength: 10_000, maxStringLength: null }));
+}
+
+export interface Shown {
+  evidenceId: string;
+  outcome: Outcome;
+  summary: string;
+  output?: Json;
+  error?: string;
+  notes?: string[];
+}
+
+/** The tool result that the model reads: the evidence id, then the output as it was returned. */
+export function shownText(
+  { evidenceId, outcome, summary, output, error, notes = [] }: Shown,
+  chars: number,
+): string {
+  const body = headAndTail(
+    textOf(output),
+    chars,
+    (from, count) =>
+      `${count} characters left out: read_evidence has them, in ${evidenceId} from offset ${from}`,
+  );
+  const result =
+    outcome === 'succeeded'
+      ? body || '(no output)'
+      : [`${outcome}: ${summary}`, error, body].filter(Boolean).join('\n');
+  return [`[${evidenceId}] ${result}`, ...notes].join('\n\n');
+}

@@ -1,0 +1,157 @@
+import { messageOf, TerminalError, ToolError } from '../guardrails/errors.ts';
+import type { JsonObject } from '../guardrails/types.ts';
+import { type CallResult, headAndTail, storable, textOf } from './evidence.ts';
+import type { Registered } from './registry/registry.ts';
+import { type Artifact, ConnectionLost, type Finding, type ToolContext } from './tool.ts';
+
+/** After its signal is aborted, a write has this long to return a result that stands. */
+export const GRACE_MS = 2000;
+/** A read that timed out has failed. It gets this long only to hand over partial output. */
+const READ_GRACE_MS = 500;
+const ERROR_CHARS = 4000;
+
+export type Callable = Pick<Registered, 'tool' | 'schema'>;
+
+export interface Invocation extends Callable {
+  input: JsonObject;
+  context: Omit<ToolContext, 'signal' | 'attach'>;
+  timeoutMs: number;
+  resultBytes: number;
+  /** Aborted to cancel. It is the tool's signal too, and a timeout aborts it. */
+  controller: AbortController;
+  after: (ms: number, then: () => void) => () => void;
+  /** Asked at the last moment whether this worker may still act. */
+  mayStart: () => boolean | Promise<boolean>;
+}
+
+export type Attempt =
+  | { result: CallResult }
+  /** Nobody knows what it did. `late` has its result, should it return after all. */
+  | { loss: 'timeout' | 'cancel' | 'disconnect'; late?: Promise<CallResult | undefined> };
+
+/** Runs a tool once. It never throws, and it settles even if the tool does not. */
+export function invoke(invocation: Invocation): Promise<Attempt> {
+  const { tool, controller, timeoutMs, after } = invocation;
+  const { promise, resolve } = Promise.withResolvers<Attempt>();
+  let interruption: 'timeout' | 'cancel' | undefined;
+  let stopGrace: (() => void) | undefined;
+
+  const stopTimeout = after(timeoutMs, () => {
+    interruption ??= 'timeout';
+    controller.abort(new DOMException(`The tool ran past its ${timeoutMs} ms.`, 'TimeoutError'));
+  });
+  const onAbort = (): void => {
+    const loss = (interruption ??= 'cancel');
+    stopTimeout();
+    if (tool.readOnly && loss === 'cancel') return resolve({ loss });
+    stopGrace = after(tool.readOnly ? READ_GRACE_MS : GRACE_MS, () => {
+      resolve({ loss, late: running.then((result) => (result?.effect === 'unknown' ? undefined : result)) });
+    });
+  };
+  controller.signal.addEventListener('abort', onAbort);
+
+  const running = execute(invocation);
+  void running.then((result) => {
+    stopTimeout();
+    stopGrace?.();
+    controller.signal.removeEventListener('abort', onAbort);
+    if (!result || (interruption && result.effect === 'unknown')) {
+      resolve({ loss: interruption ?? 'disconnect' });
+    } else if (interruption === 'timeout' && (tool.readOnly || result.outcome === 'failed')) {
+      resolve({
+        result: {
+          ...result,
+          outcome: 'timed_out',
+          summary: `It ran past its ${timeoutMs} ms. ${result.summary}`,
+        },
+      });
+    } else {
+      resolve({ result });
+    }
+  });
+  return promise;
+}
+
+/** Gives nothing when the tool's connection dropped. */
+async function execute(invocation: Invocation): Promise<CallResult | undefined> {
+  const { tool, schema, context, controller, resultBytes } = invocation;
+  const artifacts = new Artifacts(resultBytes);
+  let startedAt: number | undefined;
+  const spent = (): Pick<CallResult, 'artifacts' | 'durationMs'> => ({
+    artifacts: artifacts.kept,
+    durationMs: startedAt === undefined ? 0 : Math.round(performance.now() - startedAt),
+  });
+  try {
+    const input = (await schema.parse(invocation.input)) as never;
+    if (!(await invocation.mayStart()) || controller.signal.aborted) {
+      return {
+        outcome: 'failed',
+        effect: 'none',
+        summary: 'It was stopped before it began, and nothing was applied.',
+      };
+    }
+    startedAt = performance.now();
+    const returned = await tool.execute(input, {
+      ...context,
+      signal: controller.signal,
+      attach: artifacts.attach,
+    });
+    const output = storable(returned, resultBytes);
+    const { summary, failed } = findingOf(invocation, returned) ?? { summary: summarize(output) };
+    return { outcome: failed ? 'failed' : 'succeeded', summary, output, ...spent() };
+  } catch (thrown) {
+    if (thrown instanceof ConnectionLost) return undefined;
+    const isHarmless = startedAt === undefined || thrown instanceof ToolError;
+    return {
+      outcome: 'failed',
+      effect: isHarmless ? 'none' : 'unknown',
+      summary: isHarmless ? 'The tool reported an error, and applied nothing.' : 'The tool threw an error.',
+      error: headAndTail(messageOf(thrown), ERROR_CHARS, (_, count) => `${count} characters left out`),
+      ...(thrown instanceof TerminalError && { terminal: true }),
+      ...spent(),
+    };
+  }
+}
+
+function findingOf({ tool }: Callable, returned: unknown): Finding | undefined {
+  try {
+    const finding = tool.summarize?.(returned);
+    return typeof finding?.summary === 'string' ? finding : undefined;
+  } catch {
+    // The call has succeeded, and a broken summary must not say otherwise.
+    return undefined;
+  }
+}
+
+function summarize(output: CallResult['output']): string {
+  if (Array.isArray(output)) return `Returned ${output.length} ${output.length === 1 ? 'item' : 'items'}.`;
+  const text = textOf(output);
+  if (text === '') return 'Returned nothing.';
+  return text.length > 80 || text.includes('\n')
+    ? `Returned ${text.length} characters.`
+    : `Returned: ${text}`;
+}
+
+/** A call's artifacts. Past the limit an artifact keeps its name, and loses its content. */
+class Artifacts {
+  readonly kept: Artifact[] = [];
+  #bytesLeft: number;
+
+  constructor(bytes: number) {
+    this.#bytesLeft = bytes;
+  }
+
+  readonly attach = (artifact: Artifact): void => {
+    const text = (field: keyof Artifact): string | undefined =>
+      typeof artifact?.[field] === 'string' ? artifact[field] : undefined;
+    const label = { name: text('name') ?? 'artifact', mediaType: text('mediaType'), uri: text('uri') };
+    const whole = { ...label, text: text('text'), base64: text('base64') };
+    for (const candidate of [whole, { ...label, text: 'Not stored: it is past limits.resultBytes.' }]) {
+      const bytes = Buffer.byteLength(JSON.stringify(candidate));
+      if (bytes > this.#bytesLeft) continue;
+      this.#bytesLeft -= bytes;
+      this.kept.push(candidate);
+      return;
+    }
+  };
+}

@@ -1,0 +1,83 @@
+import type { LanguageModelV4FunctionTool } from '@ai-sdk/provider';
+import { nearestNames, resolveName } from '../../guardrails/normalize/names.ts';
+import type { Agent } from '../agent.ts';
+import { estimateTokens } from '../models/tokens.ts';
+import type { Registered, Registry } from '../registry/registry.ts';
+import type { Schema } from '../schema.ts';
+import { CONTROLS, type ControlName, controlSchema } from './controls.ts';
+import { plannerInstructions } from './instructions.ts';
+
+/** What a name that the model wrote stands for. */
+export type Target = { alias: string; schema: Schema } & (
+  | { control: ControlName }
+  | { registered: Registered }
+);
+
+/** They follow from the definition alone, so they stay fixed and prompt caches hit. */
+function controlsOf(agent: Agent, exposedTools: number): ControlName[] {
+  const mayHideTools = (agent.plugins?.length ?? 0) > 0 || (agent.tools?.length ?? 0) > exposedTools;
+  return [
+    ...(agent.reflect === false ? [] : (['think', 'reflect'] as const)),
+    'plan',
+    'ask_user',
+    ...(agent.knowledge ? (['retrieve'] as const) : []),
+    ...(mayHideTools ? (['find_tools'] as const) : []),
+    'read_evidence',
+  ];
+}
+
+function toFunction(name: string, description: string, { json }: Schema): LanguageModelV4FunctionTool {
+  return { type: 'function', name, description, inputSchema: json };
+}
+
+/** The ToolExposure: what the Planner is shown in one step. Nothing else can be called. */
+export class Exposure {
+  /** For the provider. Empty with `protocol: 'json'`, whose instructions list the tools instead. */
+  readonly tools: LanguageModelV4FunctionTool[];
+  readonly instructions: string;
+  /** What the two cost in every request. */
+  readonly tokens: number;
+  readonly #registry: Registry;
+  readonly #targets = new Map<string, Target>();
+
+  constructor(agent: Agent, registry: Registry, names: Iterable<string>, exposedTools: number) {
+    this.#registry = registry;
+    const others = [...names]
+      .flatMap((name) => registry.get(name) ?? [])
+      .map((registered) => {
+        const { alias, schema, name, tool } = registered;
+        const target = { alias, schema, registered };
+        this.#targets.set(name, target).set(alias, target);
+        return toFunction(alias, tool.description, schema);
+      });
+    const controls = controlsOf(agent, exposedTools).map((control) => {
+      const target = { alias: this.nameOf(control), schema: controlSchema(control), control };
+      this.#targets.set(target.alias, target);
+      return toFunction(target.alias, CONTROLS[control].description, target.schema);
+    });
+    this.tools = agent.protocol === 'json' ? [] : [...others, ...controls];
+    this.instructions = plannerInstructions(agent, (control) => this.nameOf(control), { controls, others });
+    this.tokens = estimateTokens(this.instructions) + estimateTokens(JSON.stringify(this.tools));
+  }
+
+  /** A user's tool keeps its name, so it is the control tool that steps aside. */
+  nameOf(control: string): string {
+    let name = control;
+    while (this.#registry.get(name)) name = `detent_${name}`;
+    return name;
+  }
+
+  resolve(written: string): Target | undefined {
+    const name = resolveName(written, (candidate) => this.#targets.has(candidate));
+    return name === undefined ? undefined : this.#targets.get(name);
+  }
+
+  /** Tells the model why a name resolves to nothing, and what to try. */
+  explainUnknown(written: string): string {
+    const finder = this.nameOf('find_tools');
+    const search = this.#targets.has(finder) ? ` Use ${finder} to look for it.` : '';
+    if (this.#registry.get(written)) return `This tool is not among those that you were given.${search}`;
+    const nearest = nearestNames(written, new Set(this.#targets.values().map(({ alias }) => alias)));
+    return `There is no such tool.${nearest.length > 0 ? ` The nearest names: ${nearest.join(', ')}.` : ''}${search}`;
+  }
+}
