@@ -1,0 +1,51 @@
+import { hash, randomFillSync } from 'node:crypto';
+import { canonical } from '../guardrails/json.ts';
+import type { Json } from '../guardrails/types.ts';
+
+/** The clock, ids and randomness. A test passes its own, and so needs no sleeping. */
+export interface Environment {
+  now: () => number;
+  /** Returns what stops the timer. */
+  after: (ms: number, then: () => void) => () => void;
+  random: () => number;
+  /** 16 letters and digits that no other call gives. */
+  id: () => string;
+}
+
+const ALPHABET = '0123456789abcdefghijklmnopqrstuvwxyz';
+const ID_LENGTH = 16;
+const entropy = new Uint16Array(ID_LENGTH * 64);
+let used = entropy.length;
+
+function randomId(): string {
+  if (used === entropy.length) {
+    randomFillSync(entropy);
+    used = 0;
+  }
+  let id = '';
+  for (const number of entropy.subarray(used, (used += ID_LENGTH))) id += ALPHABET[number % ALPHABET.length];
+  return id;
+}
+
+export const realEnvironment: Environment = {
+  now: () => Date.now(),
+  after(ms, then) {
+    const timer = setTimeout(then, ms);
+    return () => clearTimeout(timer);
+  },
+  random: () => Math.random(),
+  id: randomId,
+};
+
+export function sleep(env: Environment, ms: number): Promise<void> {
+  return new Promise((resolve) => env.after(ms, resolve));
+}
+
+export function iso(atMs: number): string {
+  return new Date(atMs).toISOString();
+}
+
+/** The same for equal values, whatever the order of their keys. */
+export function digestOf(value: Json): string {
+  return hash('sha256', canonical(value), 'base64url');
+}

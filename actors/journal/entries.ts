@@ -1,0 +1,123 @@
+// The journal's format. Everything that grows with a session is here, and the rest is a view of it.
+import type { SharedV4ProviderOptions } from '@ai-sdk/provider';
+import type { Goal, JsonObject, Tier } from '../../guardrails/types.ts';
+import type { TokenUsage } from '../../harness/models/call.ts';
+import type { Happening, StoredEvent } from '../api/events.ts';
+import type { GoalInput } from '../api/inputs.ts';
+import type { Spending } from '../stores/store.ts';
+
+/** A part of the model's reply, as it goes back to the model. */
+export type Part = { providerOptions?: SharedV4ProviderOptions } & (
+  | { type: 'text' | 'reasoning'; text: string }
+  | { type: 'call'; id: string; name: string; input: JsonObject }
+);
+
+/** What Normalize made of one call. An invalid one has no digest, and never gets an actor. */
+export interface FrozenCall {
+  id: string;
+  tool: string;
+  input: JsonObject;
+  readOnly: boolean;
+  tier: Tier;
+  digest?: string;
+  fingerprint?: string;
+  retrieval?: true;
+}
+
+/** Which turns of the transcript give way, by the ids of their entries. */
+export interface Compaction {
+  /** Results up to here become previews. */
+  previewThrough: number;
+  /** Turns up to here become the summary. The current run's requests stay. */
+  summary?: { through: number; text: string };
+  /** Every other result is cut to this. */
+  resultChars?: number;
+}
+
+/** What an event's entry holds for Detent alone, under `own`. */
+interface Own {
+  'call.started': { reserved: Spending };
+  'call.ended': {
+    /** Said to the model after the result. */
+    notes?: string[];
+    /** Equal for the same call with the same result. */
+    sameness?: string;
+    /** Why the tool's next call must ask a person. */
+    doubt?: string;
+    /** No result of its own ever arrived, so a late one may still correct it. */
+    unheard?: true;
+    released?: true;
+  };
+  compacted: Compaction;
+}
+
+type WithOwn<Event> = Event extends { type: keyof Own } ? Event & { own?: Own[Event['type']] } : Event;
+
+/** Entries that are not events. */
+type Internal =
+  | { type: 'submitted'; input: string; goals?: GoalInput[]; digest: string }
+  /** `actions` lists what awaits a result: the calls, and the Planner's own actions. */
+  | {
+      type: 'replied';
+      parts: Part[];
+      actions: string[];
+      calls: FrozenCall[];
+      usage: TokenUsage;
+      isCallAsText?: true;
+    }
+  /** A model call that left no reply. */
+  | { type: 'spent'; usage: TokenUsage }
+  /** The result of one of the Planner's own actions. */
+  | { type: 'acknowledged'; actionId: string; text: string; found?: string[] }
+  /** Detent tells the model something, at the next Planner step. */
+  | { type: 'noted'; text: string }
+  /** What waited for the next Planner step joins the transcript. */
+  | { type: 'joined' }
+  | { type: 'edited'; callId: string; input: JsonObject; digest: string }
+  /** The provider refused the prompt as too long, which shows how much it takes. */
+  | { type: 'overflowed'; windowTokens: number; isStated: boolean }
+  | { type: 'moved'; steps: string[] };
+
+export type Entry =
+  | WithOwn<Exclude<Happening, { type: 'goals' }>>
+  | { type: 'goals'; goals: Goal[] }
+  | Internal;
+
+export type EntryOf<Type extends Entry['type']> = Extract<Entry, { type: Type }>;
+
+/** An entry in its place. One about the session alone has an empty `runId`. */
+export interface Stamped {
+  id: number;
+  at: number;
+  runId: string;
+  entry: Entry;
+}
+
+const INTERNAL: Record<Internal['type'], true> = {
+  submitted: true,
+  replied: true,
+  spent: true,
+  acknowledged: true,
+  noted: true,
+  joined: true,
+  edited: true,
+  overflowed: true,
+  moved: true,
+};
+
+function isInternal(entry: Entry): entry is Internal {
+  return entry.type in INTERNAL;
+}
+
+export function publicGoals(goals: readonly Goal[]): Omit<Goal, 'source'>[] {
+  return goals.map(({ source: _source, ...goal }) => goal);
+}
+
+export function toEvent({ id, at, runId, entry }: Stamped): StoredEvent | undefined {
+  if (isInternal(entry)) return undefined;
+  const place = { id, type: entry.type, at: new Date(at).toISOString(), runId };
+  if (entry.type === 'goals') return { ...place, type: 'goals', goals: publicGoals(entry.goals) };
+  if (!('own' in entry)) return { ...place, ...entry };
+  const { own: _own, ...happening } = entry;
+  return { ...place, ...happening };
+}

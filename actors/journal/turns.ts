@@ -1,0 +1,98 @@
+// The transcript's turns, and how each becomes messages. A call and its result are always in one turn.
+import type { LanguageModelV4Message } from '@ai-sdk/provider';
+import { headAndTail } from '../../harness/evidence.ts';
+import { estimateTokens, textsOf } from '../../harness/models/tokens.ts';
+import { FROM_DETENT } from '../../harness/planner/instructions.ts';
+import type { Compaction, Part } from './entries.ts';
+
+export interface Result {
+  actionId: string;
+  text: string;
+  evidenceId?: string;
+}
+
+/** `id` is that of the entry which brought it into the transcript. */
+export type Turn = { id: number } & (
+  | { kind: 'user'; runId: string; text: string }
+  | { kind: 'note'; text: string }
+  | { kind: 'exchange'; parts: Part[]; results: Result[] }
+);
+
+export const PREVIEW_CHARS = 300;
+const MARKER_CHARS = 100;
+const TOKENS_A_MESSAGE = 8;
+
+/** Some providers take only ids of exactly nine letters and digits. */
+function wireId(id: string): string {
+  return id.slice(-9);
+}
+
+function userMessage(text: string): LanguageModelV4Message {
+  return { role: 'user', content: [{ type: 'text', text }] };
+}
+
+export function messagesOf(turn: Turn): LanguageModelV4Message[] {
+  if (turn.kind === 'user') return [userMessage(turn.text)];
+  if (turn.kind === 'note') return [userMessage(`${FROM_DETENT} ${turn.text}`)];
+
+  const content = turn.parts.map((part) => {
+    if (part.type !== 'call') return part as Part & ({ type: 'text' } | { type: 'reasoning' });
+    const { id, name, input, providerOptions } = part;
+    return { type: 'tool-call' as const, toolCallId: wireId(id), toolName: name, input, providerOptions };
+  });
+  const reply: LanguageModelV4Message = { role: 'assistant', content };
+  if (turn.results.length === 0) return [reply];
+
+  const calls = turn.parts.filter((part) => part.type === 'call');
+  // With `protocol: 'json'` the actions were text, and so are their results.
+  if (calls.length === 0) {
+    const results = turn.results.map(({ text }) => text).join('\n\n');
+    return [reply, userMessage(`${FROM_DETENT} The results of your actions, in order:\n\n${results}`)];
+  }
+  const results = calls.map(({ id, name }, index) => ({
+    type: 'tool-result' as const,
+    toolCallId: wireId(id),
+    toolName: name,
+    output: { type: 'text' as const, value: turn.results[index]?.text ?? '' },
+  }));
+  return [reply, { role: 'tool', content: results }];
+}
+
+export function tokensOf(messages: readonly LanguageModelV4Message[]): number {
+  const texts = messages.flatMap(textsOf);
+  return texts.reduce((sum, text) => sum + estimateTokens(text), messages.length * TOKENS_A_MESSAGE);
+}
+
+export function sizeOf(turns: readonly Turn[]): number {
+  return tokensOf(turns.flatMap(messagesOf));
+}
+
+export function isPinned(turn: Turn, runId: string): boolean {
+  return turn.kind === 'user' && turn.runId === runId;
+}
+
+export function withResultsCut(turn: Turn, chars: number): Turn {
+  if (turn.kind !== 'exchange') return turn;
+  const results = turn.results.map((result) => {
+    if (result.text.length <= chars + MARKER_CHARS) return result;
+    const gap = result.evidenceId ? `shortened: read_evidence has all of ${result.evidenceId}` : 'shortened';
+    return { ...result, text: headAndTail(result.text, chars, () => gap) };
+  });
+  return { ...turn, results };
+}
+
+export function compacted(
+  turns: readonly Turn[],
+  { previewThrough, summary, resultChars }: Compaction,
+  runId: string,
+): Turn[] {
+  const shortened = turns.map((turn) =>
+    withResultsCut(turn, turn.id <= previewThrough ? PREVIEW_CHARS : (resultChars ?? Infinity)),
+  );
+  if (!summary) return shortened;
+  return [
+    ...shortened.filter((turn) => turn.id <= summary.through && isPinned(turn, runId)),
+    { id: summary.through, kind: 'note', text: summary.text },
+    ...shortened.filter((turn) => turn.id > summary.through),
+  ];
+}
