@@ -69,7 +69,7 @@ export type LoopEvent =
   | { type: 'judged'; verdicts: Verdict[] }
   | { type: 'search'; dispatch: Dispatch }
   | { type: 'recorded'; succeeded: boolean; mutated: boolean; repeats: number }
-  | { type: 'adopted' }
+  | { type: 'drafted' }
   | { type: 'evaluated'; passed: boolean }
   // From effects.
   | { type: 'overflowed'; message: string }

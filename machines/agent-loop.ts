@@ -171,12 +171,11 @@ export const agentLoop = loopSetup.createMachine({
     },
 
     generate: {
-      initial: 'adopting',
+      initial: 'drafting',
       states: {
-        adopting: {
+        drafting: {
           tags: 'decision',
-          always: { guard: 'isGuarded', target: 'explaining' },
-          on: { adopted: '#agentLoop.evaluate' },
+          on: { drafted: [{ guard: 'isGuarded', target: 'explaining' }, { target: '#agentLoop.evaluate' }] },
         },
         // Whether or not the model explains, the facts make an answer.
         explaining: {

@@ -27,7 +27,15 @@ export type Happening =
   | { type: 'run.resumed' }
   | ({ type: 'run.ended' } & Ending)
   /** A late result contradicted, or settled, what the receipt said. It may follow `run.ended`. */
-  | { type: 'run.corrected'; callId: string; tool: string; outcome: Outcome; output?: Json; summary: string }
+  | {
+      type: 'run.corrected';
+      callId: string;
+      tool: string;
+      outcome: Outcome;
+      mayHaveApplied?: true;
+      output?: Json;
+      summary: string;
+    }
   | ({ type: 'message' } & Pick<Message, 'role' | 'kind' | 'text'>)
   | ({ type: 'think'; missingPerspectives: string[] } & ThinkCard)
   | ({ type: 'reflect' } & Omit<ReflectCard, 'answer'>)

@@ -1,0 +1,106 @@
+// What a person can do to a run or a session, besides answering its requests.
+import { DetentError } from '../../guardrails/errors.ts';
+import { checked, type Steer, steer as steerSchema } from '../api/inputs.ts';
+import { checkSize } from '../api/limits.ts';
+import { addGoals } from '../decisions/prepare.ts';
+import type { Change } from '../effects/effect.ts';
+import { noteLostModelCall } from '../effects/model.ts';
+import type { Draft } from '../host/draft.ts';
+import type { Host } from '../host/host.ts';
+import { effectsOf } from '../host/reading.ts';
+import { noSuchSession, restore } from '../host/state.ts';
+import { stateOf } from '../host/tree.ts';
+import { findRow } from '../queries/runs.ts';
+import { CorruptError } from '../stores/format.ts';
+import { topic } from '../stores/topics.ts';
+
+export async function changeRun(host: Host, runId: string, change: Change): Promise<void> {
+  const { run } = await findRow(host.services, runId);
+  await host.command(run.sessionId, change);
+}
+
+function changeActiveRun(host: Host, runId: string, done: string, change: Change): Promise<void> {
+  return changeRun(host, runId, (draft) => {
+    if (draft.tree.runId === runId) return change(draft);
+    const why = draft.view.runs.has(runId) ? 'is still queued' : 'has ended';
+    throw new DetentError('conflict', `Run "${runId}" ${why}, so it cannot be ${done}.`);
+  });
+}
+
+export async function steerRun(host: Host, runId: string, given: Steer): Promise<void> {
+  const { message, goals = [] } = checked(steerSchema, given, 'steer');
+  if (!message?.trim() && goals.length === 0)
+    throw new DetentError('invalid_input', 'A steer needs a message, or goals.');
+  if (message) checkSize(message, 'The message', host.services.limits, 'inputBytes');
+  await changeActiveRun(host, runId, 'steered', (draft) => {
+    if (!draft.offer(draft.loop, { type: 'steer' })) {
+      throw new DetentError(
+        'conflict',
+        `Run "${runId}" is already ending. Start another run in its session.`,
+      );
+    }
+    if (message?.trim()) draft.write({ type: 'message', role: 'user', kind: 'steer', text: message });
+    if (goals.length > 0) addGoals(draft, draft.run.goals, goals);
+  });
+}
+
+export function pauseRun(host: Host, runId: string): Promise<void> {
+  return changeActiveRun(host, runId, 'paused', (draft) => {
+    if (!draft.loop.getSnapshot().context.pausing) draft.send(draft.loop, { type: 'pause' });
+  });
+}
+
+export function resumeRun(host: Host, runId: string): Promise<void> {
+  return changeActiveRun(host, runId, 'resumed', (draft) => {
+    if (!draft.offer(draft.loop, { type: 'resume' }))
+      throw new DetentError('conflict', `Run "${runId}" is not paused.`);
+  });
+}
+
+export function cancelActiveRun(draft: Draft): void {
+  if (effectsOf(draft.tree).some((effect) => 'retry' in effect)) noteLostModelCall(draft);
+  draft.send(draft.loop, { type: 'cancel' });
+}
+
+export function cancelRun(host: Host, runId: string): Promise<void> {
+  return changeRun(host, runId, async (draft) => {
+    if (draft.tree.runId === runId) return cancelActiveRun(draft);
+    if (draft.offer(draft.tree.session, { type: 'withdraw', runId }, runId)) {
+      return draft.write({ type: 'run.ended', status: 'cancelled', finishReason: 'cancelled' }, runId);
+    }
+    const { status } = (await findRow(host.services, runId)).run;
+    if (status !== 'cancelled')
+      throw new DetentError('conflict', `Run "${runId}" has already ${status}, so it cannot be cancelled.`);
+  });
+}
+
+function stillBusy(sessionId: string, runId: string | undefined): DetentError {
+  return new DetentError(
+    'conflict',
+    `Session "${sessionId}" has an unfinished run, "${runId}". Wait for it, or cancel it.`,
+  );
+}
+
+export function endSession(host: Host, sessionId: string): Promise<void> {
+  return host.command(sessionId, (draft) => {
+    const { session, runId } = draft.tree;
+    if (stateOf(session) !== 'ended' && !draft.offer(session, { type: 'end' }))
+      throw stillBusy(sessionId, runId);
+  });
+}
+
+export async function deleteSession({ services: { store } }: Host, sessionId: string): Promise<void> {
+  for (;;) {
+    const stored = await store.session(sessionId);
+    if (!stored) throw noSuchSession(sessionId);
+    let runId: string | undefined;
+    try {
+      runId = restore(stored).tree.runId;
+    } catch (error) {
+      // Deleting is the one thing that can be done with a corrupt session. A newer one is left alone.
+      if (!(error instanceof CorruptError)) throw error;
+    }
+    if (runId !== undefined) throw stillBusy(sessionId, runId);
+    if (await store.delete(stored, stored.version)) return store.publish(topic.session(sessionId), sessionId);
+  }
+}

@@ -1,0 +1,33 @@
+import { usageOf } from '../../guardrails/budget.ts';
+import { checked, type GuardrailsPatch, guardrailsPatch, name } from '../api/inputs.ts';
+import type { Guardrails } from '../api/shapes.ts';
+import { decodeSettings, guardrailsInForce, mergeBudgets, type Settings } from '../decisions/settings.ts';
+import { agentNamed, type Services } from '../host/services.ts';
+import { encode } from '../stores/format.ts';
+
+export async function getGuardrails(services: Services, agent: string, tenant?: string): Promise<Guardrails> {
+  const { definition } = agentNamed(services, agent);
+  const { shadow, budget, day, spent } = await guardrailsInForce(
+    services,
+    definition,
+    checked(name.optional(), tenant, 'tenant'),
+  );
+  return { shadow, budget, day, used: usageOf(spent) };
+}
+
+export async function setGuardrails(
+  services: Services,
+  agent: string,
+  given: GuardrailsPatch,
+): Promise<Guardrails> {
+  const equipped = agentNamed(services, agent);
+  const { shadow, budget } = checked(guardrailsPatch, given, 'guardrails');
+  if (Array.isArray(shadow)) equipped.checkShadowed(shadow);
+  for (;;) {
+    const stored = await services.store.settings(agent);
+    const next: Settings = decodeSettings(stored, agent);
+    if (shadow !== undefined) next.shadow = shadow ?? undefined;
+    if (budget !== undefined) next.budget = budget ? mergeBudgets(next.budget, budget) : undefined;
+    if (await services.store.setSettings(agent, stored, encode(next))) return getGuardrails(services, agent);
+  }
+}

@@ -1,0 +1,147 @@
+import { DetentError, messageOf } from '../../guardrails/errors.ts';
+import { isJsonObject } from '../../guardrails/json.ts';
+import type { Json, JsonObject, Tier } from '../../guardrails/types.ts';
+import { checked, type Reply, reply as replySchema } from '../api/inputs.ts';
+import { checkedJson, type Limits } from '../api/limits.ts';
+import type { Request } from '../api/shapes.ts';
+import { acceptInput, callDigest } from '../decisions/actions.ts';
+import { toolOf } from '../decisions/policy.ts';
+import { closeRequest } from '../decisions/requests.ts';
+import { readGuardrails, rule } from '../decisions/ruling.ts';
+import { settledBy } from '../effects/tool.ts';
+import { digestOf } from '../environment.ts';
+import type { Draft } from '../host/draft.ts';
+import type { Host } from '../host/host.ts';
+import { loadedAgent } from '../host/services.ts';
+import { type ApprovalActor, approvalOf } from '../host/tree.ts';
+import type { EntryOf } from '../journal/entries.ts';
+import { type CallView, openRequestOf } from '../journal/view.ts';
+import { findRow } from '../queries/runs.ts';
+
+type Approval = Extract<Request, { type: 'approval' }>;
+
+/** Answers a request. Whichever reply is committed first wins, on any server. */
+export async function respond(host: Host, runId: string, requestId: string, given: Reply): Promise<void> {
+  const reply = checkedReply(given, host.services.limits);
+  const { run } = await findRow(host.services, runId);
+  if (reply.type === 'approve' && reply.input !== undefined) await loadedAgent(host.services, run.agent);
+
+  await host.command(run.sessionId, async (draft) => {
+    const closed = draft.view.closedRequests.get(requestId);
+    if (closed?.runId === runId) return checkRepeat(closed, reply);
+    const call = draft.view.calls
+      .values()
+      .find((each) => each.runId === runId && openRequestOf(each)?.id === requestId);
+    const actor = call && draft.tree.call(call.id);
+    if (!call?.request || !actor) {
+      throw new DetentError(
+        'not_found',
+        `Run "${runId}" has no request ${JSON.stringify(String(requestId).slice(0, 200))}.`,
+      );
+    }
+
+    const approval = approvalOf(actor);
+    if (call.request.type === 'approval' && approval && reply.type !== 'resolve') {
+      return decide(draft, call, call.request, approval, reply);
+    }
+    if (call.request.type === 'approval' || reply.type !== 'resolve') {
+      const fitting = call.request.type === 'approval' ? "'approve' or 'reject'" : "'resolve'";
+      throw new DetentError(
+        'invalid_input',
+        `Request "${requestId}" is of type ${call.request.type}, so its reply must be ${fitting}.`,
+      );
+    }
+    draft.send(actor, { type: 'resolve', outcome: reply.outcome });
+    draft.results.set(call.id, settledBy('A person', reply.outcome, reply.output));
+    closeRequest(draft, call, 'resolved', reply);
+  });
+}
+
+function checkedReply(given: Reply, limits: Limits): Reply {
+  const reply = checked(replySchema, given, 'reply');
+  if (reply.type === 'approve' && reply.input !== undefined) {
+    return { ...reply, input: checkedJson(reply.input, 'The edited input', limits, 'argumentBytes') };
+  }
+  if (reply.type === 'resolve' && reply.output !== undefined) {
+    return { ...reply, output: checkedJson(reply.output, 'The output', limits, 'resultBytes') };
+  }
+  return reply;
+}
+
+function checkRepeat({ requestId, resolution, reply: first }: EntryOf<'request.closed'>, reply: Reply): void {
+  if (first && digestOf(first as Json) === digestOf(reply as Json)) return;
+  const outcome = first?.type === 'resolve' ? ` as ${first.outcome}` : '';
+  const author = [first?.by && ` by ${first.by}`, first?.via && ` (with the token "${first.via}")`]
+    .filter(Boolean)
+    .join('');
+  throw new DetentError(
+    'conflict',
+    `Request "${requestId}" is already ${resolution}${outcome}${author}. This reply changed nothing.`,
+  );
+}
+
+async function decide(
+  draft: Draft,
+  call: CallView,
+  request: Approval,
+  approval: ApprovalActor,
+  reply: Exclude<Reply, { type: 'resolve' }>,
+): Promise<void> {
+  const expired = (): DetentError =>
+    new DetentError(
+      'conflict',
+      `Request "${request.id}" expired at ${request.expiresAt}. This reply changed nothing.`,
+    );
+  if (reply.type === 'reject') {
+    if (!draft.offer(approval, { type: 'reject', at: draft.now() })) throw expired();
+    return closeRequest(draft, call, 'rejected', reply);
+  }
+
+  const edit = reply.input === undefined ? undefined : await checkEdit(draft, call, reply.input);
+  if (reply.remember && (request.tier === 'high' || edit?.tier === 'high')) {
+    throw new DetentError(
+      'invalid_input',
+      'A high-tier call always needs a person, so it cannot be remembered. Approve it without remember.',
+    );
+  }
+  const digest = edit ? callDigest(call.tool, edit.input) : request.digest;
+  if (!draft.offer(approval, { type: 'approve', at: draft.now(), digest })) throw expired();
+  if (edit && digest !== request.digest)
+    draft.write({ type: 'edited', callId: call.id, input: edit.input, digest });
+  closeRequest(draft, call, 'approved', reply);
+
+  const { grants } = draft.state.profile;
+  // What was only shown as a simulation grants nothing for real.
+  if (reply.remember && !request.shadow && !grants.includes(call.tool)) {
+    grants.push(call.tool);
+    draft.isProfileChanged = true;
+  }
+}
+
+/** Edited arguments pass Normalize and Policy like the model's own. If they fail, the request stays open. */
+async function checkEdit(
+  draft: Draft,
+  call: CallView,
+  edited: Json,
+): Promise<{ input: JsonObject; tier: Tier }> {
+  const refuse = (why: string): never => {
+    throw new DetentError('invalid_input', `The edit was refused, and the request still waits. ${why}`);
+  };
+  const registered = toolOf(draft, call);
+  if (!registered) {
+    throw new DetentError(
+      'conflict',
+      `The tool ${call.tool} was removed or changed after this call was made. Reject the request.`,
+    );
+  }
+  if (!isJsonObject(edited)) return refuse('The input must be an object of arguments.');
+  const accepted = await acceptInput(registered.schema, edited);
+  if (!accepted.ok) return refuse(accepted.problem);
+  const inForce = await readGuardrails(draft, [call]);
+  const ruling = await rule(draft, call, accepted.input, registered, inForce).catch((error: unknown) =>
+    refuse(messageOf(error)),
+  );
+  if (ruling.decision === 'deny' || ruling.decision === 'block')
+    refuse(`Policy would ${ruling.decision} it: ${ruling.reason}`);
+  return { input: accepted.input, tier: ruling.tier };
+}

@@ -1,0 +1,128 @@
+// From what the model wrote to a list of actions: each one frozen, the Planner's own, or invalid.
+import { messageOf } from '../../guardrails/errors.ts';
+import { isJsonObject } from '../../guardrails/json.ts';
+import { readActions } from '../../guardrails/normalize/actions.ts';
+import { parseArguments } from '../../guardrails/normalize/arguments.ts';
+import { flattenThink } from '../../guardrails/reflect.ts';
+import { derivedTier } from '../../guardrails/tiers.ts';
+import type { JsonObject, Tier } from '../../guardrails/types.ts';
+import { clip } from '../../guardrails/wording.ts';
+import type { ModelReply } from '../../harness/models/call.ts';
+import type { ControlName } from '../../harness/planner/controls.ts';
+import type { Exposure, Target } from '../../harness/planner/exposure.ts';
+import { aliasOf } from '../../harness/registry/alias.ts';
+import type { Schema } from '../../harness/schema.ts';
+import type { Tool } from '../../harness/tool.ts';
+import type { Limits } from '../api/limits.ts';
+import { digestOf } from '../environment.ts';
+import type { FrozenCall } from '../journal/entries.ts';
+
+export interface Written {
+  name: string;
+  args: unknown;
+  cutOff?: true;
+}
+
+/** `name` and `shown` are how the action appears in the history, which must stay valid whatever was written. */
+export type Action = { id: string; name: string; shown: JsonObject } & (
+  | { kind: 'call'; call: FrozenCall }
+  | { kind: 'invalid'; call: FrozenCall; problem: string }
+  | { kind: 'control'; control: Exclude<ControlName, 'retrieve'>; input: JsonObject }
+);
+
+/** A reply's actions, and its text: an answer or commentary. A `problem` spoils the whole reply. */
+export type Reading = { written: Written[]; text: string; isAnswer: boolean } | { problem: string };
+
+export function readReply(
+  { parts, cutOff }: ModelReply,
+  protocol: 'native' | 'json',
+  exposure: Exposure,
+): Reading {
+  const text = parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('');
+  const calls = parts.filter((part) => part.type === 'call');
+  if (calls.length > 0) return { written: calls, text, isAnswer: false };
+  if (cutOff) return { problem: 'Your reply was cut off, and was not delivered. Write a shorter one.' };
+  if (text.trim() === '') return { problem: 'Your reply was empty. Call a tool, or answer in text.' };
+
+  const actions = protocol === 'json' ? readActions(text) : undefined;
+  if (!actions) return { written: [], text, isAnswer: true };
+  if ('problem' in actions) return actions;
+  const answer = actions.findLast(({ control, name }) => control && name === 'answer');
+  const written = actions
+    .filter(({ control, name }) => !(control && name === 'answer'))
+    .map(({ control, name, args }) => ({ name: control ? exposure.nameOf(name) : name, args }));
+  if (!answer && written.length === 0)
+    return { problem: 'Your reply held no action. Call a tool, or answer.' };
+  const said = answer && isJsonObject(answer.args) ? (answer.args.text ?? answer.args.answer ?? '') : '';
+  return {
+    written,
+    text: typeof said === 'string' ? said : JSON.stringify(said),
+    isAnswer: answer !== undefined,
+  };
+}
+
+export function callDigest(tool: string, input: JsonObject): string {
+  return digestOf([tool, input]);
+}
+
+/** Until Policy has asked a tool's `tier` function, the call counts as `high`. */
+export function declaredTier(tool: Tool): Tier {
+  return typeof tool.tier === 'function' ? 'high' : (tool.tier ?? derivedTier(tool));
+}
+
+/** A schema can hold the user's own code, which can throw. */
+export async function acceptInput(schema: Schema, value: JsonObject): ReturnType<Schema['accept']> {
+  try {
+    return await schema.accept(value);
+  } catch (error) {
+    return { ok: false, problem: clip(messageOf(error), 500) };
+  }
+}
+
+export async function toAction(
+  id: string,
+  written: Written,
+  exposure: Exposure,
+  limits: Limits,
+): Promise<Action> {
+  const target = exposure.resolve(written.name);
+  const parsed = written.cutOff
+    ? { ok: false as const, problem: 'The arguments were cut off. Send the call again, shorter if need be.' }
+    : parseArguments(written.args ?? null, limits);
+  const shown = parsed.ok ? parsed.value : {};
+  const name = target?.alias ?? aliasOf(clip(written.name, 100));
+  const invalid = (problem: string): Action => ({
+    id,
+    name,
+    shown,
+    kind: 'invalid',
+    problem,
+    call: callOf(id, written, target, shown),
+  });
+  if (!target) return invalid(exposure.explainUnknown(written.name));
+  if (!parsed.ok) return invalid(parsed.problem);
+
+  const isThought = 'control' in target && target.control === 'think';
+  const accepted = await acceptInput(target.schema, isThought ? flattenThink(shown) : shown);
+  if (!accepted.ok) return invalid(accepted.problem);
+  if ('control' in target && target.control !== 'retrieve') {
+    return { id, name, shown, kind: 'control', control: target.control, input: accepted.input };
+  }
+  const call = callOf(id, written, target, accepted.input);
+  const origin =
+    'registered' in target ? { fingerprint: target.registered.fingerprint } : { retrieval: true as const };
+  return {
+    id,
+    name,
+    shown,
+    kind: 'call',
+    call: { ...call, ...origin, digest: callDigest(call.tool, call.input) },
+  };
+}
+
+function callOf(id: string, written: Written, target: Target | undefined, input: JsonObject): FrozenCall {
+  if (!target || 'control' in target)
+    return { id, tool: target?.alias ?? clip(written.name, 100), input, readOnly: true, tier: 'low' };
+  const { name, tool } = target.registered;
+  return { id, tool: name, input, readOnly: tool.readOnly === true, tier: declaredTier(tool) };
+}

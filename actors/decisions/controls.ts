@@ -1,0 +1,103 @@
+// The Planner's own actions. Each is answered at once, in the commit of the reply that holds it.
+import { applyPlan } from '../../guardrails/goals.ts';
+import { missingPerspectives } from '../../guardrails/reflect.ts';
+import type { JsonObject } from '../../guardrails/types.ts';
+import { clip } from '../../guardrails/wording.ts';
+import { textOf } from '../../harness/evidence.ts';
+import type { ControlInput, ControlName } from '../../harness/planner/controls.ts';
+import type { Draft } from '../host/draft.ts';
+import { readJournal } from '../journal/chunks.ts';
+import { listOpen } from './prepare.ts';
+
+export interface Acknowledgement {
+  text: string;
+  /** An answer or a question that the action carries. */
+  carried?: { kind: 'answer' | 'question'; text: string };
+  reflected?: true;
+  /** The model asked for something, and has yet to read it. */
+  awaitsReading?: true;
+  found?: string[];
+}
+
+type Handled = Exclude<ControlName, 'retrieve'>;
+type Handlers = {
+  [Name in Handled]: (draft: Draft, input: ControlInput<Name>) => Acknowledgement | Promise<Acknowledgement>;
+};
+
+const MAX_FOUND = 8;
+
+function carrying(answer: string | undefined): Pick<Acknowledgement, 'carried'> {
+  return answer?.trim() ? { carried: { kind: 'answer', text: answer } } : {};
+}
+
+const HANDLERS: Handlers = {
+  think(draft, card) {
+    const missing = missingPerspectives(card);
+    draft.write({ type: 'think', ...card, missingPerspectives: missing });
+    return {
+      text: missing.length > 0 ? `Noted. Perspectives that you left out: ${missing.join(', ')}.` : 'Noted.',
+    };
+  },
+
+  reflect(draft, { answer, ...card }) {
+    draft.write({ type: 'reflect', ...card });
+    return { text: 'Noted.', reflected: true, ...carrying(answer) };
+  },
+
+  plan(draft, card) {
+    const { goals, refusals } = applyPlan(draft.run.goals, card.goals, (id) => draft.view.evidence.get(id));
+    draft.write({ type: 'goals', goals });
+    const open = listOpen(goals);
+    return {
+      text: [...refusals, open ? `Still open:\n${open}` : 'No goal is open.'].join('\n'),
+      ...carrying(card.answer),
+    };
+  },
+
+  ask_user: (_draft, { question }) => ({ text: 'Noted.', carried: { kind: 'question', text: question } }),
+
+  async find_tools({ agent: { registry, limits } }, { query }) {
+    const matches = await registry.match(query, Math.min(limits.exposedTools, MAX_FOUND));
+    const tools = matches.flatMap(({ name }) => registry.get(name) ?? []);
+    const list = tools.map(({ alias, tool }) => `- ${alias}: ${clip(tool.description, 200)}`).join('\n');
+    const text = list ? `You can now call:\n${list}` : 'No tool matches. Try other words.';
+    return { text, awaitsReading: true, found: tools.map(({ name }) => name).reverse() };
+  },
+
+  async read_evidence(draft, { id, offset = 0, limit = Infinity }) {
+    const whole = await storedOutput(draft, id);
+    if (whole === undefined) return { text: `There is no evidence ${clip(id, 40)}.`, awaitsReading: true };
+    const part = whole
+      .slice(offset, offset + Math.min(limit, draft.services.limits.shownChars))
+      .toWellFormed();
+    return {
+      text: `[${id}] ${part.length} of ${whole.length} characters, from offset ${offset}:\n${part}`,
+      awaitsReading: true,
+    };
+  },
+};
+
+/** `input` has passed the control's own schema. */
+export function acknowledge(
+  draft: Draft,
+  control: Handled,
+  input: JsonObject,
+): Acknowledgement | Promise<Acknowledgement> {
+  return HANDLERS[control](draft, input as never);
+}
+
+/** A view keeps only what the model saw of a result. The rest is read back from the journal. */
+async function storedOutput(
+  { view, services, state }: Draft,
+  evidenceId: string,
+): Promise<string | undefined> {
+  const entryId = view.evidence.get(evidenceId)?.entryId;
+  if (entryId === undefined) return undefined;
+  for await (const [stamped] of readJournal(services.store, state.key.id, entryId - 1, 1)) {
+    const entry = stamped?.entry;
+    if (entry?.type === 'call.ended')
+      return entry.output === undefined ? (entry.error ?? entry.summary) : textOf(entry.output);
+    return entry?.type === 'run.corrected' ? textOf(entry.output) : undefined;
+  }
+  return undefined;
+}

@@ -1,0 +1,170 @@
+import { isCallAsText } from '../../guardrails/normalize/actions.ts';
+import type { ReplyPart } from '../../harness/models/call.ts';
+import type { Exposure } from '../../harness/planner/exposure.ts';
+import type { Answer, Objection } from '../../machines/agent-loop-types.ts';
+import { withholdsText } from '../effects/model.ts';
+import type { Draft, Planned } from '../host/draft.ts';
+import type { Part } from '../journal/entries.ts';
+import { type Action, type Reading, readReply, toAction } from './actions.ts';
+import { type Acknowledgement, acknowledge } from './controls.ts';
+import { checkAnswer } from './ending.ts';
+import { recordInvalid } from './evidence.ts';
+import { listOpen } from './prepare.ts';
+
+type Said = NonNullable<Acknowledgement['carried']>;
+
+const CALL_AS_TEXT =
+  'You wrote a tool call as text, so nothing ran. Make a real tool call, or answer in prose.';
+const NOT_YET = 'What you wrote for the user was not delivered: read these results first.';
+
+/** Turns the Planner's reply into frozen calls or an answer, and loses none of its actions. */
+export async function normalizeReply(draft: Draft): Promise<void> {
+  const { planned, services } = draft;
+  if (!planned) throw new Error('Normalize has no reply to read.');
+  const reading = read(draft, planned);
+  if ('problem' in reading) return refuseReply(draft, planned, reading.problem);
+
+  const { exposure, usage } = planned;
+  const actions: Action[] = [];
+  for (const written of reading.written) {
+    actions.push(await toAction(`call_${services.env.id()}`, written, exposure, services.limits));
+  }
+  const calls = actions.filter((action) => action.kind !== 'control');
+  const isWrittenCall =
+    reading.isAnswer && isCallAsText(reading.text, (name) => exposure.resolve(name) !== undefined);
+  const wroteCallBefore = draft.run.wroteCallAsText;
+  draft.write({
+    type: 'replied',
+    parts: partsOf('reply' in planned ? planned.reply.parts : [], actions),
+    actions: actions.map(({ id }) => id),
+    calls: calls.map(({ call }) => call),
+    usage,
+    isCallAsText: isWrittenCall || undefined,
+  });
+  if (!reading.isAnswer && reading.text.trim() !== '' && !withholdsText(draft.state)) {
+    draft.write({ type: 'message', role: 'assistant', kind: 'commentary', text: reading.text });
+  }
+
+  const { reflected, said } = await answerActions(
+    draft,
+    actions,
+    reading.isAnswer ? reading.text : undefined,
+  );
+  const flaw = said && (isWrittenCall ? CALL_AS_TEXT : flawIn(draft, said));
+  draft.send(draft.loop, {
+    type: 'normalized',
+    calls: calls.flatMap(({ call: { id, digest, readOnly, retrieval } }) =>
+      digest ? { id, digest, readOnly, retrieval } : [],
+    ),
+    answer: said && {
+      ...factsOf(draft, said),
+      flawed: flaw ? (isWrittenCall && wroteCallBefore ? 'again' : 'once') : undefined,
+    },
+    reflected,
+    faulty: calls.some(({ kind }) => kind === 'invalid'),
+  });
+
+  const objection = draft.tree.loop?.getSnapshot().context.objection;
+  if (objection)
+    draft.write({
+      type: 'noted',
+      text: `That was not delivered. ${remedyFor(objection, draft, exposure, flaw)}`,
+    });
+  else if (said) draft.answer = { text: said.text };
+}
+
+function read(draft: Draft, planned: Planned): Reading {
+  if ('refused' in planned) return { problem: `The provider refused your tool call. ${planned.refused}` };
+  const reading = readReply(planned.reply, draft.agent.definition.protocol ?? 'native', planned.exposure);
+  const { callsPerReply } = draft.services.limits;
+  if ('problem' in reading || reading.written.length <= callsPerReply) return reading;
+  return {
+    problem: `Your reply held ${reading.written.length} calls, past the limit of ${callsPerReply} (callsPerReply). None ran. Make fewer at once.`,
+  };
+}
+
+/** A Recoverable failure of the whole reply. The history keeps its text, and none of its calls. */
+function refuseReply(draft: Draft, planned: Planned, problem: string): void {
+  const written = 'reply' in planned ? planned.reply.parts : [];
+  const text = written.flatMap((part) => (part.type === 'text' ? part.text : [])).join('');
+  const parts: Part[] = [{ type: 'text', text: text.trim() === '' ? '(no usable reply)' : text }];
+  draft.write({ type: 'replied', parts, actions: [], calls: [], usage: planned.usage });
+  recordInvalid(draft, { id: `call_${draft.services.env.id()}`, tool: '(reply)', input: {} }, problem);
+  draft.send(draft.loop, { type: 'normalized', calls: [], faulty: true });
+}
+
+/** The reply for the history: as it came, but for calls, which get Detent's ids and arguments that parse. */
+function partsOf(parts: ReplyPart[], actions: Action[]): Part[] {
+  const remaining = actions.values();
+  return parts.flatMap((part): Part | [] => {
+    if (part.type !== 'call')
+      return part.type === 'text' && part.text.trim() === '' && !part.providerOptions ? [] : part;
+    const action = remaining.next().value;
+    return action
+      ? {
+          type: 'call',
+          id: action.id,
+          name: action.name,
+          input: action.shown,
+          providerOptions: part.providerOptions,
+        }
+      : [];
+  });
+}
+
+/** Gives a result to each action that needs no tool, and finds what the reply says to the user, if it can. */
+async function answerActions(
+  draft: Draft,
+  actions: Action[],
+  answer: string | undefined,
+): Promise<{ reflected: boolean; said?: Said }> {
+  const acknowledged: (Acknowledgement & { actionId: string })[] = [];
+  for (const action of actions) {
+    if (action.kind === 'invalid') recordInvalid(draft, action.call, action.problem);
+    if (action.kind === 'control') {
+      acknowledged.push({ actionId: action.id, ...(await acknowledge(draft, action.control, action.input)) });
+    }
+  }
+  // An answer written beside a call cannot know how the call ends.
+  const isEarly =
+    acknowledged.length < actions.length || acknowledged.some(({ awaitsReading }) => awaitsReading);
+  for (const { actionId, text, found, carried } of acknowledged) {
+    draft.write({
+      type: 'acknowledged',
+      actionId,
+      found,
+      text: carried && isEarly ? `${text}\n${NOT_YET}` : text,
+    });
+  }
+  if (isEarly && answer !== undefined) draft.write({ type: 'noted', text: NOT_YET });
+
+  const candidates = acknowledged.flatMap(({ carried }) => carried ?? []);
+  if (answer !== undefined) candidates.push({ kind: 'answer', text: answer });
+  const said = candidates.find(({ kind }) => kind === 'question') ?? candidates.at(-1);
+  return { reflected: acknowledged.some(({ reflected }) => reflected), said: isEarly ? undefined : said };
+}
+
+function flawIn(draft: Draft, { kind, text }: Said): string | undefined {
+  const evaluation = checkAnswer(draft, kind, text);
+  return evaluation.ok ? undefined : evaluation.flaw;
+}
+
+function factsOf({ run: { goals }, view }: Draft, { kind }: Said): Answer {
+  return {
+    kind,
+    stale: view.transcript.inbox.length > 0,
+    goalsOpen: goals.some(({ status }) => status === 'open'),
+    goalDropped: goals.some(({ status, source }) => status === 'dropped' && source === 'caller'),
+  };
+}
+
+function remedyFor(objection: Objection, draft: Draft, exposure: Exposure, flaw = ''): string {
+  switch (objection) {
+    case 'reflection_missing':
+      return `You have changed something and not reflected on the result. Call ${exposure.nameOf('reflect')}, with your reply in its answer.`;
+    case 'goals_open':
+      return `These goals are open. Finish them, then close them with ${exposure.nameOf('plan')}:\n${listOpen(draft.run.goals)}`;
+    case 'evaluation_failed':
+      return flaw;
+  }
+}

@@ -1,0 +1,155 @@
+import { messageOf } from '../../guardrails/errors.ts';
+import type { Registered } from '../../harness/registry/registry.ts';
+import type { Verdict } from '../../machines/batch.ts';
+import type { Draft } from '../host/draft.ts';
+import { type CallActor, stateOf } from '../host/tree.ts';
+import type { EntryOf } from '../journal/entries.ts';
+import type { CallView } from '../journal/view.ts';
+import { callDigest } from './actions.ts';
+import { openApproval, previewOf } from './requests.ts';
+import { readGuardrails, type Ruling, rule } from './ruling.ts';
+
+type Decided = Pick<EntryOf<'call.decided'>, 'decision' | 'reason'>;
+
+/** The tool that a call was frozen for, if that is still what its name stands for. */
+export function toolOf({ agent }: Draft, call: CallView): Registered | undefined {
+  const registered = agent.registry.get(call.tool);
+  const isSame =
+    registered?.fingerprint === call.fingerprint && (registered?.tool.readOnly === true) === call.readOnly;
+  return isSame ? registered : undefined;
+}
+
+/** Judges every open call afresh, so that the one which starts next does so on a verdict of the same commit. */
+export async function judgeCalls(draft: Draft): Promise<void> {
+  const open = draft.tree.calls
+    .map((actor) => ({ actor, call: draft.call(actor.getSnapshot().context.id) }))
+    .filter(({ call }) => !call.retrieval);
+  const altered = open.find(
+    ({ actor, call }) => callDigest(call.tool, call.input) !== actor.getSnapshot().context.digest,
+  );
+  if (altered) {
+    return draft.fail(
+      'integrity',
+      `The stored call ${altered.call.id} of ${altered.call.tool} is not the one that was frozen, so it did not run.`,
+    );
+  }
+
+  const inForce = await readGuardrails(
+    draft,
+    open.map(({ call }) => call),
+  );
+  const verdicts: Verdict[] = [];
+  const questions: (() => Promise<void>)[] = [];
+  let block: string | undefined;
+  for (const { actor, call } of open) {
+    const { id } = call;
+    const registered = toolOf(draft, call);
+    if (!registered) {
+      const reason = 'The tool was removed, or its schema or version changed, after this call was made.';
+      journal(draft, call, { decision: 'supersede', reason });
+      verdicts.push({ id, decision: 'supersede' });
+      continue;
+    }
+    let ruling: Ruling;
+    try {
+      ruling = await rule(draft, call, call.input, registered, inForce);
+    } catch (error) {
+      return draft.fail('policy_error', `Policy could not judge a call of ${call.tool}. ${messageOf(error)}`);
+    }
+
+    const decided = decide(draft, actor, call, ruling, block);
+    if (decided) journal(draft, call, decided, ruling);
+    const verdict = toVerdict(draft, id, decided, ruling, registered);
+    verdicts.push(verdict);
+    if (verdict.decision === 'ask')
+      questions.push(() => openApproval(draft, call, registered, ruling, verdict));
+    if (verdict.decision === 'allow' && ruling.charge) draft.charges.set(id, ruling.charge);
+    if (verdict.decision === 'block')
+      block ??= `An earlier call of the same reply was blocked. ${ruling.reason}`;
+    if (verdict.decision === 'deny') break;
+  }
+  for (const ask of questions) await ask();
+  draft.send(draft.loop, { type: 'judged', verdicts });
+}
+
+/** The ruling, in the light of what a person has said of the call. Gives nothing while they have yet to. */
+function decide(
+  { run }: Draft,
+  actor: CallActor,
+  call: CallView,
+  ruling: Ruling,
+  block: string | undefined,
+): Decided | undefined {
+  if (ruling.decision === 'deny' || ruling.decision === 'block') return ruling;
+  // It may rest on the blocked one, as a confirmation does on a refund.
+  if (block && ruling.charge) return { decision: 'block', reason: block };
+  if (!call.request) {
+    const wasRejected = run.rejected.has(call.digest ?? '');
+    return wasRejected
+      ? { decision: 'reject', reason: 'A person has already rejected this very call in this run.' }
+      : ruling;
+  }
+  if (ruling.doubt && !call.request.reason.includes(ruling.doubt)) return ruling;
+  return stateOf(actor) === 'idle.gated.approved'
+    ? { decision: 'allow', reason: 'A person approved it.' }
+    : undefined;
+}
+
+function journal(draft: Draft, call: CallView, { decision, reason }: Decided, ruling?: Ruling): void {
+  const shadow = ruling?.shadow || undefined;
+  const last = call.decided;
+  if (last?.decision === decision && last.reason === reason && last.shadow === shadow) return;
+  draft.write({
+    type: 'call.decided',
+    callId: call.id,
+    tool: call.tool,
+    tier: ruling?.tier ?? call.tier,
+    decision,
+    reason,
+    shadow,
+  });
+}
+
+function toVerdict(
+  draft: Draft,
+  id: string,
+  decided: Decided | undefined,
+  { tier, shadow }: Ruling,
+  { tool }: Registered,
+): Verdict {
+  const { env, limits } = draft.services;
+  const decision = decided?.decision ?? 'hold';
+  if (decision === 'ask') {
+    return {
+      id,
+      decision,
+      requestId: `req_${env.id()}`,
+      expiresAt: env.now() + draft.agent.limits.approvalTtlMs,
+    };
+  }
+  if (decision !== 'allow') return { id, decision };
+  const dispatch = {
+    at: env.now(),
+    timeoutMs: tool.timeoutMs ?? limits.toolTimeoutMs,
+    tier,
+    simulate: shadow || undefined,
+    idempotent: tool.idempotent,
+    reconcilable: tool.reconcile ? true : undefined,
+  };
+  return { id, decision, dispatch };
+}
+
+/** Shadow mode's stand-in for running the tool. */
+export async function simulateCall(draft: Draft): Promise<void> {
+  for (const actor of draft.tree.calls) {
+    if (stateOf(actor) !== 'running.simulating') continue;
+    const call = draft.call(actor.getSnapshot().context.id);
+    const output = await previewOf(draft, call, toolOf(draft, call));
+    draft.results.set(call.id, {
+      outcome: 'simulated',
+      output,
+      summary: 'Shadow mode is on, so the call did not run and changed nothing.',
+    });
+    draft.send(actor, { type: 'returned', attempt: 1, outcome: 'simulated' });
+  }
+}

@@ -1,0 +1,74 @@
+import { capsOf, chargeOf, shortfall } from '../../guardrails/budget.ts';
+import { isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
+import { isMutation } from '../../guardrails/tiers.ts';
+import type { JsonObject, Tier } from '../../guardrails/types.ts';
+import type { Registered } from '../../harness/registry/registry.ts';
+import type { Draft } from '../host/draft.ts';
+import { scopeOf } from '../host/state.ts';
+import type { CallView } from '../journal/view.ts';
+import type { Spending } from '../stores/store.ts';
+import { declaredTier } from './actions.ts';
+import { guardrailsInForce, type InForce } from './settings.ts';
+
+export interface Ruling extends Verdict {
+  tier: Tier;
+  shadow: boolean;
+  /** Why a person must see this call, whatever else allows it. */
+  doubt?: string;
+  charge?: Spending;
+}
+
+const TIERS: readonly unknown[] = ['low', 'mid', 'high'];
+
+/** Reads the budget and the shadow switch if a call could touch them, and ties the commit to what it read. */
+export async function readGuardrails(draft: Draft, calls: CallView[]): Promise<InForce | undefined> {
+  if (calls.every(({ readOnly }) => readOnly)) return undefined;
+  const inForce = await guardrailsInForce(draft.services, draft.agent.definition, draft.state.key.tenant);
+  draft.settings ??= inForce.stored;
+  return { ...inForce, spent: draft.spentAfter(inForce.day, inForce.spent) };
+}
+
+/** Puts one call before the rules, the budget and the shadow switch. Throws if the user's code does. */
+export async function rule(
+  draft: Draft,
+  call: CallView,
+  input: JsonObject,
+  { tool, schema }: Registered,
+  inForce: InForce | undefined,
+): Promise<Ruling> {
+  const { rules = [] } = draft.agent.definition;
+  const scope = scopeOf(draft.state);
+  const parsed = (
+    typeof tool.tier === 'function' || tool.spends ? await schema.parse(input) : undefined
+  ) as never;
+  const tier = typeof tool.tier === 'function' ? tool.tier(parsed, scope) : declaredTier(tool);
+  if (!TIERS.includes(tier))
+    throw new Error(`The tier function gave ${String(tier)}, and not low, mid or high.`);
+
+  const frozen = {
+    ...scope,
+    tool: call.tool,
+    // A rule cannot change what runs.
+    input: rules.length > 0 ? structuredClone(input) : input,
+    tier,
+    effects: tool.effects ?? [],
+    readOnly: call.readOnly,
+    workspaceBound: tool.workspaceBound === true,
+  };
+  // A request that was shown as simulated never runs for real.
+  const shadow =
+    (call.request?.type === 'approval' && call.request.shadow) || isShadowed(inForce?.shadow, frozen);
+  const counts = inForce !== undefined && isMutation(frozen) && !shadow;
+  const charge = counts
+    ? { day: inForce.day, amounts: chargeOf(tool.spends?.(parsed)), caps: capsOf(inForce.budget) }
+    : undefined;
+  const known = draft.view.doubts.get(call.tool);
+  const doubt = known && (known.runId ?? call.runId) === call.runId ? known.text : undefined;
+  const verdict = judge(frozen, {
+    rules,
+    granted: draft.state.profile.grants.includes(call.tool),
+    doubt,
+    shortfall: charge && inForce && shortfall(charge.amounts, inForce.spent, charge.caps),
+  });
+  return { ...verdict, tier, shadow, doubt, charge };
+}

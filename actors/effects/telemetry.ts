@@ -1,0 +1,67 @@
+// OpenTelemetry spans, under the GenAI conventions' names. They hold no message, argument or result.
+import {
+  type Attributes,
+  type Context,
+  context,
+  ROOT_CONTEXT,
+  type Span,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+} from '@opentelemetry/api';
+import type { SessionState } from '../host/state.ts';
+
+const tracer = trace.getTracer('detent');
+
+/** A run can wait for days and move between workers, so each stretch on one worker is a span of its own. */
+export class RunSpan {
+  context: Context = ROOT_CONTEXT;
+  #open: { runId: string; span: Span } | undefined;
+
+  follow({ key, tree }: SessionState, holds: boolean): void {
+    const runId = holds ? tree.runId : undefined;
+    if (runId === this.#open?.runId) return;
+    this.end();
+    if (runId === undefined) return;
+    const attributes = {
+      'gen_ai.operation.name': 'invoke_agent',
+      'gen_ai.agent.name': key.agent,
+      'gen_ai.conversation.id': key.id,
+      'detent.run.id': runId,
+    };
+    const span = tracer.startSpan(`invoke_agent ${key.agent}`, { attributes }, ROOT_CONTEXT);
+    this.#open = { runId, span };
+    this.context = trace.setSpan(ROOT_CONTEXT, span);
+  }
+
+  end(): void {
+    this.#open?.span.end();
+    this.#open = undefined;
+  }
+}
+
+export interface SpanPlan<Result> {
+  operation: 'chat' | 'execute_tool';
+  subject: string;
+  attributes: Attributes;
+  /** What to add once the work is done. An `error.type` marks the span as failed. */
+  describe(result: Result): Attributes;
+}
+
+/** Runs work that never throws inside a span, so that the spans it makes itself nest there. */
+export async function inSpan<Result>(
+  parent: Context,
+  plan: SpanPlan<Result>,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const { operation, subject } = plan;
+  const kind = operation === 'chat' ? SpanKind.CLIENT : SpanKind.INTERNAL;
+  const attributes = { 'gen_ai.operation.name': operation, ...plan.attributes };
+  const span = tracer.startSpan(`${operation} ${subject}`, { kind, attributes }, parent);
+  if (!span.isRecording()) return work();
+  const result = await context.with(trace.setSpan(parent, span), work);
+  const described = plan.describe(result);
+  if (described['error.type']) span.setStatus({ code: SpanStatusCode.ERROR });
+  span.setAttributes(described).end();
+  return result;
+}

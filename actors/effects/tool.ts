@@ -1,0 +1,164 @@
+import { messageOf } from '../../guardrails/errors.ts';
+import type { EquippedAgent } from '../../harness/equipped.ts';
+import { type CallResult, storable } from '../../harness/evidence.ts';
+import { type Attempt, type Callable, invoke } from '../../harness/invocation.ts';
+import { within } from '../../harness/plugins/within.ts';
+import { retrievalOf } from '../../harness/retrieval.ts';
+import type { Reconciliation, ToolContext } from '../../harness/tool.ts';
+import { correctReceipt } from '../decisions/correction.ts';
+import type { Draft } from '../host/draft.ts';
+import { scopeOf } from '../host/state.ts';
+import type { CallActor } from '../host/tree.ts';
+import type { CallView } from '../journal/view.ts';
+import type { Change, Launch } from './effect.ts';
+import { inSpan } from './telemetry.ts';
+
+/** The tool that the call was frozen for. One that has changed since is not that tool. */
+function callableFor({ registry, definition }: EquippedAgent, call: CallView): Callable | undefined {
+  if (call.retrieval) return definition.knowledge && retrievalOf(definition.knowledge);
+  const registered = registry.get(call.tool);
+  return registered?.fingerprint === call.fingerprint ? registered : undefined;
+}
+
+function detailsOf(
+  { agent, state, run, services }: Launch,
+  actor: CallActor,
+): {
+  call: CallView;
+  callable: Callable | undefined;
+  context: Omit<ToolContext, 'signal' | 'attach'>;
+  timeoutMs: number;
+} {
+  const { id, dispatch } = actor.getSnapshot().context;
+  const call = state.view.calls.get(id);
+  if (!call) throw new Error(`The journal has no call ${id}.`);
+  const context = { callId: id, runId: run.id, sessionId: state.key.id, ...scopeOf(state) };
+  return {
+    call,
+    callable: callableFor(agent, call),
+    context,
+    timeoutMs: dispatch?.timeoutMs ?? services.limits.toolTimeoutMs,
+  };
+}
+
+const GONE: CallResult = {
+  outcome: 'failed',
+  effect: 'none',
+  summary: 'The tool was removed or changed before it began.',
+};
+
+export async function execute(launch: Launch, actor: CallActor): Promise<Change> {
+  const { services, controller, mayStart } = launch;
+  const { call, callable, context, timeoutMs } = detailsOf(launch, actor);
+  const { attempt } = actor.getSnapshot().context;
+  const ended = await inSpan<Attempt>(
+    launch.telemetry,
+    {
+      operation: 'execute_tool',
+      subject: call.tool,
+      attributes: {
+        'gen_ai.tool.name': call.tool,
+        'gen_ai.tool.call.id': call.id,
+        'detent.tool.tier': call.tier,
+      },
+      describe: (result) => {
+        const outcome = 'loss' in result ? result.loss : result.result.outcome;
+        return { 'error.type': outcome === 'succeeded' ? undefined : outcome };
+      },
+    },
+    async () => {
+      if (!callable) return attempt === 1 ? { result: GONE } : { loss: 'disconnect' };
+      const { resultBytes } = services.limits;
+      const { tool, schema } = callable;
+      return invoke({
+        tool,
+        schema,
+        input: call.input,
+        context,
+        timeoutMs,
+        resultBytes,
+        controller,
+        mayStart,
+        after: services.env.after,
+      });
+    },
+  );
+
+  const report =
+    (result: CallResult): Change =>
+    (draft) =>
+      reportResult(draft, call.id, attempt, result);
+  if ('result' in ended) return report(ended.result);
+  if (!call.readOnly) void ended.late?.then((result) => result && launch.deliverLate(report(result)));
+  return (draft) => {
+    const effect = launch.findIn(draft);
+    if (effect?.kind === 'execute')
+      draft.send(effect.call, { type: 'lost', loss: ended.loss, at: draft.now() });
+  };
+}
+
+/** A result counts whoever brings it and however late: it ends the call, or corrects what was said of it. */
+function reportResult(draft: Draft, callId: string, attempt: number, reported: CallResult): void {
+  const actor = draft.tree.call(callId);
+  const attempts = actor?.getSnapshot().context.attempt ?? draft.view.unheard.get(callId)?.attempt;
+  // That one attempt applied nothing says nothing of another.
+  const result: CallResult =
+    attempts !== 1 && reported.effect === 'none' ? { ...reported, effect: 'unknown' } : reported;
+  if (!actor) return correctReceipt(draft, callId, result);
+  if (draft.offer(actor, { type: 'returned', attempt, outcome: result.outcome }))
+    draft.results.set(callId, result);
+}
+
+export async function reconcile(launch: Launch, actor: CallActor): Promise<Change> {
+  const { services, controller } = launch;
+  const { call, callable, context, timeoutMs } = detailsOf(launch, actor);
+  const askedAt = services.env.now();
+  let found: Reconciliation | undefined;
+  try {
+    const input = (await callable?.schema.parse(call.input)) as never;
+    const toolContext = { ...context, signal: controller.signal, attach: () => {} };
+    // A tool's own timeout may be far too short for a question to the system behind it.
+    const waitMs = Math.max(timeoutMs, 10_000);
+    found = await within(waitMs, () => callable?.tool.reconcile?.(input, toolContext), controller.signal);
+  } catch (error) {
+    if (!controller.signal.aborted) {
+      services.logger.warn(
+        { callId: call.id, tool: call.tool, error: messageOf(error) },
+        'reconcile failed, so it cannot tell.',
+      );
+    }
+  }
+
+  const outcome =
+    found?.outcome === 'applied' || found?.outcome === 'not_applied' ? found.outcome : 'unknown';
+  const output =
+    found?.outcome === 'applied' ? storable(found.output, services.limits.resultBytes) : undefined;
+  return (draft) => {
+    const effect = launch.findIn(draft);
+    if (effect?.kind !== 'reconcile') return;
+    draft.send(effect.call, { type: 'reconciled', askedAt, outcome });
+    if (outcome !== 'unknown' && !draft.tree.call(call.id))
+      draft.results.set(call.id, settledBy("The tool's own check", outcome, output));
+  };
+}
+
+/** The result of a call whose doubt somebody else has settled. */
+export function settledBy(
+  who: string,
+  outcome: 'applied' | 'not_applied',
+  output: CallResult['output'],
+): CallResult {
+  return outcome === 'applied'
+    ? {
+        outcome: 'succeeded',
+        output,
+        isHearsay: true,
+        summary: `Its result was lost. ${who} confirmed that it was applied.`,
+      }
+    : {
+        outcome: 'failed',
+        effect: 'none',
+        isHearsay: true,
+        summary: `Its result was lost. ${who} confirmed that it was not applied.`,
+      };
+}

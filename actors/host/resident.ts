@@ -1,0 +1,303 @@
+import { messageOf } from '../../guardrails/errors.ts';
+import type { Change } from '../effects/effect.ts';
+import { RunningEffects } from '../effects/running.ts';
+import { sleep } from '../environment.ts';
+import { commitAfter } from '../journal/chunks.ts';
+import { toEvent } from '../journal/entries.ts';
+import type { Commit } from '../stores/store.ts';
+import { type Outlook, outlookOf, toCommit } from './commit.ts';
+import { Draft } from './draft.ts';
+import { deadlinesOf, effectsOf, statusOf } from './reading.ts';
+import { isOutage, observe, type Services } from './services.ts';
+import { settle } from './settle.ts';
+import { loadState, noSuchSession, type SessionState } from './state.ts';
+
+/** What a resident needs from the host. */
+export interface Residence {
+  services: Services;
+  /** Takes one of the worker's places, if it knows the agent and has room. */
+  admit(resident: Resident, agent: string): boolean;
+  vacate(resident: Resident): void;
+  evict(resident: Resident): void;
+  /** The session was left with nobody holding it, and needs a worker at that time. */
+  leftDue(state: SessionState, dueAt: number): void;
+  failed(sessionId: string, error: unknown): void;
+  deliverLate(sessionId: string, change: Change): void;
+}
+
+interface Job {
+  change: Change;
+  /** Makes the session if there is none. */
+  open?: () => SessionState;
+  /** The effect whose result this is. */
+  effectKey?: string;
+  isCommitted?: boolean;
+}
+
+/** A commit that was sent, and all that is needed to go on from it. */
+interface Sent {
+  id: string;
+  job: Job;
+  draft: Draft;
+  commit: Commit;
+  outlook: Outlook;
+  inherited: ReadonlySet<string>;
+  at: number;
+}
+
+const LONGEST_BACKOFF_MS = 1000;
+const TRIES_WHILE_CLOSING = 3;
+
+/**
+ * One session while this process has something to do with it: step, commit, act, one job at a time.
+ * Once it has no job, lease or effect it is evicted, and the session holds nothing in memory.
+ */
+export class Resident {
+  readonly id: string;
+  readonly #home: Residence;
+  readonly #services: Services;
+  readonly #effects: RunningEffects;
+  #queue: Promise<unknown> = Promise.resolve();
+  #jobs = 0;
+  #state: SessionState | undefined;
+  /** When the lease was last taken or renewed. Absent when this worker does not hold it. */
+  #leasedAt: number | undefined;
+  /** Another process has committed since the state was read. */
+  #isBehind = false;
+  /** A commit whose fate the store has yet to tell. */
+  #unconfirmed: Sent | undefined;
+  #isNudged = false;
+
+  constructor(id: string, home: Residence) {
+    this.id = id;
+    this.#home = home;
+    this.#services = home.services;
+    this.#effects = new RunningEffects(home.services, {
+      deliver: (effectKey, change) => this.insist({ change, effectKey }),
+      deliverLate: (change) => home.deliverLate(id, change),
+      mayStart: (key) => this.#mayStart(key),
+    });
+  }
+
+  /** Applies a caller's change. It is stored by the time this resolves. */
+  async command(change: Change, open?: Job['open']): Promise<void> {
+    try {
+      await this.#enqueue({ change, open });
+    } catch (error) {
+      // The caller hears of the outage, but a commit that did land may have effects to start.
+      if (isOutage(error) && (this.#unconfirmed || this.#leasedAt !== undefined)) void this.nudge();
+      throw error;
+    }
+  }
+
+  /** Applies a change that has no caller to tell, and outlasts an outage of the store. */
+  async insist(job: Job): Promise<void> {
+    this.#jobs++;
+    for (let tries = 1, triesWhileClosing = 0; ; tries++) {
+      try {
+        await this.#enqueue(job);
+        break;
+      } catch (error) {
+        if (this.#services.closing.aborted) triesWhileClosing++;
+        if (!isOutage(error) || triesWhileClosing >= TRIES_WHILE_CLOSING) {
+          this.#abandon(job, error);
+          break;
+        }
+        if (tries === 1)
+          this.#services.logger.warn(
+            { sessionId: this.id, error: messageOf(error) },
+            'A session waits for the store.',
+          );
+        await sleep(this.#services.env, Math.min(50 * 2 ** tries, LONGEST_BACKOFF_MS));
+      }
+    }
+    this.#jobDone();
+  }
+
+  /** Looks at the session as it is stored, and does whatever is due. */
+  async nudge(): Promise<void> {
+    this.#isBehind = true;
+    if (this.#isNudged) return;
+    this.#isNudged = true;
+    const job = { change: () => void (this.#isNudged = false) };
+    await this.insist(job);
+    this.#isNudged = false;
+  }
+
+  /** Keeps the lease while effects run, and notices what a lost signal would have told. */
+  async heartbeat(): Promise<void> {
+    const { env, leaseMs } = this.#services;
+    const state = this.#state;
+    if (this.#leasedAt === undefined) return;
+    const isDue = state && (deadlinesOf(state.tree)[0]?.at ?? Infinity) <= env.now();
+    if (isDue) void this.nudge();
+    if (env.now() - this.#leasedAt < leaseMs / 4) return;
+    if (!(await this.#renew().catch(() => true))) void this.nudge();
+  }
+
+  get holdsLease(): boolean {
+    return this.#leasedAt !== undefined;
+  }
+
+  /** The deltas of the reply that is streaming now, joined. */
+  get streamed(): RunningEffects['streamed'] {
+    return this.#effects.streamed;
+  }
+
+  #enqueue(job: Job): Promise<void> {
+    this.#jobs++;
+    const done = this.#queue.then(() => this.#work(job)).finally(() => this.#jobDone());
+    this.#queue = done.catch(() => {});
+    return done;
+  }
+
+  #jobDone(): void {
+    this.#jobs--;
+    if (this.#jobs > 0 || this.holdsLease || this.#effects.size > 0) return;
+    this.#state = undefined;
+    this.#home.evict(this);
+  }
+
+  /** On a lost race, reloads and applies the change again. */
+  async #work(job: Job): Promise<void> {
+    try {
+      if (this.#unconfirmed) await this.#confirm(this.#unconfirmed);
+      while (!job.isCommitted) await this.#step(job);
+    } finally {
+      if (!this.holdsLease) this.#home.vacate(this);
+    }
+  }
+
+  async #step(job: Job): Promise<void> {
+    const state = await this.#currentState(job);
+    const isFree = !state.lease || state.lease.expired || state.lease.worker === this.#services.workerId;
+    const draft = new Draft(
+      this.#services,
+      state,
+      this.holdsLease || (isFree && this.#home.admit(this, state.key.agent)),
+    );
+    const inherited = new Set(effectsOf(state.tree).map(({ key }) => key));
+    const orphans = new Set([...inherited].filter((key) => !this.#effects.has(key)));
+    const before = state.tree.runId === undefined ? undefined : statusOf(state.tree, state.tree.runId);
+    try {
+      await job.change(draft);
+      await settle(draft, orphans);
+    } catch (error) {
+      if (draft.isDirty) this.#state = undefined;
+      throw error;
+    }
+
+    const outlook = outlookOf(draft, orphans);
+    const isLeaseChanged = draft.acts && (outlook.holds ? !this.holdsLease : state.lease !== undefined);
+    if (!draft.isDirty && !isLeaseChanged) return this.#finish(job, draft, outlook, inherited);
+
+    const id = this.#services.env.id();
+    this.#state = undefined;
+    await this.#send({
+      id,
+      job,
+      draft,
+      outlook,
+      inherited,
+      commit: toCommit(draft, id, outlook, before),
+      at: draft.now(),
+    });
+  }
+
+  async #currentState({ open }: Job): Promise<SessionState> {
+    if (this.#state && this.holdsLease && !this.#isBehind) return this.#state;
+    const earlier = this.#state;
+    this.#state = undefined;
+    this.#isBehind = false;
+    const state = await loadState(this.#services, this.id, earlier);
+    if (state?.lease?.worker !== this.#services.workerId) this.#loseLease();
+    if (state) return (this.#state = state);
+    if (open) return open();
+    throw noSuchSession(this.id);
+  }
+
+  async #send(sent: Sent): Promise<void> {
+    const startedAt = performance.now();
+    let failure: unknown;
+    const result = await this.#services.store.commit(sent.commit).catch((error: unknown) => {
+      failure = error;
+      return 'failed' as const;
+    });
+    observe(this.#services, { type: 'commit', result, durationMs: performance.now() - startedAt });
+    if (result === 'committed') return this.#adopt(sent);
+    // An error may be only a lost reply, and `stale` the answer to a command that the client sent twice.
+    this.#unconfirmed = sent;
+    await this.#confirm(sent);
+    if (failure && !sent.job.isCommitted) throw failure;
+  }
+
+  async #confirm(sent: Sent): Promise<void> {
+    const winner = await commitAfter(this.#services.store, this.id, sent.commit.expectedVersion);
+    this.#unconfirmed = undefined;
+    if (winner !== sent.id) return;
+    this.#adopt(sent);
+    void this.nudge();
+  }
+
+  #adopt({ job, draft, commit, outlook, inherited, at }: Sent): void {
+    const { state } = draft;
+    const { workerId, observers } = this.#services;
+    state.version = commit.version;
+    if (draft.acts) state.lease = outlook.holds ? { worker: workerId, expired: false } : undefined;
+    state.view.forgetEndedRuns();
+    this.#state = state;
+    this.#leasedAt = outlook.holds ? at : undefined;
+    if (outlook.dueAt !== undefined && !state.lease) this.#home.leftDue(state, outlook.dueAt);
+    for (const stamped of observers.size > 0 ? draft.entries : []) {
+      const event = toEvent(stamped);
+      if (event) observe(this.#services, { type: 'event', agent: state.key.agent, event });
+    }
+    this.#finish(job, draft, outlook, inherited);
+  }
+
+  /** Only now, with the intent stored, do effects start. */
+  #finish(job: Job, { state }: Draft, outlook: Outlook, inherited: ReadonlySet<string>): void {
+    job.isCommitted = true;
+    if (job.effectKey) this.#effects.forget(job.effectKey);
+    this.#effects.follow(state, outlook.effects, { inherited, holds: this.holdsLease });
+  }
+
+  /** False when the lease is lost, or another process has committed. */
+  async #renew(): Promise<boolean> {
+    const { store, env, workerId, leaseMs } = this.#services;
+    const key = this.#state?.key ?? this.#effects.sessionKey;
+    if (!key) return false;
+    const at = env.now();
+    const version = await store.renew(key, workerId, leaseMs);
+    if (version !== undefined && this.holdsLease) this.#leasedAt = at;
+    return version !== undefined && version === this.#state?.version;
+  }
+
+  /** Asked just before a tool runs, since this worker may have been frozen after it stored the intent. */
+  #mayStart(key: string): boolean | Promise<boolean> {
+    const { env, leaseMs } = this.#services;
+    if (this.#leasedAt === undefined) return false;
+    if (env.now() - this.#leasedAt < leaseMs / 2 && !this.#isBehind) return true;
+    let isWanted = false;
+    const change: Change = async ({ tree, acts }) => {
+      isWanted = acts && effectsOf(tree).some((effect) => effect.key === key) && (await this.#renew());
+    };
+    this.#isBehind = true;
+    return this.insist({ change }).then(() => isWanted && this.holdsLease);
+  }
+
+  #loseLease(): void {
+    this.#leasedAt = undefined;
+    this.#effects.stopRepeatable();
+  }
+
+  /** Leaves the session as it is stored. Its lease runs out, and a worker tries again. */
+  #abandon(job: Job, error: unknown): void {
+    if (job.effectKey) this.#effects.forget(job.effectKey);
+    this.#state = undefined;
+    this.#unconfirmed = undefined;
+    this.#loseLease();
+    this.#home.vacate(this);
+    this.#home.failed(this.id, error);
+  }
+}

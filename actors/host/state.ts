@@ -1,0 +1,99 @@
+import type { Snapshot } from 'xstate';
+import { DetentError } from '../../guardrails/errors.ts';
+import type { Json, Scope } from '../../guardrails/types.ts';
+import { readJournal } from '../journal/chunks.ts';
+import { SessionView } from '../journal/view.ts';
+import { CorruptError, decode } from '../stores/format.ts';
+import type { SessionKey, StoredSession } from '../stores/store.ts';
+import type { Services } from './services.ts';
+import { type Inspector, Tree } from './tree.ts';
+
+/** What is stored of a session and seldom changes. */
+export interface Profile {
+  createdAt: number;
+  context?: Json;
+  grants: string[];
+}
+
+export interface SnapshotDocument {
+  at: number;
+  tree: Snapshot<unknown>;
+}
+
+/** A session as of one version. A draft changes it in place, so it is thrown away if that is not committed. */
+export interface SessionState {
+  key: SessionKey;
+  version: number;
+  lease?: StoredSession['lease'];
+  profile: Profile;
+  tree: Tree;
+  view: SessionView;
+}
+
+export function scopeOf({ key, profile }: SessionState): Scope {
+  // A copy, since it goes to the user's code.
+  return {
+    tenant: key.tenant,
+    context: profile.context === undefined ? undefined : structuredClone(profile.context),
+  };
+}
+
+export function noSuchSession(id: string): DetentError {
+  return new DetentError('not_found', `There is no session ${JSON.stringify(String(id).slice(0, 200))}.`);
+}
+
+export function newState(
+  { env, limits, inspect }: Services,
+  key: SessionKey,
+  context: Json | undefined,
+): SessionState {
+  const profile = { createdAt: env.now(), context, grants: [] };
+  return {
+    key,
+    version: 0,
+    profile,
+    tree: new Tree(undefined, inspect),
+    view: new SessionView(limits.shownChars),
+  };
+}
+
+export function restore(
+  stored: StoredSession,
+  inspect?: Inspector,
+): { profile: Profile; tree: Tree; at: number } {
+  const what = `Session "${stored.id}"`;
+  const profile = decode<Profile>(stored.profile, what);
+  const { at, tree } = decode<SnapshotDocument>(stored.snapshot, what);
+  if (!tree) throw new CorruptError(what);
+  try {
+    return { profile, at, tree: new Tree(tree, inspect) };
+  } catch (error) {
+    throw new CorruptError(what, error);
+  }
+}
+
+/** Reads a session. Given an earlier state of it, this uses that up, and reads only the entries since. */
+export async function loadState(
+  services: Services,
+  id: string,
+  earlier?: SessionState,
+): Promise<SessionState | undefined> {
+  const stored = await services.store.session(id);
+  if (!stored) return undefined;
+  const { agent, tenant, version, lease } = stored;
+  if (earlier?.version === version) return { ...earlier, lease };
+
+  const { profile, tree } = restore(stored, services.inspect);
+  const view = earlier?.view ?? new SessionView(services.limits.shownChars);
+  let reached = earlier?.version ?? 0;
+  for await (const commit of readJournal(services.store, id, reached)) {
+    for (const stamped of commit) view.apply(stamped);
+    view.forgetEndedRuns();
+    reached = commit.at(-1)?.id ?? reached;
+    if (reached >= version) break;
+  }
+  if (reached === version) return { key: { id, agent, tenant }, version, lease, profile, tree, view };
+  // It may have been deleted between the two reads.
+  if (!(await services.store.session(id))) return undefined;
+  throw new CorruptError(`The journal of session "${id}"`);
+}

@@ -1,0 +1,153 @@
+import {
+  type Actor,
+  type ActorRefFrom,
+  type AnyActorRef,
+  type AnyMachineSnapshot,
+  createActor,
+  type InspectionEvent,
+  type Observer,
+  type Snapshot,
+  type StateValue,
+} from 'xstate';
+import type { agentLoop } from '../../machines/agent-loop.ts';
+import type { approval } from '../../machines/approval.ts';
+import type { retry } from '../../machines/retry.ts';
+import { session } from '../../machines/session.ts';
+import type { toolCall } from '../../machines/tool-call.ts';
+
+export type LoopActor = ActorRefFrom<typeof agentLoop>;
+export type CallActor = ActorRefFrom<typeof toolCall>;
+export type ApprovalActor = ActorRefFrom<typeof approval>;
+export type RetryActor = ActorRefFrom<typeof retry>;
+export type EventFor<Target extends AnyActorRef> = Parameters<Target['send']>[0];
+export type Inspector = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
+
+function snapshotOf(actor: AnyActorRef): AnyMachineSnapshot {
+  return actor.getSnapshot() as AnyMachineSnapshot;
+}
+
+function childrenOf(actor: AnyActorRef): Record<string, AnyActorRef | undefined> {
+  return snapshotOf(actor).children as Record<string, AnyActorRef | undefined>;
+}
+
+function pathOf(value: StateValue | undefined): string {
+  if (typeof value !== 'object') return value ?? '';
+  const [key = ''] = Object.keys(value);
+  return `${key}.${pathOf(value[key])}`;
+}
+
+/** Such as `planner.asking`. No machine here has parallel states. */
+export function stateOf(actor: AnyActorRef): string {
+  return pathOf(snapshotOf(actor).value as StateValue);
+}
+
+export function retryOf(actor: AnyActorRef): RetryActor | undefined {
+  return childrenOf(actor).retry as RetryActor | undefined;
+}
+
+export function approvalOf(call: CallActor): ApprovalActor | undefined {
+  return childrenOf(call).approval as ApprovalActor | undefined;
+}
+
+/** One session's actors. They do no I/O, so each event settles the whole tree before `send` returns. */
+export class Tree {
+  readonly session: Actor<typeof session>;
+  #seen = new Map<AnyActorRef, { path: string; state: string }>();
+  #failure: unknown;
+
+  /** Restores a tree, or with no snapshot makes a new one. Throws if the snapshot does not fit the machines. */
+  constructor(snapshot?: Snapshot<unknown>, inspect?: Inspector) {
+    this.session = createActor(session, { snapshot, inspect });
+    // XState throws an error that nobody observes from a timer, which would end the process.
+    this.session.subscribe({ error: (error) => (this.#failure ??= error) });
+    this.#checkWhole(this.session);
+    this.session.start();
+    this.#moves();
+  }
+
+  get loop(): LoopActor | undefined {
+    return childrenOf(this.session).loop as LoopActor | undefined;
+  }
+
+  /** The calls that have not ended, in the model's order. */
+  get calls(): CallActor[] {
+    const { loop } = this;
+    return loop
+      ? loop.getSnapshot().context.calls.map(({ slot }) => childrenOf(loop)[slot] as CallActor)
+      : [];
+  }
+
+  /** The active run. */
+  get runId(): string | undefined {
+    return this.session.getSnapshot().context.runId;
+  }
+
+  call(id: string): CallActor | undefined {
+    return this.calls.find((call) => call.getSnapshot().context.id === id);
+  }
+
+  /**
+   * Gives the step, for the trace: the event's type, then `path=state` for each actor that moved, with
+   * no state if it was stopped. Gives nothing, and does nothing, if the actor cannot take the event.
+   */
+  send<Target extends AnyActorRef>(
+    target: Target,
+    event: EventFor<Target> & { type: string },
+  ): string | undefined {
+    const snapshot = snapshotOf(target);
+    if (snapshot.status !== 'active' || !snapshot.can(event)) return undefined;
+    target.send(event);
+    if (this.#failure) throw new Error(`The machines failed on "${event.type}".`, { cause: this.#failure });
+    return event.type + this.#moves();
+  }
+
+  persisted(): Snapshot<unknown> {
+    return this.session.getPersistedSnapshot();
+  }
+
+  #moves(): string {
+    const before = this.#seen;
+    this.#seen = new Map();
+    let entered = '';
+    const visit = (actor: AnyActorRef, path: string): void => {
+      const state = stateOf(actor);
+      if (before.get(actor)?.state !== state) entered += ` ${path}=${state}`;
+      before.delete(actor);
+      this.#seen.set(actor, { path, state });
+      for (const [id, child] of Object.entries(childrenOf(actor))) {
+        if (child) visit(child, id === 'loop' ? id : `${path}/${id}`);
+      }
+    };
+    visit(this.session, 'session');
+    let left = '';
+    for (const [actor, { path }] of before)
+      left += ` ${path}=${snapshotOf(actor).status === 'done' ? stateOf(actor) : ''}`;
+    return left + entered;
+  }
+
+  /** XState restores a child that it cannot find by leaving it out, and the parent would wait for it forever. */
+  #checkWhole(actor: AnyActorRef): void {
+    const snapshot = snapshotOf(actor);
+    if (snapshot.status === 'error') throw snapshot.error;
+    const state = stateOf(actor);
+    const nodes = state
+      .split('.')
+      .map((_, depth, keys) => [snapshot.machine.id, ...keys.slice(0, depth + 1)].join('.'));
+    const invoked = nodes.flatMap((id) =>
+      snapshot.machine.getStateNodeById(id).invoke.map((child) => child.id),
+    );
+    const spawned =
+      actor === this.session
+        ? ['running.working', 'compacting'].includes(state)
+          ? ['loop']
+          : []
+        : actor === this.loop
+          ? this.loop.getSnapshot().context.calls.map(({ slot }) => slot)
+          : [];
+    for (const id of [...invoked, ...spawned]) {
+      const child = childrenOf(actor)[id];
+      if (!child) throw new Error(`The state ${state} has lost its actor "${id}".`);
+      this.#checkWhole(child);
+    }
+  }
+}

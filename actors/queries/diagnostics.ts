@@ -1,0 +1,52 @@
+import { messageOf } from '../../guardrails/errors.ts';
+import type { Diagnostics, MachineName, Move } from '../api/diagnostics.ts';
+import { iso } from '../environment.ts';
+import type { Host } from '../host/host.ts';
+import { charts } from './charts.ts';
+import { followRun } from './streams.ts';
+
+function machineAt(path: string): MachineName {
+  const name = path.slice(path.lastIndexOf('/') + 1);
+  if (name === 'session' || name === 'approval' || name === 'retry') return name;
+  return name === 'loop' ? 'agentLoop' : 'toolCall';
+}
+
+function toMove(text: string): Move {
+  const [actor = '', state] = text.split('=');
+  return { actor, machine: machineAt(actor), ...(state && { state }) };
+}
+
+export function diagnosticsOf(host: Host): Diagnostics {
+  const { store, observers } = host.services;
+  return {
+    machines: charts,
+
+    async *trace(runId, { after, follow, signal } = {}) {
+      for await (const commit of followRun(host, runId, {
+        after,
+        signal,
+        live: follow ? 'entries' : 'none',
+      })) {
+        for (const { id, at, entry } of Array.isArray(commit) ? commit : []) {
+          for (const step of entry.type === 'moved' ? entry.steps : []) {
+            const [event = '', ...moves] = step.split(' ');
+            yield { id, at: iso(at), event, moves: moves.map(toMove) };
+          }
+        }
+      }
+    },
+
+    async health() {
+      const facts = { store: store.kind, sessions: host.size };
+      return store.feedEnd().then(
+        () => ({ ok: true, ...facts }),
+        (error: unknown) => ({ ok: false, ...facts, error: messageOf(error) }),
+      );
+    },
+
+    observe(listener) {
+      observers.add(listener);
+      return () => void observers.delete(listener);
+    },
+  };
+}

@@ -1,0 +1,170 @@
+// Readers that follow the store. Each pulls at its own pace, so a slow one holds a page and no more.
+import { DetentError } from '../../guardrails/errors.ts';
+import type { DeltaEvent, RunEvent, StoredEvent } from '../api/events.ts';
+import { checked, name } from '../api/inputs.ts';
+import type { Run } from '../api/shapes.ts';
+import type { Host } from '../host/host.ts';
+import { isOutage, type Services } from '../host/services.ts';
+import { readJournal } from '../journal/chunks.ts';
+import { type Stamped, toEvent } from '../journal/entries.ts';
+import { decode } from '../stores/format.ts';
+import { topic } from '../stores/topics.ts';
+import { findRow, getRun } from './runs.ts';
+import { Watch } from './watch.ts';
+
+export interface FollowOptions {
+  after?: number | string;
+  signal?: AbortSignal;
+}
+
+const FEED_PAGE = 100;
+/** A reader that falls further behind misses deltas, and gets the whole text with the message. */
+const MAX_WAITING_DELTAS = 2000;
+
+function toPosition(after: number | string = 0): number {
+  if (/^\d{1,15}$/.test(String(after))) return Number(after);
+  throw new DetentError('invalid_input', '"after" must be the id of an earlier event.');
+}
+
+/** An outage is outlasted: the reader has nothing new until the store is back. */
+function unlessOutage(error: unknown): undefined {
+  if (isOutage(error)) return undefined;
+  throw error;
+}
+
+export async function waitForRun(services: Services, runId: string, signal?: AbortSignal): Promise<Run> {
+  const hasStopped = ({ status }: Run): boolean => status !== 'queued' && status !== 'running';
+  const watch = new Watch(services, signal);
+  try {
+    signal?.throwIfAborted();
+    await watch.listen(topic.run(runId));
+    let run = await getRun(services, runId);
+    while (!hasStopped(run)) {
+      await watch.next();
+      signal?.throwIfAborted();
+      if (watch.isOver)
+        throw new DetentError(
+          'store_unavailable',
+          `The runtime closed before run "${runId}" stopped. It goes on with the next worker.`,
+        );
+      run = (await getRun(services, runId).catch(unlessOutage)) ?? run;
+    }
+    return run;
+  } finally {
+    watch.close();
+  }
+}
+
+/** A run's entries, a commit at a time, until it ends. Between them come the deltas in `live`. */
+export async function* followRun(
+  host: Host,
+  runId: string,
+  { after, signal, live }: FollowOptions & { live: 'none' | 'entries' | 'deltas' },
+): AsyncGenerator<Stamped[] | DeltaEvent> {
+  const { services } = host;
+  const { run, firstId, endedId } = await findRow(services, runId);
+  let position = Math.max(toPosition(after), firstId - 1);
+  if (endedId !== undefined && position >= endedId) return;
+
+  const watch = new Watch(services, signal);
+  const deltas: DeltaEvent[] = [];
+  let isBehind = true;
+  try {
+    if (endedId === undefined && live !== 'none') {
+      await watch.listen(topic.session(run.sessionId), () => {
+        isBehind = true;
+        watch.poke();
+      });
+    }
+    if (endedId === undefined && live === 'deltas') await listenForDeltas(host, watch, run, deltas);
+
+    while (!watch.isOver) {
+      if (isBehind) {
+        isBehind = false;
+        try {
+          for await (const commit of readJournal(services.store, run.sessionId, position)) {
+            const own = commit.filter((stamped) => stamped.runId === runId);
+            // A reply's deltas come before the commit that holds it.
+            if (own.some(({ entry }) => entry.type === 'replied'))
+              yield* takeEarlier(deltas, commit[0]?.at ?? 0);
+            position = commit.at(-1)?.id ?? position;
+            yield own;
+            if (watch.isOver || own.some(({ entry }) => entry.type === 'run.ended')) return;
+          }
+        } catch (error) {
+          unlessOutage(error);
+        }
+        if (live === 'none') return;
+      }
+      yield* deltas.splice(0);
+      if (await watch.next()) continue;
+      isBehind = true;
+      // Its end may lie before `after`, or its session may have been deleted, which throws.
+      const row = await findRow(services, runId).catch(unlessOutage);
+      if ((row?.endedId ?? Infinity) <= position) return;
+    }
+  } finally {
+    watch.close();
+  }
+}
+
+async function listenForDeltas(
+  host: Host,
+  watch: Watch,
+  run: Pick<Run, 'id' | 'sessionId'>,
+  deltas: DeltaEvent[],
+): Promise<void> {
+  const caughtUp = new Map<DeltaEvent['type'], number>();
+  await watch.listen(topic.deltas(run.sessionId), (message) => {
+    const delta = message === undefined ? undefined : (JSON.parse(message) as DeltaEvent);
+    if (delta?.runId !== run.id || deltas.length >= MAX_WAITING_DELTAS) return;
+    if (delta.offset > 0 && delta.offset < (caughtUp.get(delta.type) ?? 0)) return;
+    caughtUp.delete(delta.type);
+    deltas.push(delta);
+    watch.poke();
+  });
+  // If this process is the one that streams, the reader gets the reply so far in one piece.
+  const soFar = host.streamed(run.sessionId).filter((delta) => delta.runId === run.id);
+  if (soFar.length > 0) deltas.splice(0, deltas.length, ...soFar);
+  for (const { type, text } of soFar) caughtUp.set(type, text.length);
+}
+
+function takeEarlier(deltas: DeltaEvent[], at: number): DeltaEvent[] {
+  const firstLater = deltas.findIndex((delta) => Date.parse(delta.at) > at);
+  return deltas.splice(0, firstLater === -1 ? deltas.length : firstLater);
+}
+
+export async function* eventsOf(
+  host: Host,
+  runId: string,
+  options: FollowOptions = {},
+): AsyncGenerator<RunEvent> {
+  for await (const next of followRun(host, runId, { ...options, live: 'deltas' })) {
+    if (!Array.isArray(next)) yield next;
+    else yield* next.flatMap((stamped) => toEvent(stamped) ?? []);
+  }
+}
+
+export async function* feedOf(
+  services: Services,
+  { after, signal, tenant }: FollowOptions & { tenant?: string } = {},
+): AsyncGenerator<StoredEvent> {
+  const { store } = services;
+  checked(name.optional(), tenant, 'tenant');
+  let cursor = after === 'now' ? await store.feedEnd() : toPosition(after);
+  const watch = new Watch(services, signal);
+  try {
+    await watch.listen(topic.feed);
+    while (!watch.isOver) {
+      const page = (await store.feed({ tenant, cursor, limit: FEED_PAGE }).catch(unlessOutage)) ?? [];
+      for (const { position, item } of page) {
+        if (watch.isOver) return;
+        cursor = position;
+        yield { ...decode<StoredEvent>(item, 'An event of the feed'), id: position };
+      }
+      if (page.length < FEED_PAGE) await watch.next();
+    }
+  } finally {
+    watch.close();
+  }
+}

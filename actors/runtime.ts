@@ -1,0 +1,111 @@
+import { DetentError } from '../guardrails/errors.ts';
+import { GRACE_MS } from '../harness/invocation.ts';
+import type { Runtime, RuntimeOptions } from './api/runtime.ts';
+import type { Run } from './api/shapes.ts';
+import { cancelRun, deleteSession, endSession, pauseRun, resumeRun, steerRun } from './commands/control.ts';
+import { getGuardrails, setGuardrails } from './commands/guardrails.ts';
+import { respond } from './commands/respond.ts';
+import { startRun } from './commands/start.ts';
+import { type Environment, realEnvironment } from './environment.ts';
+import type { Services } from './host/services.ts';
+import { exposureOf, listAgents, listTools } from './queries/agents.ts';
+import { diagnosticsOf } from './queries/diagnostics.ts';
+import { evidenceOf, getRun, listRequests, listRuns } from './queries/runs.ts';
+import { getSession, listSessions, messagesOf } from './queries/sessions.ts';
+import { eventsOf, feedOf, waitForRun } from './queries/streams.ts';
+import { startHost } from './setup.ts';
+
+/**
+ * Connects to the store and, unless `concurrency` is 0, starts to work on its runs, recovering any
+ * that a dead process left.
+ *
+ * @example
+ * const runtime = await createRuntime({ agents: [support], store: sqliteStore('runs.db') });
+ * const run = await runtime.run('support', 'Refund order 7');
+ */
+export function createRuntime(options: RuntimeOptions): Promise<Runtime> {
+  return createRuntimeIn(realEnvironment, options);
+}
+
+/** The same runtime, on another clock. */
+export async function createRuntimeIn(env: Environment, options: RuntimeOptions): Promise<Runtime> {
+  const { host, close } = await startHost(options, env);
+  const { services } = host;
+  let closing: Promise<void> | undefined;
+
+  /** A method that takes the store for granted. */
+  function whileOpen<Args extends unknown[], Result>(
+    method: (...args: Args) => Promise<Result>,
+  ): typeof method {
+    return async (...args) => {
+      if (!services.closed.aborted) return method(...args);
+      throw new DetentError('store_unavailable', 'This runtime is closed. Make another with createRuntime.');
+    };
+  }
+
+  /** A method that changes a run, and then gives it. */
+  function onRun<Args extends unknown[]>(
+    command: (to: typeof host, runId: string, ...args: Args) => Promise<void>,
+  ): (runId: string, ...args: Args) => Promise<Run> {
+    return whileOpen(async (runId, ...args) => {
+      await command(host, runId, ...args);
+      return getRun(services, runId);
+    });
+  }
+
+  return {
+    start: whileOpen(async (...args) => getRun(services, await startRun(host, ...args))),
+    wait: whileOpen((runId, { signal } = {}) => waitForRun(services, runId, signal)),
+    run: whileOpen(async (...args) => waitForRun(services, await startRun(host, ...args))),
+    get: whileOpen((runId) => getRun(services, runId)),
+    list: whileOpen((filter) => listRuns(services, filter)),
+
+    requests: whileOpen((filter) => listRequests(services, filter)),
+    respond: onRun(respond),
+    steer: onRun(steerRun),
+    pause: onRun(pauseRun),
+    resume: onRun(resumeRun),
+    cancel: onRun(async (to, runId) => {
+      await cancelRun(to, runId);
+      await outlastGrace(services, runId);
+    }),
+
+    events: (runId, following) => eventsOf(host, runId, following),
+    feed: (following) => feedOf(services, following),
+    evidence: whileOpen((runId) => evidenceOf(services, runId)),
+
+    agents: () => listAgents(services),
+    tools: whileOpen((agent) => listTools(services, agent)),
+    exposure: whileOpen((agent, text) => exposureOf(services, agent, text)),
+    guardrails: whileOpen((agent, { tenant } = {}) => getGuardrails(services, agent, tenant)),
+    setGuardrails: whileOpen((agent, patch) => setGuardrails(services, agent, patch)),
+
+    sessions: {
+      get: whileOpen((id) => getSession(services, id)),
+      list: whileOpen((filter) => listSessions(services, filter)),
+      messages: whileOpen((id) => messagesOf(services, id)),
+      end: whileOpen((id) => endSession(host, id).then(() => getSession(services, id))),
+      delete: whileOpen((id) => deleteSession(host, id)),
+    },
+
+    plugins: {
+      list: () => services.plugins.list(),
+      reload: whileOpen((name) => {
+        services.plugins.start();
+        return services.plugins.reload(name);
+      }),
+      unload: whileOpen((name) => services.plugins.unload(name)),
+    },
+
+    diagnostics: diagnosticsOf(host),
+    close: () => (closing ??= close()),
+  };
+}
+
+/** Waits for a cancelled run to end, for as long as a write in flight may take. The cancel is stored either way. */
+async function outlastGrace(services: Services, runId: string): Promise<void> {
+  const patience = new AbortController();
+  const stop = services.env.after(GRACE_MS + 1500, () => patience.abort());
+  await waitForRun(services, runId, patience.signal).catch(() => {});
+  stop();
+}

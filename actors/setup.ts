@@ -1,0 +1,115 @@
+import { setMaxListeners } from 'node:events';
+import { z } from 'zod';
+import { DetentError } from '../guardrails/errors.ts';
+import { withDefaults } from '../harness/agent.ts';
+import { EquippedAgent } from '../harness/equipped.ts';
+import type { Logger } from '../harness/logger.ts';
+import { PluginHost } from '../harness/plugins/host.ts';
+import { checked } from './api/inputs.ts';
+import { DEFAULT_LIMITS } from './api/limits.ts';
+import type { RuntimeOptions } from './api/runtime.ts';
+import type { Environment } from './environment.ts';
+import { Host } from './host/host.ts';
+import type { Inspector } from './host/tree.ts';
+
+const DEFAULT_CONCURRENCY = 256;
+const DEFAULT_LEASE_MS = 10_000;
+
+const count = z
+  .int()
+  .positive()
+  .max(2 ** 31 - 1);
+const hasMethods = (value: unknown, ...names: string[]): boolean =>
+  typeof value === 'object' &&
+  value !== null &&
+  names.every((name) => typeof Reflect.get(value, name) === 'function');
+
+const optionsSchema = z.object({
+  agents: z.array(z.unknown()),
+  store: z.custom((store) => hasMethods(store, 'connect'), 'Expected sqliteStore(path) or redisStore(url)'),
+  concurrency: z.int().nonnegative().optional(),
+  leaseMs: count.min(100).optional(),
+  retentionMs: z.int().nonnegative().optional(),
+  limits: z
+    .strictObject(Object.fromEntries(Object.keys(DEFAULT_LIMITS).map((limit) => [limit, count.optional()])))
+    .optional(),
+  logger: z
+    .custom((logger) => hasMethods(logger, 'info', 'warn', 'error'), 'Expected info, warn and error methods')
+    .optional(),
+});
+
+const toStderr =
+  (level: string): Logger['warn'] =>
+  (fields, message) => {
+    process.stderr.write(`${JSON.stringify({ level, name: 'detent', msg: message, ...fields })}\n`);
+  };
+const defaultLogger: Logger = { info() {}, warn: toStderr('warn'), error: toStderr('error') };
+
+/** Checks the options, connects, and starts the worker. Gives the host, and what closes it all. */
+export async function startHost(
+  options: RuntimeOptions,
+  env: Environment,
+): Promise<{ host: Host; close: () => Promise<void> }> {
+  checked(optionsSchema, options, 'runtime options');
+  const {
+    concurrency = DEFAULT_CONCURRENCY,
+    leaseMs = DEFAULT_LEASE_MS,
+    logger = defaultLogger,
+    retentionMs,
+  } = options;
+  const limits = withDefaults(DEFAULT_LIMITS, options.limits);
+  const inspect = options.inspect as Inspector | undefined;
+
+  const agents = new Map<string, EquippedAgent>();
+  for (const definition of options.agents) {
+    const agent = new EquippedAgent(definition, limits.toolsPerAgent);
+    if (agents.has(agent.name))
+      throw new DetentError('invalid_input', `Two agents are named "${agent.name}". Rename one.`);
+    // A worker with no key should fail now, and not at its first run.
+    if (concurrency > 0) agent.model();
+    agents.set(agent.name, agent);
+  }
+  const plugins = new PluginHost(
+    [...agents.values()].map(({ name, registry, definition }) => ({
+      name,
+      registry,
+      plugins: definition.plugins ?? [],
+    })),
+    {
+      logger,
+      setupTimeoutMs: limits.pluginSetupMs,
+      onChange: () => host.nudgeAll(),
+      inspect: typeof inspect === 'object' ? (event) => inspect.next?.(event) : inspect,
+    },
+  );
+
+  const store = await options.store.connect({ logger, now: env.now });
+  const [closing, closed] = [new AbortController(), new AbortController()];
+  // Every open stream listens to it.
+  setMaxListeners(0, closed.signal);
+  const signals = { closing: closing.signal, closed: closed.signal };
+  const services = {
+    workerId: env.id(),
+    leaseMs,
+    store,
+    env,
+    limits,
+    logger,
+    agents,
+    plugins,
+    inspect,
+    ...signals,
+  };
+  const host: Host = new Host({ ...services, observers: new Set() }, { concurrency, retentionMs });
+  if (concurrency > 0) plugins.start();
+  await host.start();
+
+  async function close(): Promise<void> {
+    closing.abort();
+    await host.close();
+    closed.abort();
+    await plugins.close();
+    await store.close();
+  }
+  return { host, close };
+}
