@@ -2,7 +2,7 @@ import { DetentError, type Reply, type Run, type Runtime } from 'detent';
 import { EXIT, type ExitStatus, exitStatusOf, hasEnded } from '../exit.ts';
 import type { Flags } from '../flags.ts';
 import { misuse } from '../misuse.ts';
-import { agentOfRun } from '../project/agents.ts';
+import { agentOfRun, definitionsOf } from '../project/agents.ts';
 import { asClient, loadProject, type Project } from '../project/project.ts';
 import { userName } from '../terminal/ask.ts';
 import { attend } from '../terminal/attend.ts';
@@ -30,7 +30,11 @@ export async function answer({ runId, requestId: given, reply }: Answer, flags: 
     runtime.respond(runId, requestId, { ...reply, by: reply.by ?? userName() });
 
   const worker = await workerFor(run, project);
-  if (worker instanceof DetentError) return handOver(await asClient(project, respond), worker.message, flags);
+  if (worker instanceof DetentError) {
+    const isEdit = reply.type === 'approve' && reply.input !== undefined;
+    const replied = await asClient(project, respond, isEdit ? await definitionsOf(project) : []);
+    return handOver(replied, worker.message, flags);
+  }
   try {
     await respond(worker);
     const transcript = new Transcript(new Screen(), { fromRequest: requestId });

@@ -1,8 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import type { Runtime, Token } from 'detent';
 import { createApp } from 'detent/server';
+import { type AppOptions, scope, settingsOf } from '../../http/options.ts';
 import { EXIT, type ExitStatus } from '../exit.ts';
 import type { WorkerFlags } from '../flags.ts';
-import { misuse } from '../misuse.ts';
+import { misuse, reasonOf } from '../misuse.ts';
 import { agentsOf, DEMO, demoAgentOf, demoLedgerOf, HOW_TO_SET_A_MODEL, isBare } from '../project/agents.ts';
 import { loadProject, type Project, variable } from '../project/project.ts';
 import { keptToken, prepareStateFolder } from '../project/state-folder.ts';
@@ -27,18 +29,14 @@ const DEMO_WAIT_MS = 5000;
 
 export async function serve(flags: ServeFlags): Promise<ExitStatus> {
   const project = await loadProject(flags, 'agents');
-  checkTokenVariable();
+  checkAccess(project);
   const listener = await listen(flags.host, flags.port);
   const agents = isBare(project) && !flags.mcp ? [await demoAgentOf(project)] : await agentsOf(project);
   const service = await startService(project, agents, flags);
   const { runtime, logger } = service;
   try {
     const owner = ownerToken(project);
-    const { tokens = [], allowedOrigins } = project.config ?? {};
-    const own: Token[] = owner
-      ? [{ token: owner.token, name: 'owner', scopes: ['read', 'run', 'approve', 'admin'] }]
-      : [];
-    const app = createApp(runtime, { tokens: [...tokens, ...own], allowedOrigins, logger });
+    const app = createApp(runtime, { ...accessOf(project, owner?.token), logger });
     if (isBare(project)) await offerDemoRun(runtime, project);
     listener.serveWith(app.fetch);
     if (!listener.isLoopback) {
@@ -64,9 +62,22 @@ export async function serve(flags: ServeFlags): Promise<ExitStatus> {
   return EXIT.done;
 }
 
-function checkTokenVariable(): void {
-  if (!/[^!-~]/.test(variable('DETENT_TOKEN') ?? '')) return;
-  throw misuse('DETENT_TOKEN has to fit in a header. Use printable ASCII with no spaces, or unset it.');
+function accessOf({ config }: Project, token: string | undefined): AppOptions {
+  const own: Token[] = token ? [{ token, name: 'owner', scopes: scope.options }] : [];
+  return { tokens: [...(config?.tokens ?? []), ...own], allowedOrigins: config?.allowedOrigins };
+}
+
+/** `createApp` would refuse the same, but only once the store was open and its runs were under way. */
+function checkAccess(project: Project): void {
+  const token = variable('DETENT_TOKEN') ?? randomUUID();
+  if (/[^!-~]/.test(token)) {
+    throw misuse('DETENT_TOKEN has to fit in a header. Use printable ASCII with no spaces, or unset it.');
+  }
+  try {
+    settingsOf(accessOf(project, token));
+  } catch (error) {
+    throw misuse(`The config's tokens or allowedOrigins cannot be used. ${reasonOf(error)}.`);
+  }
 }
 
 /** A config that names its tokens gets none that it did not ask for. */

@@ -1,5 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
-import type { Run } from 'detent';
+import type { Run, RunEvent } from 'detent';
 import { commandLine } from '../terminal/command-line.ts';
 import { Screen } from '../terminal/screen.ts';
 import { bold, counted, cyan, dim, green, red, width, wrap } from '../terminal/text.ts';
@@ -11,6 +11,13 @@ export class Narrator {
   readonly screen = new Screen();
   readonly transcript = new Transcript(this.screen, { withRequest: true });
   #chapters = 0;
+
+  show(event: RunEvent): void {
+    this.transcript.show(event);
+    if (event.type === 'call.ended' && event.tool === 'refund' && event.outcome === 'succeeded') {
+      this.screen.lines(wrap(event.summary, 2).map((line) => `  ${dim(line)}`));
+    }
+  }
 
   opening(pid: number | undefined): void {
     const terms =

@@ -50,8 +50,7 @@ function preparation(orderId: string): { tool: string; input: object }[] {
 
 function decide(found: Order, { evidenceId }: Result): ScriptedReply {
   const usd = Math.round((found.paidUsd - found.refundedUsd) * 100) / 100;
-  if (usd > 0)
-    return { text: describe(found), calls: [{ tool: 'refund', input: { orderId: found.orderId, usd } }] };
+  if (usd > 0) return { calls: [{ tool: 'refund', input: { orderId: found.orderId, usd } }] };
   const goals = [goal({ status: 'dropped', reason: 'Nothing is left to refund' })];
   const answer = `${describe(found)} Nothing is left to refund. [${evidenceId}]`;
   return { calls: [{ tool: 'plan', input: { goals, answer } }] };

@@ -64,7 +64,7 @@ async function play(stage: Stage): Promise<Run> {
   const first = workers.start();
   narrator?.opening(first.pid);
   const { id } = await runtime.start('demo', complaint(ledger));
-  const follower = new Follower(runtime, id, (event) => narrator?.transcript.show(event));
+  const follower = new Follower(runtime, id, (event) => narrator?.show(event));
   const crash = Promise.withResolvers<boolean>();
   first.once('message', () => crash.resolve(true));
 

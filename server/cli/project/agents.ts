@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type Agent, languageModel } from 'detent';
+import { type Agent, type Config, languageModel } from 'detent';
 import { misuse } from '../misuse.ts';
 import { type Project, variable } from './project.ts';
 import { WORKSPACE, workspaceAgent, workspaceAgentName } from './workspace-agent.ts';
@@ -56,6 +56,11 @@ export async function agentOfRun(project: Project, name: string): Promise<Agent>
     );
   }
   return chooseAgent(project, name);
+}
+
+/** The agents, for a client that checks arguments against their tools. It never asks for their models. */
+export async function definitionsOf(project: Project): Promise<Config['agents']> {
+  return project.config?.agents ?? [await workspaceAgent(project, 'unused')];
 }
 
 export async function demoAgentOf(project: Project): Promise<Agent> {

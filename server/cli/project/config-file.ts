@@ -12,7 +12,7 @@ export const CONFIG_NAMES = ['detent.config.ts', 'detent.config.js', 'detent.con
 const has = (key: string) => (value: unknown) => typeof value === 'object' && value !== null && key in value;
 const passedOn = z.unknown().optional();
 
-// The runtime checks the rest. This catches what the command line reads itself, and misspelt keys.
+// The runtime and the HTTP service check the rest. This catches what the command line reads itself, and misspelt keys.
 const configSchema = z.strictObject({
   agents: z
     .array(z.custom<Agent>(has('name'), 'Must be made with defineAgent'), 'Must be a list of agents')
@@ -23,17 +23,8 @@ const configSchema = z.strictObject({
       'Must be a path, a redis:// URL or a store',
     )
     .optional(),
-  tokens: z
-    .array(
-      z.strictObject({
-        token: z.string('Must be text. If it comes from a variable, set that').min(1),
-        name: z.string().min(1),
-        scopes: z.array(z.enum(['read', 'run', 'approve', 'admin'])),
-        tenant: z.string().optional(),
-      }),
-    )
-    .optional(),
-  allowedOrigins: z.array(z.string()).optional(),
+  tokens: z.array(z.unknown()).optional(),
+  allowedOrigins: passedOn,
   concurrency: passedOn,
   leaseMs: passedOn,
   retentionMs: passedOn,

@@ -64,10 +64,11 @@ export async function openRuntime(
 export async function asClient<Result>(
   project: Project,
   use: (runtime: Runtime) => Promise<Result>,
+  agents: RuntimeOptions['agents'] = [],
 ): Promise<Result> {
   const isAbsent = project.store.file !== undefined && !existsSync(project.store.file);
   const store = isAbsent ? storePlace(':memory:', '.') : project.store;
-  const runtime = await openRuntime({ ...project, store }, { agents: [], concurrency: 0 });
+  const runtime = await openRuntime({ ...project, store }, { agents, concurrency: 0 });
   try {
     return await use(runtime);
   } finally {

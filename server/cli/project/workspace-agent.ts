@@ -35,6 +35,8 @@ export async function workspaceAgent(project: Project, model: Agent['model']): P
     knowledge: folderKnowledge(workspace, { hidden }),
     plugins,
     budget: { actions: 1000 },
+    // At the usual 16, one MCP server is enough to crowd out read_file.
+    limits: { exposedTools: 64 },
     // Last, because it may write to the store, which bad input must not.
     name: await workspaceAgentName(project),
   });
