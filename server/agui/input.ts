@@ -1,19 +1,18 @@
 import { ResumeEntrySchema, UserMessageSchema } from '@ag-ui/core/schemas';
 import { DetentError, type StartOptions } from 'detent';
 import { z } from 'zod';
-import { checked, name, startOptions } from '../../actors/api/inputs.ts';
+import { checked, name } from '../../actors/api/inputs.ts';
+import { bounded } from '../http/limits.ts';
+import { startOptions } from '../http/schemas.ts';
 
-const message = z.looseObject({
-  role: z.string(),
-  toolCalls: z.array(z.object({ id: z.string() })).nullish(),
-});
+const userMessage = bounded(UserMessageSchema.pick({ content: true }));
 
 /** The part of AG-UI's `RunAgentInput` that counts. The session has the history, and the agent has its tools. */
 export const runInput = z.looseObject({
   threadId: name,
   runId: name,
-  messages: z.array(message),
-  resume: z.array(ResumeEntrySchema.omit({ metadata: true })).optional(),
+  messages: z.array(z.unknown()).describe("The last is the user's new message, unless this is a resume."),
+  resume: bounded(z.array(ResumeEntrySchema.omit({ metadata: true }))).optional(),
   forwardedProps: z.unknown().optional(),
 });
 
@@ -23,8 +22,14 @@ const forwarded = startOptions.pick({ tenant: true, context: true, goals: true }
 
 /** The user's message, if the conversation ends with one. */
 export function newMessageOf({ messages }: RunInput): unknown {
-  const last = messages.findLast(({ role }) => role !== 'system' && role !== 'developer');
-  return last?.role === 'user' ? last : undefined;
+  const last = messages.findLast((message) => !['system', 'developer'].includes(Object(message).role));
+  return Object(last).role === 'user' ? last : undefined;
+}
+
+/** The ids of the calls that the client has been told of. */
+export function knownCallsOf({ messages }: RunInput): Set<unknown> {
+  const calls: unknown[] = messages.flatMap((message) => Object(message).toolCalls ?? []);
+  return new Set(calls.map((call) => Object(call).id));
 }
 
 export function startOf(input: RunInput): StartOptions & { input: string } {
@@ -41,7 +46,7 @@ function textOf(input: RunInput): string {
       "There is nothing to run. End messages with the user's, or give resume.",
     );
   }
-  const { content } = checked(UserMessageSchema.pick({ content: true }), last, "user's message");
+  const { content } = checked(userMessage, last, "user's message");
   if (typeof content === 'string') return content;
   const texts = content.map((part) => {
     if (part.type === 'text') return part.text;

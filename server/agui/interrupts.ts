@@ -8,7 +8,7 @@ import { requireScope } from '../http/callers.ts';
 import type { Caller } from '../http/options.ts';
 import { replies, reply } from '../http/schemas.ts';
 import { visibleRun } from '../http/tenancy.ts';
-import { newMessageOf, type RunInput } from './input.ts';
+import { knownCallsOf, newMessageOf, type RunInput } from './input.ts';
 
 /** What AG-UI's own approval widgets send. */
 const verdict = z.strictObject({
@@ -79,7 +79,7 @@ function replyOf(payload: unknown): Reply {
 
 /** A message written after the interrupt would otherwise be dropped without a word. */
 function refuseNewMessage({ requests }: Run, input: RunInput): void {
-  const calls = new Set(input.messages.flatMap(({ toolCalls }) => toolCalls?.map(({ id }) => id) ?? []));
+  const calls = knownCallsOf(input);
   if (!newMessageOf(input) || !requests.some(({ callId }) => calls.has(callId))) return;
   throw new DetentError('invalid_input', 'A resume takes no new message. Send it once the run has ended.');
 }

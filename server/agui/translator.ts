@@ -16,7 +16,7 @@ export class Translator {
   readonly #idPrefix: string;
   #messages = 0;
   #text?: Draft;
-  #reasoning?: Draft;
+  #reasoningId?: string;
 
   constructor(idPrefix: string) {
     this.#idPrefix = idPrefix;
@@ -88,19 +88,19 @@ export class Translator {
   *#reason({ text, offset }: DeltaEvent): Generator<Event> {
     if (offset === 0) yield* this.#endReasoning();
     if (text === '') return;
-    if (!this.#reasoning) {
+    if (!this.#reasoningId) {
       const messageId = this.#nextId();
-      this.#reasoning = { messageId, text: '' };
+      this.#reasoningId = messageId;
       yield { type: EventType.REASONING_START, messageId };
       yield { type: EventType.REASONING_MESSAGE_START, messageId, role: 'reasoning' };
     }
-    yield { type: EventType.REASONING_MESSAGE_CONTENT, messageId: this.#reasoning.messageId, delta: text };
+    yield { type: EventType.REASONING_MESSAGE_CONTENT, messageId: this.#reasoningId, delta: text };
   }
 
   *#endReasoning(): Generator<Event> {
-    if (!this.#reasoning) return;
-    const { messageId } = this.#reasoning;
-    this.#reasoning = undefined;
+    if (!this.#reasoningId) return;
+    const messageId = this.#reasoningId;
+    this.#reasoningId = undefined;
     yield { type: EventType.REASONING_MESSAGE_END, messageId };
     yield { type: EventType.REASONING_END, messageId };
   }

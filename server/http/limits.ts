@@ -1,7 +1,11 @@
 import { DetentError } from 'detent';
 import type { MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
+import { HTTPException } from 'hono/http-exception';
+import { z } from 'zod';
 import type { Caller } from './options.ts';
+
+const MAX_VALUES = 20_000;
 
 /** Counts requests by the second. Each second starts afresh, so the counts never pile up. */
 export function rateLimiter(requestsPerSecond: number): (caller: Caller) => void {
@@ -41,3 +45,27 @@ export const noBody: MiddlewareHandler = async (c, next) => {
   }
   await next();
 };
+
+/** Hono would read a missing body as `{}`, and an empty patch would seem to have worked. */
+export const someBody: MiddlewareHandler = (c, next) => {
+  if (c.req.header('content-type')) return next();
+  throw new HTTPException(400, { message: 'The body is missing, or has no type' });
+};
+
+/** For a part of a body that holds lists. zod reports every wrong item, and a million would stall the server. */
+export function bounded<Schema extends z.ZodType>(schema: Schema): z.ZodType<z.output<Schema>> {
+  return z.preprocess((value, context) => {
+    if (hasTooManyValues(value)) context.addIssue(`Must hold at most ${MAX_VALUES} values`);
+    return value;
+  }, schema);
+}
+
+function hasTooManyValues(root: unknown): boolean {
+  const found = [root];
+  for (const value of found) {
+    const members = typeof value === 'object' && value !== null ? Object.values(value) : [];
+    if (found.length + members.length > MAX_VALUES) return true;
+    found.push(...members);
+  }
+  return false;
+}

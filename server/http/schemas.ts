@@ -2,6 +2,7 @@
 import { z } from '@hono/zod-openapi';
 import * as inputs from '../../actors/api/inputs.ts';
 import * as shapes from '../../actors/api/shapes.ts';
+import { bounded } from './limits.ts';
 import { caller as callerShape } from './options.ts';
 import { problem as problemShape } from './problems.ts';
 
@@ -30,9 +31,12 @@ export const runPage = pageOf(run);
 export const requestPage = pageOf(request);
 export const sessionPage = pageOf(session);
 
-export const start = named('Start', inputs.startOptions.extend({ agent: z.string(), input: z.string() }));
-export const steer = named('Steer', inputs.steer);
-export const guardrailsPatch = named('GuardrailsPatch', inputs.guardrailsPatch);
+export const startOptions = inputs.startOptions.extend({
+  goals: bounded(inputs.startOptions.shape.goals.unwrap()).optional(),
+});
+export const start = named('Start', startOptions.extend({ agent: z.string(), input: z.string() }));
+export const steer = bounded(named('Steer', inputs.steer));
+export const guardrailsPatch = bounded(named('GuardrailsPatch', inputs.guardrailsPatch));
 
 // `via` is the service's to say.
 const [approve, reject, resolve] = inputs.reply.options;

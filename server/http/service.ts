@@ -6,7 +6,7 @@ import type { z } from 'zod';
 import type { TokenScope } from '../../actors/api/config.ts';
 import { originPolicy, securityHeaders } from './browsers.ts';
 import { identifier, knownCaller, requireScope } from './callers.ts';
-import { boundedBody, noBody, rateLimiter } from './limits.ts';
+import { boundedBody, noBody, rateLimiter, someBody } from './limits.ts';
 import { Metrics } from './metrics.ts';
 import type { Caller, Settings } from './options.ts';
 import { problem } from './schemas.ts';
@@ -50,8 +50,9 @@ export class Service {
   route<const Route extends Described>(route: Route): Route {
     const { access, allTenants, ...config } = route;
     const middleware = this.checks(`${route.method.toUpperCase()} ${route.path}`, { access, allTenants });
-    if (route.method !== 'get') middleware.push(boundedBody(this.settings.limits.bodyBytes));
-    if (route.method !== 'get' && !route.request?.body) middleware.push(noBody);
+    if (route.method !== 'get') {
+      middleware.push(boundedBody(this.settings.limits.bodyBytes), route.request?.body ? someBody : noBody);
+    }
 
     const scopes = access === 'caller' ? [] : [access];
     const completed: RouteConfig = {

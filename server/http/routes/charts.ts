@@ -40,7 +40,10 @@ export function chartRoutes(service: Service): void {
     }),
     async (c) => {
       const run = await visibleRun(runtime, callerOf(c), c.req.valid('param').id);
-      return streams.respond(c, (signal) => stepFrames(runtime, run.id, positionOf(c) ?? '0', signal));
+      return streams.respond(c, (signal) => {
+        const steps = runtime.diagnostics.trace(run.id, { follow: true, signal });
+        return stepFrames(steps, positionOf(c) ?? '0');
+      });
     },
   );
 
@@ -65,21 +68,15 @@ export function chartRoutes(service: Service): void {
 }
 
 /** Steps share their commit's id, and a connection can break between two. So `7-2` is the second of commit 7. */
-async function* stepFrames(
-  runtime: Runtime,
-  runId: string,
-  position: string,
-  signal: AbortSignal,
-): AsyncGenerator<Frame> {
+async function* stepFrames(steps: AsyncIterable<TraceStep>, position: string): AsyncGenerator<Frame> {
   const [lastCommit = 0, lastPlace = Infinity] = position.split('-').map(Number);
-  const after = Math.max(0, lastCommit - 1);
   let commit = 0;
   let place = 0;
-  for await (const step of runtime.diagnostics.trace(runId, { after, follow: true, signal })) {
+  for await (const step of steps) {
     place = step.id === commit ? place + 1 : 1;
     commit = step.id;
-    if (commit > lastCommit || place > lastPlace)
-      yield { id: `${commit}-${place}`, event: 'step', data: step };
+    const isNew = commit > lastCommit || (commit === lastCommit && place > lastPlace);
+    if (isNew) yield { id: `${commit}-${place}`, event: 'step', data: step };
   }
 }
 
