@@ -29,7 +29,9 @@ export function rateLimiter(requestsPerSecond: number): (caller: Caller) => void
 export function boundedBody(bodyBytes: number): MiddlewareHandler {
   return bodyLimit({
     maxSize: bodyBytes,
-    onError: () => {
+    onError: (c) => {
+      // A body that was read in part cannot be drained, and the next request on its connection would fail.
+      if (c.req.header('transfer-encoding')) c.header('connection', 'close');
       throw new DetentError(
         'too_large',
         `The body is past the limit of ${bodyBytes} bytes. Shorten it, or raise limits.bodyBytes.`,

@@ -83,6 +83,13 @@ test('each token has its own requests a second', async () => {
   expect((await call('GET /v1/me')).status).toBe(200);
 });
 
+test('a client whose streamed body was cut off is told not to use that connection again', async () => {
+  const { call } = await service({ app: { limits: { bodyBytes: 100 } } });
+  const body = new Blob(['x'.repeat(1000)]).stream();
+  const { status, headers } = await call('POST /v1/runs', { body, duplex: 'half' });
+  expect([status, headers.get('connection')]).toEqual([413, 'close']);
+});
+
 describe('a page', () => {
   const app = { allowedOrigins: ['https://app.test'] };
 
