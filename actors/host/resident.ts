@@ -283,7 +283,8 @@ export class Resident {
       isWanted = acts && effectsOf(tree).some((effect) => effect.key === key) && (await this.#renew());
     };
     this.#isBehind = true;
-    return this.insist({ change }).then(() => isWanted && this.holdsLease);
+    // Asked again, since it may have been frozen once more before it heard the answer.
+    return this.insist({ change }).then(() => isWanted && this.#mayStart(key));
   }
 
   #loseLease(): void {
