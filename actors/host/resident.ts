@@ -81,11 +81,13 @@ export class Resident {
 
   /** Applies a caller's change. It is stored by the time this resolves. */
   async command(change: Change, open?: Job['open']): Promise<void> {
+    // A refusal, or a change that does nothing, has no commit to show that the state in memory is old.
+    this.#isBehind = true;
     try {
       await this.#enqueue({ change, open });
     } catch (error) {
-      // The caller hears of the outage, but a commit that did land may have effects to start.
-      if (isOutage(error) && (this.#unconfirmed || this.#leasedAt !== undefined)) void this.nudge();
+      // The caller hears of it, but what was just read, or a commit that did land, may need acting on.
+      if (this.#unconfirmed || this.holdsLease) void this.nudge();
       throw error;
     }
   }
