@@ -36,6 +36,7 @@ export function redisStore(
     );
   }
   return {
+    kind: 'redis',
     async connect({ logger }) {
       const { client, prefix } = await openClient(urlOrClient, namespace, logger);
       return new RedisConnection(client, prefix, logger);

@@ -18,6 +18,7 @@ export function sqliteStore(path: string): Store {
   const topics = new Topics();
   let memory: Promise<Database> | undefined;
   return {
+    kind: 'sqlite',
     async connect({ now }) {
       const database = path === ':memory:' ? (memory ??= Database.open(path)) : Database.open(path);
       return new SqliteConnection(await database, topics, now);

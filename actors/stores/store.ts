@@ -5,7 +5,8 @@ import type { RunStatus } from '../api/shapes.ts';
 
 /** Where sessions are kept. Make one with `sqliteStore` or `redisStore`, and give it to `createRuntime`. */
 export interface Store {
-  /** For Detent's own use, and free to change. */
+  readonly kind: 'sqlite' | 'redis';
+  /** @internal */
   connect(options: ConnectOptions): Promise<Connection>;
 }
 

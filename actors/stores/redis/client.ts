@@ -7,7 +7,7 @@ import { SCRIPTS } from './scripts.ts';
 export type Client = Redis | Cluster;
 
 export type ScriptedClient = Client & {
-  [Name in keyof typeof SCRIPTS]: (prefix: string, ...args: (string | number)[]) => Promise<unknown>;
+  [Name in keyof typeof SCRIPTS]: (prefix: string, ...args: (string | number | Buffer)[]) => Promise<unknown>;
 };
 
 /** A command fails soon when Redis is away, so that a caller hears of it. The host retries its own. */
@@ -41,6 +41,17 @@ export function copyOf(client: Client, options: RedisOptions): Client {
   return copy.on('error', () => {});
 }
 
+/**
+ * Sends the commands of this tick in one write. ioredis's auto-pipelining does that too, but makes a
+ * lone command wait for the next turn of the event loop, and a run is a chain of lone commands.
+ */
+export function batchWrites(client: Client): void {
+  const socket = isCluster(client) || client.status !== 'ready' ? undefined : client.stream;
+  if (!socket || socket.writableCorked > 0) return;
+  socket.cork();
+  process.nextTick(() => socket.uncork());
+}
+
 /** Where the client connects, without its password. */
 function addressOf(client: Client): string {
   if (isCluster(client)) return 'the Redis Cluster';
@@ -65,7 +76,7 @@ export async function openClient(
   namespace: string,
   logger: Logger,
 ): Promise<{ client: ScriptedClient; prefix: string }> {
-  const options = { ...IMPATIENT, enableAutoPipelining: true };
+  const options = { ...IMPATIENT, enableAutoPipelining: false };
   const client = typeof source === 'string' ? new Redis(source, options) : copyOf(source, options);
   const prefix = `${typeof source === 'string' ? '' : (source.options.keyPrefix ?? '')}detent:{${namespace}}:`;
   for (const [name, lua] of Object.entries(SCRIPTS)) client.defineCommand(name, { numberOfKeys: 1, lua });

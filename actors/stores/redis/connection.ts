@@ -1,5 +1,6 @@
 import type { Counters } from '../../../guardrails/budget.ts';
 import type { Logger } from '../../../harness/logger.ts';
+import { pack, unpack } from '../packing.ts';
 import type {
   Commit,
   Connection,
@@ -11,7 +12,7 @@ import type {
   StoredRun,
   StoredSession,
 } from '../store.ts';
-import { type ScriptedClient, unavailable } from './client.ts';
+import { batchWrites, type ScriptedClient, unavailable } from './client.ts';
 import { Reminders } from './reminders.ts';
 import { Signals } from './signals.ts';
 
@@ -29,13 +30,13 @@ type Loaded = [
 /** `scripts.ts` lists the keys. */
 export class RedisConnection implements Connection {
   readonly kind = 'redis';
-  readonly #redis: ScriptedClient;
+  readonly #client: ScriptedClient;
   readonly #prefix: string;
   readonly #signals: Signals;
   readonly #reminders: Reminders;
 
   constructor(redis: ScriptedClient, prefix: string, logger: Logger) {
-    this.#redis = redis;
+    this.#client = redis;
     this.#prefix = prefix;
     this.#signals = new Signals(redis);
     this.#reminders = new Reminders(redis, prefix, logger);
@@ -48,7 +49,7 @@ export class RedisConnection implements Connection {
     }));
     const signals = rest.signals.map((topic) => this.#prefix + topic);
     const orders = JSON.stringify({ ...rest, spendings, signals });
-    const result = await this.#ask(this.#redis.detentCommit(this.#prefix, orders, snapshot, chunk));
+    const result = await this.#ask(this.#redis.detentCommit(this.#prefix, orders, snapshot, pack(chunk)));
     return result === 'committed' ? result : 'stale';
   }
 
@@ -70,7 +71,9 @@ export class RedisConnection implements Connection {
   }
 
   async journal(sessionId: string, after: number, limit: number): Promise<string[]> {
-    return (await this.#stream(`journal:${sessionId}`, after, limit)).map(({ item }) => item);
+    return (await this.#stream(`journal:${sessionId}`, after, limit)).map(({ item }) =>
+      unpack(item, sessionId),
+    );
   }
 
   async run(id: string): Promise<StoredRun | undefined> {
@@ -104,8 +107,9 @@ export class RedisConnection implements Connection {
     });
   }
 
-  feed({ tenant, cursor = 0, limit }: PageQuery): Promise<Positioned<string>[]> {
-    return this.#stream(scoped('feed', tenant), cursor, limit);
+  async feed({ tenant, cursor = 0, limit }: PageQuery): Promise<Positioned<string>[]> {
+    const events = await this.#stream(scoped('feed', tenant), cursor, limit);
+    return events.map(({ position, item }) => ({ position, item: item.toString() }));
   }
 
   async feedEnd(): Promise<number> {
@@ -156,12 +160,18 @@ export class RedisConnection implements Connection {
   async close(): Promise<void> {
     await this.#reminders.close();
     this.#signals.close();
-    this.#redis.disconnect();
+    this.#client.disconnect();
+  }
+
+  /** The client, for a command that is about to be sent. */
+  get #redis(): ScriptedClient {
+    batchWrites(this.#client);
+    return this.#client;
   }
 
   #ask<Result>(command: Promise<Result>): Promise<Result> {
     return command.catch((error: unknown) => {
-      throw unavailable(this.#redis, error);
+      throw unavailable(this.#client, error);
     });
   }
 
@@ -169,11 +179,14 @@ export class RedisConnection implements Connection {
     return this.#ask(this.#redis.hgetall(this.#prefix + key));
   }
 
-  async #stream(key: string, after: number, limit: number): Promise<Positioned<string>[]> {
+  async #stream(key: string, after: number, limit: number): Promise<Positioned<Buffer>[]> {
     const entries = await this.#ask(
-      this.#redis.xrange(this.#prefix + key, `${after + 1}-0`, '+', 'COUNT', limit),
+      this.#redis.xrangeBuffer(this.#prefix + key, `${after + 1}-0`, '+', 'COUNT', limit),
     );
-    return entries.map(([id, [, item = '']]) => ({ position: Number.parseInt(id), item }));
+    return entries.map(([id, [, item = Buffer.alloc(0)]]) => ({
+      position: Number.parseInt(id.toString()),
+      item,
+    }));
   }
 
   /** Walks an index until the page is full. `read` gives nothing for what the filter leaves out. */

@@ -1,5 +1,6 @@
 import type { SQLInputValue } from 'node:sqlite';
 import type { Counters } from '../../../guardrails/budget.ts';
+import { unpack } from '../packing.ts';
 import type {
   Commit,
   Connection,
@@ -79,8 +80,12 @@ export class SqliteConnection implements Connection {
   }
 
   journal(sessionId: string, after: number, limit: number): Promise<string[]> {
-    const sql = `SELECT chunk AS text FROM journal WHERE session = ${POSITION_OF} AND last_id > ? ORDER BY last_id LIMIT ?`;
-    return this.#db.read(() => this.#texts(sql, sessionId, after, limit));
+    const sql = `SELECT chunk FROM journal WHERE session = ${POSITION_OF} AND last_id > ? ORDER BY last_id LIMIT ?`;
+    return this.#db.read(() =>
+      this.#db
+        .all<{ chunk: Uint8Array }>(sql, sessionId, after, limit)
+        .map(({ chunk }) => unpack(chunk, sessionId)),
+    );
   }
 
   run(id: string): Promise<StoredRun | undefined> {

@@ -26,7 +26,7 @@ export const SCHEMA = `
   CREATE TABLE journal (
     session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
     last_id INTEGER NOT NULL,
-    chunk TEXT NOT NULL,
+    chunk BLOB NOT NULL,
     UNIQUE (session, last_id)
   );
 
