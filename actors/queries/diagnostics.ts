@@ -17,7 +17,7 @@ function toMove(text: string): Move {
 }
 
 export function diagnosticsOf(host: Host): Diagnostics {
-  const { store, observers } = host.services;
+  const { store, observers, closed } = host.services;
   return {
     machines: charts,
 
@@ -38,6 +38,7 @@ export function diagnosticsOf(host: Host): Diagnostics {
 
     async health() {
       const facts = { store: store.kind, sessions: host.size };
+      if (closed.aborted) return { ok: false, ...facts, error: 'The runtime is closed.' };
       return store.feedEnd().then(
         () => ({ ok: true, ...facts }),
         (error: unknown) => ({ ok: false, ...facts, error: messageOf(error) }),
