@@ -89,11 +89,14 @@ export function scriptedModel(replies: Script): ScriptedModel {
   };
 }
 
+/** What the prompts seen so far came to, by their last message. A session's next prompt only adds to its last. */
+const measured = new WeakMap<object, { length: number; turn: number; characters: number }>();
+
 /** Adds up lengths and reads no text, so that a long prompt costs next to nothing. */
 function measure(prompt: LanguageModelV4Prompt): { turn: number; characters: number } {
-  let turn = 0;
-  let characters = 0;
-  for (const message of prompt) {
+  const known = prompt.findLast((message, index) => measured.get(message)?.length === index + 1);
+  let { length, turn, characters } = (known && measured.get(known)) ?? { length: 0, turn: 0, characters: 0 };
+  for (const message of prompt.slice(length)) {
     if (message.role === 'assistant') turn++;
     if (message.role === 'system') {
       characters += message.content.length;
@@ -106,6 +109,8 @@ function measure(prompt: LanguageModelV4Prompt): { turn: number; characters: num
         characters += part.output.value.length;
     }
   }
+  const last = prompt.at(-1);
+  if (last) measured.set(last, { length: prompt.length, turn, characters });
   return { turn, characters };
 }
 
