@@ -45,13 +45,13 @@ export async function execute(args: string[]): Promise<ExitStatus> {
 }
 
 /** Commander's own default command would take a misspelt command for an argument of `serve`. */
-function namesCommand(program: Command, args: string[]): boolean {
-  const takesValue = (flag?: string): boolean =>
-    program.options.some((one) => one.required && one.long === flag);
-  const first = args.find(
-    (arg, index) => !takesValue(arg) && !takesValue(args[index - 1]) && !/^--json$|=/.test(arg),
-  );
-  return first !== undefined && (!first.startsWith('-') || /^(-h|--help|-V|--version)$/.test(first));
+function namesCommand(program: Command, [first, ...rest]: string[]): boolean {
+  if (first === undefined) return false;
+  if (!first.startsWith('-') || ['-h', '--help', '-V', '--version'].includes(first)) return true;
+  const [name, value] = first.split('=');
+  const option = program.options.find(({ long }) => long === name);
+  if (!option) return false;
+  return namesCommand(program, option.required && value === undefined ? rest.slice(1) : rest);
 }
 
 function addTasks(program: Command, finish: Finish): void {

@@ -30,7 +30,9 @@ export function launch({ cwd, env }: Place, args: string[], input = '') {
     child.kill(signal);
     return ended;
   };
-  onTestFinished(async () => void (await kill('SIGKILL')));
+  onTestFinished(async () => {
+    await kill('SIGKILL');
+  });
 
   async function printed(text: string) {
     const isThere = () => (output.stdout + output.stderr).includes(text);

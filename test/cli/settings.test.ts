@@ -22,7 +22,7 @@ const saved = {
   'big-endian UTF-16 with no mark': (text: string) => Buffer.from(text, 'utf16le').swap16(),
 };
 
-function folderWith(files: Record<string, string | Buffer>, cwd = scratch()) {
+function folderWith(files: Record<string, string | Uint8Array>, cwd = scratch()) {
   for (const [name, content] of Object.entries(files)) writeFileSync(join(cwd, name), content);
   return cwd;
 }
@@ -120,6 +120,14 @@ describe('bad input names its cause and remedy, and leaves nothing behind', () =
     ],
     ['--port 0', /allowedOrigins/, { 'detent.config.js': config("allowedOrigins: ['*']") }],
   ])('detent %s: %s', (line, message, files) => expectRefusal(line.split(' '), message, files));
+
+  test('a Node that is too old', async () => {
+    const cwd = folderWith({
+      'old.cjs': "Object.defineProperty(process.versions, 'node', { value: '22.12.0' });",
+    });
+    const { status, stderr } = await detent({ cwd, env: { NODE_OPTIONS: '--require ./old.cjs' } }, 'runs');
+    expect([status, stderr]).toEqual([2, expect.stringMatching(/22\.12\.0 is too old.*22\.13/)]);
+  });
 
   test('a port in use', async () => {
     const other = createServer().listen(0, '127.0.0.1');

@@ -29,7 +29,7 @@ function recordedReply(conversations: Conversation[], { messages, turn }: Endpoi
 class Customer {
   readonly finished: Run[] = [];
   approvals = 0;
-  waiting: Run | undefined;
+  waiting?: Run;
 
   constructor(readonly conversation: Conversation) {}
 

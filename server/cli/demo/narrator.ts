@@ -58,7 +58,7 @@ export class Narrator {
     this.transcript.conclude(run);
     const verdict =
       hasCrashed && refunds.length === 1
-        ? `${green('✓')} ${bold('Exactly one refund.')} After the crash, the ledger still shows ${describe(refunds)}.`
+        ? `${green('✓')} ${bold('Exactly one refund.')} The ledger still shows ${describe(refunds)}.`
         : `The ledger shows ${describe(refunds)}.${hasCrashed ? '' : ' Approve next time, to see the crash.'}`;
     this.screen.block([verdict]);
     const next = [

@@ -20,6 +20,7 @@ type EventOf<Type> = Extract<RunEvent, { type: Type }>;
 export type Field = [label: string, text: string | undefined];
 
 const LONGEST_LABEL = 16;
+const TAIL_LINES = 4;
 const GOAL_MARKS = { open: '○', covered: '●', answered: '●', simulated: '◌', dropped: '✗' };
 
 export function card(colour: Paint, title: string, body: string[]): string[] {
@@ -97,7 +98,15 @@ export function callLines(call: Omit<Evidence, 'id'> & { evidenceId: string }): 
   const line = `${markOf(outcome)} ${callTitle(tool, input)} ${dim(`· ${facts.join(' · ')}`)}`;
   if (outcome === 'succeeded' && answerReadiness) return [line];
   const why = brief(`${outcome.replace('_', ' ')}: ${error ?? summary}`, 300);
-  return [line, ...wrap(why, 2).map((part) => `  ${dim(part)}`)];
+  return [line, ...[...wrap(why, 2), ...lastWords(call.output)].map((part) => `  ${dim(part)}`)];
+}
+
+/** The end of what a command printed, which is where it usually says why it failed. */
+function lastWords(result: Json = null): string[] {
+  const output = entriesOf(result).find(([key]) => key === 'output')?.[1];
+  if (typeof output !== 'string') return [];
+  const lines = output.split('\n').filter((line) => line.trim() !== '');
+  return lines.slice(-TAIL_LINES).map((line) => `│ ${brief(line, width() - 4)}`);
 }
 
 /** Nothing in it is cut short: a person must be able to see all that they approve. */

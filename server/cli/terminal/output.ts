@@ -19,12 +19,17 @@ export function complain(message: string): void {
   process.stderr.write(`detent: ${safe(message).trim()}\n`);
 }
 
+/** A command may connect twice, and a retry may fail again and again. Once is enough to say so. */
+const logged = new Set<string>();
+
 function logLine(fields: Record<string, unknown>, message: string): void {
   const details = Object.entries(fields).map(([name, value]) => {
     const text = value instanceof Error ? value.message : value;
     return `${name}: ${brief(typeof text === 'string' ? text : (JSON.stringify(text) ?? ''))}`;
   });
-  complain(details.length > 0 ? `${message} (${details.join(', ')})` : message);
+  const line = details.length > 0 ? `${message} (${details.join(', ')})` : message;
+  if (!logged.has(line)) complain(line);
+  logged.add(line);
 }
 
 export const silentLogger: Logger = { info: () => {}, warn: () => {}, error: () => {} };
