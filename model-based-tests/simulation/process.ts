@@ -1,0 +1,95 @@
+import type { Runtime } from 'detent';
+import type { Environment } from '../../actors/environment.ts';
+import { createRuntimeIn } from '../../actors/runtime.ts';
+import { clerk } from './clerk.ts';
+import { wire } from './wire.ts';
+import { LEASE_MS, type World } from './world.ts';
+
+/** A production runtime, in a process that can freeze or die. Nothing reaches it but through `after`. */
+export class Process {
+  readonly world: World;
+  readonly name: string;
+  readonly #concurrency: number;
+  runtime?: Runtime;
+  /** What it calls itself in a lease. */
+  workerId: string | undefined;
+  wake: ((sessionId: string) => Promise<void>) | undefined;
+  isAlive = true;
+  isDraining = false;
+  #frozenUntil = 0;
+  #cutOffUntil = 0;
+
+  constructor(world: World, concurrency: number) {
+    this.world = world;
+    this.name = `${concurrency > 0 ? 'worker' : 'client'}${world.processes.length}`;
+    this.#concurrency = concurrency;
+    world.processes.push(this);
+  }
+
+  get isCutOff() {
+    return this.world.clock.now() < this.#cutOffUntil;
+  }
+
+  async boot() {
+    const { world, name } = this;
+    const { clock, dice } = world;
+    const env: Environment = { now: clock.now, after: this.after, random: dice.random, id: dice.id };
+    this.runtime = await createRuntimeIn(env, {
+      agents: [clerk(this)],
+      store: wire(this),
+      concurrency: this.#concurrency,
+      leaseMs: LEASE_MS,
+      logger: {
+        info() {},
+        warn: (_fields, message) => world.tell(`${name} warns: ${message}`),
+        // One that closes while the store is away gives its sessions up, and says so.
+        error: (fields, message) =>
+          world.require(this.isDraining, `${name} logged: ${message} ${JSON.stringify(fields)}`),
+      },
+    });
+  }
+
+  readonly after = (ms: number, then: () => void) => {
+    const { clock, dice } = this.world;
+    let isStopped = false;
+    const fire = () => {
+      if (isStopped || !this.isAlive) return;
+      const frozenMs = this.#frozenUntil - clock.now();
+      // What fell due during a freeze comes in any order.
+      if (frozenMs > 0) clock.after(frozenMs + dice.between(0, 3), fire);
+      else then();
+    };
+    clock.after(ms, fire);
+    return () => void (isStopped = true);
+  };
+
+  sleep(ms: number) {
+    return new Promise<void>((resolve) => this.after(ms, resolve));
+  }
+
+  /** Called wherever the process touches the world, since that is where a fault does harm. */
+  temptFate(doing: string) {
+    const { world } = this;
+    if (!this.isAlive || !this.runtime) return;
+    const where = `${this.name} ${doing}`;
+    const aWhileOn = () => world.clock.now() + world.dice.between(LEASE_MS / 4, LEASE_MS * 4);
+    if (world.strikes('crash', where)) this.#exit();
+    else if (world.strikes('freeze', where)) this.#frozenUntil = aWhileOn();
+    else if (world.strikes('partition', where)) this.#cutOffUntil = aWhileOn();
+    else if (!this.isDraining && world.strikes('drain', where)) this.after(0, () => void this.drain());
+  }
+
+  async drain() {
+    this.isDraining = true;
+    await this.runtime?.close();
+    this.#exit();
+  }
+
+  #exit() {
+    if (!this.isAlive) return;
+    const { world } = this;
+    this.isAlive = false;
+    if (world.isOver) return;
+    world.clock.after(world.dice.between(10, 3000), () => void new Process(world, this.#concurrency).boot());
+  }
+}

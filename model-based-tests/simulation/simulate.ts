@@ -1,0 +1,103 @@
+import type { Run, Runtime } from 'detent';
+import { createRuntimeIn } from '../../actors/runtime.ts';
+import { clerk } from './clerk.ts';
+import { People } from './people.ts';
+import { Process } from './process.ts';
+import { checkPromises, hasEnded, isAtRest } from './promises.ts';
+import { LEASE_MS, World } from './world.ts';
+
+const RUNS = 8;
+const STORM_TICKS = 50;
+const TICK_MS = 300;
+/** Longer than any freeze, partition or tool that the storm leaves behind. */
+const AFTERMATH_MS = LEASE_MS * 9;
+const PATIENCE_MS = 300_000;
+
+/** Three workers and a client go through a storm of faults, then a calm. The world holds what was broken. */
+export async function simulate(seed: number) {
+  const world = await World.create(seed);
+  await world.clock.drive(live(world));
+  return world;
+}
+
+async function live(world: World) {
+  const people = new People(world);
+  const auditor = await auditorOf(world);
+  const runs = async () => (await auditor.list({ limit: RUNS })).items;
+  const concurrency = world.dice.pick([1, 2, 8]);
+  await Promise.all(
+    [concurrency, concurrency, concurrency, 0].map((each) => new Process(world, each).boot()),
+  );
+
+  await storm(world, people, runs);
+  world.isCalm = true;
+  world.tell('The calm begins.');
+  await world.clock.sleep(AFTERMATH_MS);
+
+  async function until(
+    goal: string,
+    isReached: (run: Run, all: Run[]) => boolean,
+    help?: (run: Run) => void,
+  ) {
+    for (let waitedMs = 0; ; waitedMs += 1000) {
+      const left = (await runs()).filter((run, _, all) => !isReached(run, all));
+      if (left.length === 0) return true;
+      if (waitedMs >= PATIENCE_MS) return world.require(false, `P9: not ${goal}: ${JSON.stringify(left)}`);
+      for (const run of left) help?.(run);
+      await world.clock.sleep(1000);
+    }
+  }
+  const attend = (run: Run) => {
+    if (run.status === 'paused') people.resume(run);
+    for (const request of run.requests) people.answer(request);
+  };
+  // First with nobody's help, since a command would wake a session that the workers had forgotten.
+  if (!(await until('at rest', (run, all) => isAtRest(world, run, all)))) return;
+  if (!(await until('ended', hasEnded, attend))) return;
+  await world.clock.sleep(AFTERMATH_MS);
+
+  await checkPromises(world, people, auditor, await runs());
+  await checkNothingIsHeld(world);
+}
+
+async function storm(world: World, people: People, runs: () => Promise<Run[]>) {
+  const { clock, dice } = world;
+  for (let index = 1; index <= RUNS; index++)
+    clock.after(dice.between(0, (STORM_TICKS * TICK_MS) / 2), () => people.start(`run${index}`));
+  const meddling = dice.pick([0, 0.02, 0.1]);
+  for (let tick = 0; tick < STORM_TICKS; tick++) {
+    await clock.sleep(TICK_MS);
+    for (const run of (await runs()).filter((each) => !hasEnded(each))) {
+      if (dice.chance(meddling)) people.meddle(run);
+      for (const request of run.requests) if (dice.chance(0.2)) people.answer(request);
+    }
+  }
+}
+
+/** A client that reads the store with no network in between. */
+function auditorOf(world: World): Promise<Runtime> {
+  const { clock, dice, store } = world;
+  const process = new Process(world, 0);
+  const env = { now: clock.now, after: process.after, random: dice.random, id: dice.id };
+  return createRuntimeIn(env, {
+    agents: [clerk(process)],
+    store: { kind: store.kind, connect: async () => store },
+    concurrency: 0,
+  });
+}
+
+async function checkNothingIsHeld(world: World) {
+  const { clock, store } = world;
+  world.isOver = true;
+  for (const { item } of await store.sessions({ limit: RUNS }))
+    world.require(!item.lease, `The finished session ${item.id} is still leased`);
+  const { ids } = await store.due('clerk', Number.MAX_SAFE_INTEGER, RUNS);
+  world.require(ids.length === 0, `Finished sessions are still due: ${ids.join(', ')}`);
+
+  for (const process of world.processes.filter(({ isAlive, runtime }) => isAlive && runtime)) {
+    const { sessions } = await process.runtime!.diagnostics.health();
+    world.require(sessions === 0, `${process.name} still has ${sessions} sessions in memory`);
+    await Promise.race([process.drain(), clock.sleep(LEASE_MS)]);
+    world.require(!process.isAlive, `${process.name} does not close`);
+  }
+}

@@ -1,0 +1,100 @@
+import { sqliteStore } from 'detent/sqlite';
+import type { Connection } from '../../actors/stores/store.ts';
+import { Clock } from './clock.ts';
+import { Dice } from './dice.ts';
+import type { Process } from './process.ts';
+
+export const LEASE_MS = 2000;
+
+/** Each fault's chance at every opportunity. A seed picks one of these, so seeds differ in kind. */
+const CHANCES = {
+  'lost request': [0, 0.01, 0.05],
+  'lost commit reply': [0, 0.05, 0.2],
+  'late commit': [0, 0.05, 0.2],
+  'doubled commit': [0, 0.1],
+  'slow reply': [0, 0.02],
+  'dropped wake-up': [0, 0.3, 1],
+  'doubled wake-up': [0, 0.5],
+  'dropped signal': [0, 0.3, 1],
+  'doubled signal': [0, 0.5],
+  'doubled command': [0.2, 0.6],
+  'model error': [0, 0.2],
+  crash: [0, 0.005, 0.02],
+  freeze: [0, 0.01, 0.04],
+  partition: [0, 0.004],
+  drain: [0, 0.004],
+};
+
+export type Fault = keyof typeof CHANCES;
+export const FAULTS = Object.keys(CHANCES) as Fault[];
+
+/** One start of a tool, as the system behind it saw it. */
+export interface Execution {
+  callId: string;
+  runId: string;
+  tool: string;
+  input: { usd: number };
+  by: Process;
+  /** The id of the journal's last entry at that moment. */
+  version?: number;
+  isApplied: boolean;
+  isOver: boolean;
+}
+
+/** What the processes of one simulation share, and the truth that they are judged against. */
+export class World {
+  readonly clock = new Clock();
+  readonly dice: Dice;
+  readonly store: Connection;
+  readonly budget: { actions: number; amounts: { usd: number } };
+  readonly approvalTtlMs: number;
+  readonly processes: Process[] = [];
+  readonly ledger: Execution[] = [];
+  readonly story: string[] = [];
+  readonly broken: string[] = [];
+  /** The faults that struck and the outcomes that came of them. */
+  readonly seen = new Set<string>();
+  isCalm = false;
+  isOver = false;
+  readonly #chances: Map<Fault, number>;
+
+  static async create(seed: number) {
+    const logger = { info() {}, warn() {}, error() {} };
+    const store = await sqliteStore(':memory:').connect({ logger, now: () => world.clock.now() });
+    const world: World = new World(new Dice(seed), store);
+    return world;
+  }
+
+  private constructor(dice: Dice, store: Connection) {
+    this.dice = dice;
+    this.store = store;
+    this.budget = { actions: dice.pick([4, 10, 100]), amounts: { usd: dice.pick([40, 1000]) } };
+    this.approvalTtlMs = dice.pick([3000, 3_600_000]);
+    this.#chances = new Map(FAULTS.map((fault) => [fault, dice.pick(CHANCES[fault])]));
+  }
+
+  strikes(fault: Fault, where: string) {
+    if (this.isCalm || !this.dice.chance(this.#chances.get(fault)!)) return false;
+    this.seen.add(fault);
+    this.tell(`${fault}: ${where}`);
+    return true;
+  }
+
+  tell(line: string) {
+    this.story.push(`${String(this.clock.elapsedMs).padStart(6)} ${line}`);
+  }
+
+  require(holds: unknown, otherwise: string) {
+    if (holds) return;
+    this.broken.push(otherwise);
+    this.tell(`BROKEN ${otherwise}`);
+  }
+
+  executionsOf(callId: string) {
+    return this.ledger.filter((execution) => execution.callId === callId);
+  }
+
+  isApplied(callId: string) {
+    return this.executionsOf(callId).some(({ isApplied }) => isApplied);
+  }
+}
