@@ -18,7 +18,12 @@ Exit status: 0 answered, 1 failed or cancelled, 2 misuse, 3 waiting, 4 guarded.`
 
 export async function execute(args: string[]): Promise<ExitStatus> {
   let status: ExitStatus = EXIT.done;
-  const finish: Finish = (result) => (status = result);
+  const program = createProgram((result) => (status = result));
+  await program.parseAsync(namesCommand(program, args) ? args : ['serve', ...args], { from: 'user' });
+  return status;
+}
+
+export function createProgram(finish: Finish): Command {
   const { version } = z
     .object({ version: z.string() })
     .parse(createRequire(import.meta.url)('detent/package.json'));
@@ -40,8 +45,7 @@ export async function execute(args: string[]): Promise<ExitStatus> {
   addReplies(program.commandsGroup('Answer a waiting run:'), finish);
   addLookups(program.commandsGroup('Stored runs:'), finish);
   program.commandsGroup('Help:').helpCommand(true);
-  await program.parseAsync(namesCommand(program, args) ? args : ['serve', ...args], { from: 'user' });
-  return status;
+  return program;
 }
 
 /** Commander's own default command would take a misspelt command for an argument of `serve`. */
