@@ -1,0 +1,59 @@
+import { randomInt } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { defineAgent, defineTool, type ToolContext, ToolError } from 'detent';
+import { type ScriptedRequest, scriptedModel } from 'detent/testing';
+import { z } from 'zod';
+import { append, read } from './ledger.ts';
+
+export const LEASE_MS = 2000;
+
+/** A run's writes. In doubt, `book` is asked, `note` is left as unknown, and `pay` waits for a person. */
+export const WRITES = ['pay', 'book', 'pay', 'note', 'pay'] as const;
+
+const SAYS_NOT_APPLIED = /was not applied|nothing was applied|applied nothing/;
+
+/** It repeats a write only when Detent says that it was not applied, so a wrong word shows as a second line. */
+async function nextWrite({ prompt }: ScriptedRequest) {
+  await sleep(randomInt(30));
+  const results = prompt.filter(({ role }) => role === 'tool');
+  const step = results.filter((result) => !SAYS_NOT_APPLIED.test(JSON.stringify(result))).length;
+  const tool = WRITES[step];
+  return tool ? { calls: [{ tool, input: { step } }] } : 'Done.';
+}
+
+export function clerk(ledger: string) {
+  async function write(step: number, { runId, callId }: ToolContext, staleAfterMs = Infinity) {
+    const startedAt = performance.now();
+    await sleep(randomInt(40));
+    if (performance.now() - startedAt > staleAfterMs) throw new ToolError('The request is stale.');
+    append(ledger, { runId, step, callId, pid: process.pid });
+    await sleep(randomInt(40));
+    return `Wrote ${step}.`;
+  }
+
+  const common = { description: 'Write a line', input: z.object({ step: z.number() }) };
+  const tools = [
+    defineTool({ ...common, name: 'pay', tier: 'mid', execute: ({ step }, call) => write(step, call) }),
+    defineTool({ ...common, name: 'note', tier: 'low', execute: ({ step }, call) => write(step, call) }),
+    defineTool({
+      ...common,
+      name: 'book',
+      tier: 'mid',
+      timeoutMs: LEASE_MS * 2,
+      // A system that answers `reconcile` turns a stale request away, or its "not applied" would be no promise.
+      execute: ({ step }, call) => write(step, call, LEASE_MS / 2),
+      reconcile(_input, { callId }) {
+        const isThere = read(ledger).some((line) => line.callId === callId);
+        return { outcome: isThere ? 'applied' : 'not_applied' };
+      },
+    }),
+  ];
+  return defineAgent({
+    name: 'clerk',
+    model: scriptedModel(nextWrite),
+    tools,
+    reflect: false,
+    budget: { actions: 1_000_000 },
+    limits: { recoveries: 20 },
+  });
+}
