@@ -1,0 +1,35 @@
+import { execFile } from 'node:child_process';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+
+const folder = join(import.meta.dirname, '../../examples');
+
+const EXPECTED = {
+  'refund.ts': [
+    'The run is waiting.',
+    'I have refunded $20 on order 7.',
+    'refund: succeeded',
+    'Refunds made: 1',
+  ],
+  'shadow-mode.ts': [
+    'restart simulated: "systemctl restart checkout"',
+    'restart succeeded',
+    'restart blocked',
+    'Real restarts: 1',
+  ],
+  'mounted.ts': ['north asks, and hears: You are on the Team plan.', 'and gets 404'],
+};
+
+test.for(Object.entries(EXPECTED))('the example %s runs to its end', async ([name, lines]) => {
+  const { stdout } = await promisify(execFile)(process.execPath, [
+    '--conditions=detent-source',
+    join(folder, name),
+  ]);
+  for (const line of lines) expect(stdout).toContain(line);
+});
+
+test('no example goes untested', () => {
+  expect(readdirSync(folder).sort()).toEqual(Object.keys(EXPECTED).sort());
+});
