@@ -1,0 +1,92 @@
+import { copyFileSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { redisStore } from 'detent/redis';
+import { sqliteStore } from 'detent/sqlite';
+import { Redis } from 'ioredis';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { realEnvironment } from '../../actors/environment.ts';
+import { createRuntimeIn } from '../../actors/runtime.ts';
+import { FORMAT } from '../../actors/stores/format.ts';
+import { redisServer, startRedis } from '../support/redis.ts';
+import { scratch } from '../support/scratch.ts';
+import { clerk, NAMESPACE, PAGES } from './stored-runs.ts';
+
+const read = (...path: string[]) => JSON.parse(readFileSync(join(...path), 'utf8'));
+
+const RESTORE = {
+  sqlite(folder: string) {
+    const path = join(scratch(), 'copy.db');
+    copyFileSync(join(folder, 'sqlite.db'), path);
+    return Promise.resolve(sqliteStore(path));
+  },
+  async redis(folder: string) {
+    const server = await startRedis();
+    onTestFinished(() => server.stop());
+    const redis = new Redis(server.url);
+    for (const [key, dump] of Object.entries<string>(read(folder, 'redis.dump.json'))) {
+      await redis.restore(key, 0, Buffer.from(dump, 'base64'));
+    }
+    redis.disconnect();
+    return redisStore(server.url, { namespace: NAMESPACE });
+  },
+};
+
+describe.for(Array.from({ length: FORMAT }, (_, index) => index + 1))(
+  'what was stored in format %i',
+  (format) => {
+    const folder = join(import.meta.dirname, `format-${format}`);
+
+    test.for(redisServer ? (['sqlite', 'redis'] as const) : (['sqlite'] as const))(
+      'opens whole on %s, and finishes',
+      async (kind) => {
+        const seen = read(folder, `${kind}.seen.json`);
+        const acted: string[] = [];
+        let now = seen.at;
+        const runtime = await createRuntimeIn(
+          { ...realEnvironment, now: () => now },
+          { agents: [clerk(false, acted)], store: await RESTORE[kind](folder) },
+        );
+        onTestFinished(() => runtime.close());
+
+        const { items } = await runtime.list();
+        expect(items).toMatchObject(seen.runs);
+        expect(
+          Object.fromEntries(items.map((run) => [run.id, run.blockedOn?.reason ?? run.requests[0].type])),
+        ).toEqual({
+          approval: 'approval',
+          unknown: 'unknown_outcome',
+          paused: 'approval',
+          compacted: 'approval',
+          queued: 'session',
+          retry: 'retry',
+        });
+        expect(await runtime.evidence('compacted')).toMatchObject(seen.evidence);
+        expect(seen.evidence).toHaveLength(PAGES);
+        expect(await runtime.sessions.get('paused')).toMatchObject({
+          tenant: 'north',
+          context: { plan: 'team' },
+        });
+        expect(await runtime.guardrails('clerk', { tenant: 'north' })).toMatchObject({
+          budget: { amounts: { usd: 500 } },
+          used: { actions: 1, amounts: { usd: 20 } },
+        });
+
+        for (const { id, runId, type } of (await runtime.requests()).items) {
+          await runtime.respond(
+            runId,
+            id,
+            type === 'approval' ? { type: 'approve' } : { type: 'resolve', outcome: 'applied' },
+          );
+        }
+        await runtime.resume('paused');
+        now += 60_000;
+        for (const { id } of items)
+          expect(await runtime.wait(id)).toMatchObject({ status: 'completed', output: `Finished ${id}.` });
+        expect(acted.sort()).toEqual(['refund approval', 'refund compacted', 'refund paused']);
+        expect((await Array.fromAsync(runtime.events('compacted'))).map(({ type }) => type)).toContain(
+          'compacted',
+        );
+      },
+    );
+  },
+);
