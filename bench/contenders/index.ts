@@ -1,0 +1,27 @@
+import type { Contender, Setup } from '../workload.ts';
+import type { Variant } from './detent.ts';
+
+type Open = (setup: Setup, watched?: boolean) => Promise<Contender>;
+
+const detent =
+  (variant: Variant): Open =>
+  async (setup, watched) =>
+    (await import('./detent.ts')).detent(setup, { ...variant, watched });
+
+/** Each is imported only in the process that measures it. */
+export const CONTENDERS = {
+  'Floor, SQLite': async (setup) => (await import('./floor.ts')).floor(setup, 'sqlite'),
+  'Floor, Redis': async (setup) => (await import('./floor.ts')).floor(setup, 'redis'),
+  'AI SDK, nothing stored': async () => (await import('./ai-sdk.ts')).aiSdk(),
+  'Detent, SQLite': detent({ store: 'sqlite' }),
+  'Detent, Redis': detent({ store: 'redis' }),
+  'Detent, SQLite, synced write': detent({ store: 'sqlite', writes: true }),
+  'Detent, Redis, synced write': detent({ store: 'redis', writes: true }),
+  'LangGraph, delta messages': async (setup) => (await import('./langgraph.ts')).langgraph(setup, 'delta'),
+  'LangGraph, default messages': async (setup) =>
+    (await import('./langgraph.ts')).langgraph(setup, 'default'),
+  'Detent, SQLite, compacting': detent({ store: 'sqlite', compacts: true }),
+  'Detent, Redis, compacting': detent({ store: 'redis', compacts: true }),
+} satisfies Record<string, Open>;
+
+export type Name = keyof typeof CONTENDERS;
