@@ -1,0 +1,54 @@
+// The routes that the console uses. It ships with the server that answers them, so it trusts their shapes.
+import type { Chart } from '../../../actors/api/diagnostics.ts';
+import type { GuardrailsPatch, Reply, StartOptions } from '../../../actors/api/inputs.ts';
+import type * as shapes from '../../../actors/api/shapes.ts';
+import type { Caller } from '../../http/options.ts';
+import { type Query, searchOf } from '../route.ts';
+import { send } from './http.ts';
+
+const part = encodeURIComponent;
+
+async function get<Result>(path: string, query: Query = {}): Promise<Result> {
+  const response = await send(path + searchOf(query), {});
+  return response.json();
+}
+
+async function write<Result>(method: 'POST' | 'PATCH', path: string, body: object = {}): Promise<Result> {
+  const headers = { 'content-type': 'application/json' };
+  const response = await send(path, { method, headers, body: JSON.stringify(body) });
+  return response.json();
+}
+
+export const api = {
+  me: () => get<Caller>('me'),
+  agents: () => get<shapes.AgentInfo[]>('agents'),
+  machines: () => get<Chart[]>('machines'),
+
+  requests: (query: Query) => get<shapes.Page<shapes.Request>>('requests', query),
+  respond: ({ runId, id }: shapes.Request, reply: Reply) =>
+    write<shapes.Run>('POST', `runs/${part(runId)}/requests/${part(id)}`, reply),
+
+  runs: (query: Query) => get<shapes.Page<shapes.Run>>('runs', query),
+  run: (id: string) => get<shapes.Run>(`runs/${part(id)}`),
+  evidence: (id: string) => get<shapes.Evidence[]>(`runs/${part(id)}/evidence`),
+  messages: (sessionId: string) => get<shapes.Message[]>(`sessions/${part(sessionId)}/messages`),
+  start: (agent: string, input: string, options: StartOptions) =>
+    write<shapes.Run>('POST', 'runs', { agent, input, ...options }),
+  steer: (id: string, message: string) => write<shapes.Run>('POST', `runs/${part(id)}/steer`, { message }),
+  control: (id: string, command: 'pause' | 'resume' | 'cancel') =>
+    write<shapes.Run>('POST', `runs/${part(id)}/${command}`),
+
+  tools: (agent: string) => get<shapes.ToolInfo[]>(`agents/${part(agent)}/tools`),
+  guardrails: (agent: string, tenant?: string) =>
+    get<shapes.Guardrails>(`agents/${part(agent)}/guardrails`, { tenant }),
+  setGuardrails: (agent: string, patch: GuardrailsPatch) =>
+    write<shapes.Guardrails>('PATCH', `agents/${part(agent)}/guardrails`, patch),
+
+  plugins: () => get<shapes.PluginInfo[]>('plugins'),
+  controlPlugin: (name: string, command: 'reload' | 'unload') =>
+    write<shapes.PluginInfo>('POST', `plugins/${part(name)}/${command}`),
+};
+
+export function hasEnded(run: shapes.Run): boolean {
+  return run.finishReason !== undefined;
+}

@@ -1,0 +1,46 @@
+import type { ComponentChildren, JSX } from 'preact';
+import { useId, useLayoutEffect, useRef } from 'preact/hooks';
+import type { Command } from '../api/hooks.ts';
+import { submitted } from './forms.ts';
+import { Problem } from './notices.tsx';
+
+interface DialogProps {
+  title: string;
+  /** The label of the button that goes ahead. */
+  confirm: string;
+  tone?: 'primary' | 'danger';
+  command?: Command;
+  onConfirm: () => void;
+  onClose: () => void;
+  children: ComponentChildren;
+}
+
+/** Open for as long as it is rendered. The browser traps the focus, and gives it back afterwards. */
+export function Dialog(props: DialogProps): JSX.Element {
+  const { title, confirm, tone = 'primary', command, onConfirm, onClose, children } = props;
+  const dialog = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  useLayoutEffect(() => {
+    const element = dialog.current;
+    element?.showModal();
+    return () => element?.close();
+  }, []);
+
+  return (
+    <dialog ref={dialog} aria-labelledby={titleId} onClose={onClose}>
+      <form onSubmit={submitted(onConfirm)}>
+        <h2 id={titleId}>{title}</h2>
+        {children}
+        <Problem failure={command?.failure} />
+        <footer class="row">
+          <button type="button" onClick={onClose}>
+            Not now
+          </button>
+          <button class={tone} disabled={command?.isBusy}>
+            {confirm}
+          </button>
+        </footer>
+      </form>
+    </dialog>
+  );
+}

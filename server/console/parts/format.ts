@@ -1,0 +1,42 @@
+const UNITS = [
+  ['day', 86_400_000],
+  ['hour', 3_600_000],
+  ['minute', 60_000],
+] as const;
+
+const relative = new Intl.RelativeTimeFormat('en');
+
+/** `timed_out` and `isOutOfSteps` as plain words. */
+export function words(name: string): string {
+  return name
+    .replace(/(?<=[a-z])(?=[A-Z])/g, ' ')
+    .replaceAll('_', ' ')
+    .toLowerCase();
+}
+
+export function sentenceCase(name: string): string {
+  return words(name).replace(/^./, (first) => first.toUpperCase());
+}
+
+export function figure(value: number): string {
+  return value.toLocaleString('en', { maximumFractionDigits: 6 });
+}
+
+export function counted(count: number, noun: string): string {
+  return `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function duration(ms: number): string {
+  return ms < 1000 ? `${Math.round(ms)} ms` : `${figure(Math.round(ms / 100) / 10)} s`;
+}
+
+export function fromNow(instant: string): string {
+  const ms = Date.parse(instant) - Date.now();
+  const unit = UNITS.find(([, size]) => Math.abs(ms) >= size);
+  if (unit) return relative.format(Math.round(ms / unit[1]), unit[0]);
+  return ms > 2000 ? relative.format(Math.round(ms / 1000), 'second') : 'just now';
+}
+
+export function clockTime(instant: string): string {
+  return new Date(instant).toLocaleTimeString(undefined, { hourCycle: 'h23' });
+}

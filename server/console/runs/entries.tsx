@@ -1,0 +1,102 @@
+import type { JSX } from 'preact';
+import type { Message, Run } from '../../../actors/api/shapes.ts';
+import { clockTime, figure, sentenceCase, words } from '../parts/format.ts';
+import { Time } from '../parts/time.tsx';
+import { CallStep } from './call-step.tsx';
+import type { Entry, EventOf } from './journal.ts';
+import { Step } from './step.tsx';
+
+export function EntryView({ entry, run }: { entry: Entry; run: Run }): JSX.Element | null {
+  switch (entry.type) {
+    case 'message':
+      return <Said message={entry} agent={run.agent} guardReason={run.guardReason} />;
+    case 'call':
+      return <CallStep call={entry} run={run} />;
+    case 'think':
+      return <ThinkStep card={entry} />;
+    case 'reflect':
+      return <ReflectStep card={entry} />;
+    default: {
+      const note = noteOf(entry);
+      return note ? <p class="divider">{note}</p> : null;
+    }
+  }
+}
+
+function noteOf(entry: Entry): string | undefined {
+  switch (entry.type) {
+    case 'retry':
+      return `The model failed, and is asked again at ${clockTime(entry.until)}: ${entry.reason}`;
+    case 'compacted':
+      return `History compacted from ${figure(entry.tokensBefore)} to ${figure(entry.tokensAfter)} tokens`;
+    case 'run.paused':
+      return `Paused at ${clockTime(entry.at)}`;
+    case 'run.resumed':
+      return `Resumed at ${clockTime(entry.at)}`;
+    case 'run.corrected':
+      return `A late result from ${entry.tool}: ${entry.summary}`;
+    case 'run.ended':
+      return entry.status === 'cancelled' ? `Cancelled at ${clockTime(entry.at)}` : undefined;
+    default:
+      return undefined;
+  }
+}
+
+interface SaidProps {
+  message: Message;
+  agent: string;
+  guardReason?: string;
+}
+
+export function Said({ message: { role, kind, text, at }, agent, guardReason }: SaidProps): JSX.Element {
+  const labels: Partial<Record<Message['kind'], string>> = {
+    steer: 'steer',
+    answer: 'answer',
+    question: 'question',
+    guarded: guardReason ? `guarded answer: ${words(guardReason)}` : 'guarded answer',
+  };
+  return (
+    <div class={`said ${kind}`}>
+      <span class="speaker">
+        <strong>{role === 'user' ? 'User' : agent}</strong>
+        {labels[kind]}
+        <Time at={at} format={clockTime} />
+      </span>
+      <p dir="auto">{text}</p>
+    </div>
+  );
+}
+
+function ThinkStep({ card }: { card: EventOf<'think'> }): JSX.Element {
+  const { goal, assumptions, checks, perspectives, missingPerspectives } = card;
+  const notConsidered = missingPerspectives.map(words).join(', ');
+  return (
+    <Step name="Think" gist={goal}>
+      <CardFields fields={{ goal, assumptions, checks, ...perspectives, notConsidered }} />
+    </Step>
+  );
+}
+
+function ReflectStep({ card }: { card: EventOf<'reflect'> }): JSX.Element {
+  const { conclusion, betterWay } = card;
+  const sideEffects = card.sideEffects.length > 0 ? card.sideEffects : 'None reported';
+  return (
+    <Step name="Reflect" gist={conclusion} aside={<small>{Math.round(card.confidence * 100)}% sure</small>}>
+      <CardFields fields={{ conclusion, sideEffects, betterWay }} />
+    </Step>
+  );
+}
+
+function CardFields({ fields }: { fields: Record<string, string | string[] | undefined> }): JSX.Element {
+  const filled = Object.entries(fields).filter(([, value]) => value?.length);
+  return (
+    <dl class="fields">
+      {filled.map(([name, value]) => (
+        <>
+          <dt>{sentenceCase(name)}</dt>
+          <dd dir="auto">{[value].flat().join('\n')}</dd>
+        </>
+      ))}
+    </dl>
+  );
+}

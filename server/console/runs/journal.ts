@@ -1,0 +1,80 @@
+// A run's events, folded into what its screen shows.
+import type { DeltaEvent, RunEvent, StoredEvent } from '../../../actors/api/events.ts';
+
+export type EventOf<Type extends StoredEvent['type']> = Extract<StoredEvent, { type: Type }>;
+
+/** The events of one call, as one entry. */
+export interface Call {
+  type: 'call';
+  id: number;
+  at: string;
+  callId: string;
+  tool: string;
+  decided?: EventOf<'call.decided'>;
+  opened?: EventOf<'request.opened'>;
+  closings: EventOf<'request.closed'>[];
+  started?: EventOf<'call.started'>;
+  ended?: EventOf<'call.ended'>;
+}
+
+export type Entry = StoredEvent | Call;
+
+/** Text on its way from the model. `end` is the offset that the next piece should have. */
+export interface Draft {
+  text: string;
+  end: number;
+}
+
+export interface Journal {
+  events: StoredEvent[];
+  drafts: Partial<Record<DeltaEvent['type'], Draft>>;
+}
+
+export const EMPTY_JOURNAL: Journal = { events: [], drafts: {} };
+
+export function withEvents(journal: Journal, arrived: RunEvent[]): Journal {
+  let { drafts } = journal;
+  const stored: StoredEvent[] = [];
+  for (const event of arrived) {
+    if (event.id === undefined) {
+      drafts = { ...drafts, [event.type]: withDelta(drafts[event.type], event) };
+      continue;
+    }
+    stored.push(event);
+    // The reply is over. Either a message now holds its text, or that text was never an answer.
+    if (event.type !== 'message' || event.role !== 'user') drafts = {};
+  }
+  return { events: stored.length > 0 ? [...journal.events, ...stored] : journal.events, drafts };
+}
+
+function withDelta(draft: Draft | undefined, { text, offset }: DeltaEvent): Draft {
+  const end = offset + text.length;
+  if (offset === 0) return { text, end };
+  if (offset === draft?.end) return { text: draft.text + text, end };
+  const beforeGap = draft && draft.end < offset ? `${draft.text} ` : '';
+  return { text: `${beforeGap}… ${text}`, end };
+}
+
+export function entriesOf(events: StoredEvent[]): Entry[] {
+  const entries: Entry[] = [];
+  const calls = new Map<string, Call>();
+
+  function callOf({ id, at }: StoredEvent, { callId, tool }: Pick<Call, 'callId' | 'tool'>): Call {
+    const known = calls.get(callId);
+    if (known) return known;
+    const call: Call = { type: 'call', id, at, callId, tool, closings: [] };
+    calls.set(callId, call);
+    entries.push(call);
+    return call;
+  }
+
+  for (const event of events) {
+    if (event.type === 'call.decided') callOf(event, event).decided = event;
+    else if (event.type === 'call.started') callOf(event, event).started = event;
+    else if (event.type === 'call.ended') callOf(event, event).ended = event;
+    else if (event.type === 'request.opened') callOf(event, event.request).opened = event;
+    else if (event.type === 'request.closed') calls.get(event.callId)?.closings.push(event);
+    else entries.push(event);
+  }
+  return entries;
+}
