@@ -163,6 +163,6 @@ function explain({ decided, closed, attempt }: CallView, { outcome, loss }: Call
     case 'unknown':
       return `${LOSSES[loss ?? 'cancel']} Nobody knows whether it was applied.`;
     default:
-      return LOSSES[loss ?? 'crash'];
+      return LOSSES[outcome === 'timed_out' ? 'timeout' : (loss ?? 'crash')];
   }
 }
