@@ -16,7 +16,8 @@ type Check = (value: Json, node: JsonObject) => OutputUnit[];
 
 export function fromJsonSchema(input: Record<string, unknown>): Schema {
   const json = jsonCopy(input);
-  if ('~standard' in input || '_def' in input) {
+  // What `z.toJSONSchema` returns has a `~standard` too.
+  if (('~standard' in input && !('$schema' in input)) || '_def' in input) {
     throw new Error('The schema is from another library, or from zod before 4. Use zod 4 or JSON Schema.');
   }
   if (!isJsonObject(json)) throw new Error('The schema must be a JSON Schema object, with no cycles.');
