@@ -26,7 +26,10 @@ export async function briefingFor(
 ): Promise<Briefing> {
   const { knownTools, previousRequest } = state.view;
   const isMatched = agent.registry.size > agent.limits.exposedTools;
-  const basis = `${agent.registry.revision} ${isMatched ? `${run.requests.length} ${[...knownTools].join()}` : ''}`;
+  const interests = isMatched
+    ? [run.requests.length, run.goals.filter(({ source }) => source === 'caller').length, ...knownTools]
+    : [];
+  const basis = `${agent.registry.revision} ${interests.join()}`;
   const earlier = kept.get(run);
   if (earlier?.basis === basis) return earlier.briefing;
 
