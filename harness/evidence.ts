@@ -72,18 +72,19 @@ export interface Shown {
   output?: Json;
   error?: string;
   notes?: string[];
+  /** The name under which the model has `read_evidence`. */
+  reader?: string;
 }
 
 /** The tool result that the model reads: the evidence id, then the output as it was returned. */
 export function shownText(
-  { evidenceId, outcome, summary, output, error, notes = [] }: Shown,
+  { evidenceId, outcome, summary, output, error, notes = [], reader = 'read_evidence' }: Shown,
   chars: number,
 ): string {
   const body = headAndTail(
     textOf(output),
     chars,
-    (from, count) =>
-      `${count} characters left out: read_evidence has them, in ${evidenceId} from offset ${from}`,
+    (from, count) => `${count} characters left out: ${reader} has them, in ${evidenceId} from offset ${from}`,
   );
   const result =
     outcome === 'succeeded'

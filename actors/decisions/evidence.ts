@@ -5,6 +5,7 @@ import { isMutation } from '../../guardrails/tiers.ts';
 import type { Outcome } from '../../guardrails/types.ts';
 import { clip } from '../../guardrails/wording.ts';
 import { type CallResult, textOf } from '../../harness/evidence.ts';
+import { controlAlias } from '../../harness/planner/controls.ts';
 import { CRASH_LOOP } from '../../machines/agent-loop.ts';
 import type { CallEnding } from '../../machines/tool-call.ts';
 import type { Resolution } from '../api/events.ts';
@@ -111,9 +112,10 @@ function record(draft: Draft, ending: CallEnding): { outcome: Outcome; arms: boo
       'It may have been applied before it failed. Check before you repeat it.',
     repeats >= WARN_FROM_REPEATS &&
       `This call has now given the same result ${repeats} times. Try something else, or answer.`,
-    arms && 'Reflect on this result before you answer.',
+    arms && `Call ${controlAlias('reflect', agent?.registry)} on this result before you answer.`,
   ].filter((note) => typeof note === 'string');
   const cause = result?.error ? `It threw: ${clip(result.error, 300)}` : LOSSES[ending.loss ?? 'cancel'];
+  const reader = controlAlias('read_evidence', agent?.registry);
   write(draft, call, {
     outcome,
     mayHaveApplied: isUncertain,
@@ -125,6 +127,7 @@ function record(draft: Draft, ending: CallEnding): { outcome: Outcome; arms: boo
     own: {
       sameness,
       notes: notes.length > 0 ? notes : undefined,
+      reader: reader === 'read_evidence' ? undefined : reader,
       doubt: leavesDoubt
         ? `An earlier call of ${call.tool}, with ${clip(JSON.stringify(call.input), 300)}, may have been applied. ${cause}`
         : undefined,

@@ -37,10 +37,13 @@ export function addGoals(draft: Draft, existing: readonly Goal[], inputs: readon
   }
   if (goals.length === 0) return;
   draft.write({ type: 'goals', goals });
-  draft.write({
-    type: 'noted',
-    text: `Close each of these goals with plan before you answer.\n${listOpen(goals)}`,
-  });
+  draft.write({ type: 'noted', text: remindOf(goals) });
+}
+
+/** It names no tool, since a process that does not know the agent may write it. The instructions say which. */
+export function remindOf(goals: readonly Goal[]): string {
+  const open = listOpen(goals);
+  return open && `Close each of these goals before you answer.\n${open}`;
 }
 
 export function listOpen(goals: readonly Goal[]): string {

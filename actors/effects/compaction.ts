@@ -3,7 +3,8 @@ import { clip } from '../../guardrails/wording.ts';
 import { headAndTail } from '../../harness/evidence.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
 import { estimateTokens } from '../../harness/models/tokens.ts';
-import { listOpen } from '../decisions/prepare.ts';
+import { controlAlias } from '../../harness/planner/controls.ts';
+import { remindOf } from '../decisions/prepare.ts';
 import type { Compaction } from '../journal/entries.ts';
 import { compacted, isPinned, PREVIEW_CHARS, sizeOf, type Turn, withResultsCut } from '../journal/turns.ts';
 import { briefingFor } from './briefing.ts';
@@ -71,12 +72,12 @@ async function choose(
 
   const old = movable.filter(({ id }) => id <= through);
   const notes = await summarize(launch, old, budget, usages);
-  const open = listOpen(launch.run.goals);
+  const reader = controlAlias('read_evidence', launch.agent.registry);
   const text = [
-    'The earlier history was compacted into these notes. read_evidence still has every result.',
+    `The earlier history was compacted into these notes. ${reader} still has every result.`,
     notes,
     describeProgress(launch.run),
-    ...(open ? [`Close these goals with plan:\n${open}`] : []),
+    remindOf(launch.run.goals),
   ].join('\n\n');
   return { ...previews, summary: { through, text } };
 }

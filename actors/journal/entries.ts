@@ -40,6 +40,8 @@ interface Own {
   'call.ended': {
     /** Said to the model after the result. */
     notes?: string[];
+    /** What `read_evidence` is called, if a user's tool has that name. */
+    reader?: string;
     /** Equal for the same call with the same result. */
     sameness?: string;
     /** Why the tool's next call must ask a person. */

@@ -48,9 +48,10 @@ export class Transcript {
       case 'acknowledged':
         return this.#answer({ actionId: entry.actionId, text: entry.text });
       case 'call.ended': {
-        const text = shownText({ ...entry, notes: entry.own?.notes }, this.#shownChars);
+        const { notes, reader } = entry.own ?? {};
+        const text = shownText({ ...entry, notes, reader }, this.#shownChars);
         if (this.#open?.actions.includes(entry.callId)) {
-          return this.#answer({ actionId: entry.callId, text, evidenceId: entry.evidenceId });
+          return this.#answer({ actionId: entry.callId, text, evidenceId: entry.evidenceId, reader });
         }
         // A fault of the whole reply, which has no call to answer.
         return void this.inbox.push({ id, kind: 'note', text });

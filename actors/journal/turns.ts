@@ -9,6 +9,7 @@ export interface Result {
   actionId: string;
   text: string;
   evidenceId?: string;
+  reader?: string;
 }
 
 /** `id` is that of the entry which brought it into the transcript. */
@@ -75,7 +76,8 @@ export function withResultsCut(turn: Turn, chars: number): Turn {
   if (turn.kind !== 'exchange') return turn;
   const results = turn.results.map((result) => {
     if (result.text.length <= chars + MARKER_CHARS) return result;
-    const gap = result.evidenceId ? `shortened: read_evidence has all of ${result.evidenceId}` : 'shortened';
+    const { evidenceId, reader = 'read_evidence' } = result;
+    const gap = evidenceId ? `shortened: ${reader} has all of ${evidenceId}` : 'shortened';
     return { ...result, text: headAndTail(result.text, chars, () => gap) };
   });
   return { ...turn, results };

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { planCard } from '../../guardrails/goals.ts';
 import { reflectCard, thinkCard } from '../../guardrails/reflect.ts';
+import type { Registry } from '../registry/registry.ts';
 import { compileSchema, type Schema } from '../schema.ts';
 
 const search = z.object({ query: z.string().min(1) });
@@ -45,6 +46,13 @@ export const CONTROLS = {
 
 export type ControlName = keyof typeof CONTROLS;
 export type ControlInput<Name extends ControlName> = z.infer<(typeof CONTROLS)[Name]['input']>;
+
+/** A user's tool keeps its name, so it is the control tool that steps aside. */
+export function controlAlias(control: string, registry: Registry | undefined): string {
+  let name = control;
+  while (registry?.get(name)) name = `detent_${name}`;
+  return name;
+}
 
 const schemas = new Map<ControlName, Schema>();
 

@@ -4,7 +4,7 @@ import type { Agent } from '../agent.ts';
 import { estimateTokens } from '../models/tokens.ts';
 import type { Registered, Registry } from '../registry/registry.ts';
 import type { Schema } from '../schema.ts';
-import { CONTROLS, type ControlName, controlSchema } from './controls.ts';
+import { CONTROLS, type ControlName, controlAlias, controlSchema } from './controls.ts';
 import { plannerInstructions } from './instructions.ts';
 
 /** What a name that the model wrote stands for. */
@@ -60,11 +60,8 @@ export class Exposure {
     this.tokens = estimateTokens(this.instructions) + estimateTokens(JSON.stringify(this.tools));
   }
 
-  /** A user's tool keeps its name, so it is the control tool that steps aside. */
   nameOf(control: string): string {
-    let name = control;
-    while (this.#registry.get(name)) name = `detent_${name}`;
-    return name;
+    return controlAlias(control, this.#registry);
   }
 
   resolve(written: string): Target | undefined {
