@@ -73,13 +73,12 @@ async function choose(
   const old = movable.filter(({ id }) => id <= through);
   const notes = await summarize(launch, old, budget, usages);
   const reader = controlAlias('read_evidence', launch.agent.registry);
-  const text = [
-    `The earlier history was compacted into these notes. ${reader} still has every result.`,
-    notes,
+  const facts = [
+    `${reader} still has every result.`,
     describeProgress(launch.run),
     remindOf(launch.run.goals),
-  ].join('\n\n');
-  return { ...previews, summary: { through, text } };
+  ];
+  return { ...previews, summary: { through, notes, facts: facts.join('\n').trimEnd() } };
 }
 
 /** The latest turns that fit. The model has yet to read the last results, so they are cut no more than needed. */
@@ -139,8 +138,11 @@ async function summarize(
 ): Promise<string> {
   const notesTokens = budget * SUMMARY_SHARE;
   const system = `${SUMMARIZE} Write at most ${Math.round(notesTokens / 2)} words.`;
-  let notes = '';
-  for (const piece of piecesOf(turns, budget)) {
+  // As one more excerpt, an earlier summary would lose most of itself each time.
+  const earlier = turns.filter((turn) => turn.kind === 'note').find((note) => note.notes !== undefined);
+  const history = turns.filter((turn) => turn !== earlier);
+  let notes = cutToTokens(earlier?.notes ?? '', notesTokens);
+  for (const piece of piecesOf(history, budget)) {
     const text = `Notes so far:\n${notes || '(none)'}\n\nNext part of the history:\n${piece}`;
     const result = await askModel(launch, {
       prompt: [
@@ -155,7 +157,10 @@ async function summarize(
       ? result.reply.parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('')
       : '';
     if (written.trim() === '')
-      return cutToTokens([notes, ...turns.map((turn) => excerpt(turn, 120))].join('\n').trim(), notesTokens);
+      return cutToTokens(
+        [notes, ...history.map((turn) => excerpt(turn, 120))].join('\n').trim(),
+        notesTokens,
+      );
     notes = cutToTokens(written.trim(), notesTokens);
   }
   return notes;

@@ -28,8 +28,8 @@ export interface FrozenCall {
 export interface Compaction {
   /** Results up to here become previews. */
   previewThrough: number;
-  /** Turns up to here become the summary. The current run's requests stay. */
-  summary?: { through: number; text: string };
+  /** Turns up to here become the notes, and Detent's own `facts` follow. The current run's requests stay. */
+  summary?: { through: number; notes: string; facts: string };
   /** Every other result is cut to this. */
   resultChars?: number;
 }

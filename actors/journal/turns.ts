@@ -15,7 +15,8 @@ export interface Result {
 /** `id` is that of the entry which brought it into the transcript. */
 export type Turn = { id: number } & (
   | { kind: 'user'; runId: string; text: string }
-  | { kind: 'note'; text: string }
+  /** Of a summary, `notes` is the part that the next one starts from. */
+  | { kind: 'note'; text: string; notes?: string }
   | { kind: 'exchange'; parts: Part[]; results: Result[] }
 );
 
@@ -92,9 +93,11 @@ export function compacted(
     withResultsCut(turn, turn.id <= previewThrough ? PREVIEW_CHARS : (resultChars ?? Infinity)),
   );
   if (!summary) return shortened;
+  const { through, notes, facts } = summary;
+  const text = `The earlier history was compacted into these notes.\n\n${notes}\n\n${facts}`;
   return [
-    ...shortened.filter((turn) => turn.id <= summary.through && isPinned(turn, runId)),
-    { id: summary.through, kind: 'note', text: summary.text },
-    ...shortened.filter((turn) => turn.id > summary.through),
+    ...shortened.filter((turn) => turn.id <= through && isPinned(turn, runId)),
+    { id: through, kind: 'note', text, notes },
+    ...shortened.filter((turn) => turn.id > through),
   ];
 }
