@@ -15,6 +15,7 @@ type Said = NonNullable<Acknowledgement['carried']>;
 
 const CALL_AS_TEXT =
   'You wrote a tool call as text, so nothing ran. Make a real tool call, or answer in prose.';
+const STALE = 'Read what follows, then give your whole reply.';
 const NOT_YET = 'What you wrote for the user was not delivered: read these results first.';
 
 /** Turns the Planner's reply into frozen calls or an answer, and loses none of its actions. */
@@ -51,26 +52,29 @@ export async function normalizeReply(draft: Draft): Promise<void> {
     reading.isAnswer ? reading.text : undefined,
   );
   const flaw = said && (isWrittenCall ? CALL_AS_TEXT : flawIn(draft, said));
+  const facts = said && factsOf(draft, said);
   draft.send(draft.loop, {
     type: 'normalized',
     calls: calls.flatMap(({ call: { id, digest, readOnly, retrieval } }) =>
       digest ? { id, digest, readOnly, retrieval } : [],
     ),
-    answer: said && {
-      ...factsOf(draft, said),
+    answer: facts && {
+      ...facts,
       flawed: flaw ? (isWrittenCall && wroteCallBefore ? 'again' : 'once') : undefined,
     },
     reflected,
     faulty: calls.some(({ kind }) => kind === 'invalid'),
   });
 
+  if (!said) return;
+
   const objection = draft.tree.loop?.getSnapshot().context.objection;
-  if (objection)
-    draft.write({
-      type: 'noted',
-      text: `That was not delivered. ${remedyFor(objection, draft, exposure, flaw)}`,
-    });
-  else if (said) draft.answer = { text: said.text };
+  // Whatever else stands in the way, a model must not go on believing that it made a call.
+  const remedy = isWrittenCall
+    ? CALL_AS_TEXT
+    : objection && remedyFor(objection, draft, exposure, said, flaw);
+  if (!objection && !facts?.stale) draft.answer = { text: said.text };
+  else draft.write({ type: 'noted', text: `That was not delivered. ${remedy ?? STALE}`, isFirst: true });
 }
 
 function read(draft: Draft, planned: Planned): Reading {
@@ -158,10 +162,13 @@ function factsOf({ run: { goals }, view }: Draft, { kind }: Said): Answer {
   };
 }
 
-function remedyFor(objection: Objection, draft: Draft, exposure: Exposure, flaw = ''): string {
+function remedyFor(objection: Objection, draft: Draft, exposure: Exposure, said: Said, flaw = ''): string {
   switch (objection) {
-    case 'reflection_missing':
-      return `You have changed something and not reflected on the result. Call ${exposure.nameOf('reflect')}, with your reply in its answer.`;
+    case 'reflection_missing': {
+      const then =
+        said.kind === 'question' ? `then ${exposure.nameOf('ask_user')}` : 'with your reply in its answer';
+      return `You have changed something and not reflected on the result. Call ${exposure.nameOf('reflect')}, ${then}.`;
+    }
     case 'goals_open':
       return `These goals are open. Finish them, then close them with ${exposure.nameOf('plan')}:\n${listOpen(draft.run.goals)}`;
     case 'evaluation_failed':

@@ -71,8 +71,8 @@ type Internal =
   | { type: 'spent'; usage: TokenUsage }
   /** The result of one of the Planner's own actions. */
   | { type: 'acknowledged'; actionId: string; text: string; found?: string[] }
-  /** Detent tells the model something, at the next Planner step. */
-  | { type: 'noted'; text: string }
+  /** Detent tells the model something, at the next Planner step. A word on its last reply goes first. */
+  | { type: 'noted'; text: string; isFirst?: true }
   /** What waited for the next Planner step joins the transcript. */
   | { type: 'joined' }
   | { type: 'edited'; callId: string; input: JsonObject; digest: string }

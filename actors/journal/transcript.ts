@@ -37,7 +37,7 @@ export class Transcript {
         if (entry.kind === 'steer') this.inbox.push({ id, kind: 'user', runId, text: entry.text });
         return;
       case 'noted':
-        return void this.inbox.push({ id, kind: 'note', text: entry.text });
+        return void this.inbox[entry.isFirst ? 'unshift' : 'push']({ id, kind: 'note', text: entry.text });
       case 'joined':
         for (const turn of this.inbox.splice(0)) this.#push({ ...turn, id });
         return;
