@@ -23,6 +23,7 @@ export interface RunView {
   /** Why Policy stopped the run, if it did. */
   refusal?: string;
   lastFailure?: string;
+  /** In its latest reply. */
   wroteCallAsText?: boolean;
   isPaused?: boolean;
 }
@@ -96,7 +97,7 @@ export class SessionView {
         return count(run, entry.usage);
       case 'replied':
         count(run, entry.usage);
-        run.wroteCallAsText ||= entry.isCallAsText;
+        run.wroteCallAsText = entry.isCallAsText;
         for (const call of entry.calls) this.#freeze(run, call);
         return;
       case 'acknowledged':
