@@ -10,6 +10,7 @@ export type Evaluation = { ok: true; object?: Json } | { ok: false; flaw: string
 
 interface Checks {
   hasEvidence(id: string): boolean;
+  isTool?(name: string): boolean;
   output?: z.ZodType;
 }
 
@@ -23,7 +24,7 @@ export function evaluate(text: string, checks: Checks): Evaluation {
   if (text.trim() === '') return flawed('The answer is empty. Write your reply to the user.');
   if (checks.output) return evaluateObject(text, checks.output, checks);
   const prose = text.replaceAll(CODE, '…');
-  const flaw = leakIn(text, prose) ?? falseCitationIn(prose, checks);
+  const flaw = leakIn(text, prose, checks) ?? falseCitationIn(prose, checks);
   return flaw ? flawed(flaw) : { ok: true };
 }
 
@@ -49,8 +50,9 @@ function evaluateObject(text: string, output: z.ZodType, checks: Checks): Evalua
   }
 }
 
-function leakIn(text: string, prose: string): string | undefined {
-  if (isCallAsText(text, isControlAction) || endsInCall(prose)) {
+function leakIn(text: string, prose: string, checks: Checks): string | undefined {
+  const isKnown = (name: string): boolean => isControlAction(name) || checks.isTool?.(name) === true;
+  if (isCallAsText(text, isKnown) || endsInCall(prose)) {
     return 'The answer holds a call written as text, which does not run. Make the call, or answer in plain words.';
   }
   const token = CONTROL_TOKEN.exec(prose)?.[0];

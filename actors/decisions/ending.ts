@@ -8,7 +8,7 @@ import type { Draft } from '../host/draft.ts';
 import { joinInbox } from './prepare.ts';
 
 const EXPLAIN =
-  'Tell the user in a few plain sentences what was done, what was not, and what they can do next. Call no tool, and do not claim that the task is complete.';
+  'Tell the user in a few plain sentences what was done, what was not, and what they can do next. Do not claim that the task is complete, and call no tool until they write again.';
 
 /** Evaluate's checks. Only a plain answer has to fit the agent's `output`. */
 export function checkAnswer(
@@ -17,7 +17,11 @@ export function checkAnswer(
   text: string,
 ): Evaluation {
   const output = kind === 'answer' ? agent.definition.output : undefined;
-  return evaluate(text, { hasEvidence: (id) => view.evidence.has(id), output });
+  return evaluate(text, {
+    hasEvidence: (id) => view.evidence.has(id),
+    isTool: (name) => agent.registry.get(name) !== undefined,
+    output,
+  });
 }
 
 function factsOf({ run }: Draft, reason: GuardReason): string {
