@@ -10,6 +10,8 @@ import { joinInbox } from './prepare.ts';
 const EXPLAIN =
   'Tell the user in a few plain sentences what was done, what was not, and what they can do next. Do not claim that the task is complete, and call no tool until they write again.';
 
+const CANCELLED = 'The user cancelled that request. Do not go on with it unless they ask again.';
+
 /** Evaluate's checks. Only a plain answer has to fit the agent's `output`. */
 export function checkAnswer(
   { agent, view }: Draft,
@@ -77,6 +79,8 @@ export function closeRun(draft: Draft): void {
   const ending = toEnding(draft, session.getSnapshot().context.ending ?? { status: 'cancelled' });
   if (ending.outputKind)
     draft.write({ type: 'message', role: 'assistant', kind: ending.outputKind, text: ending.output ?? '' });
+  // Its request stays in the history, where it would read as work still to do.
+  if (ending.status === 'cancelled') draft.write({ type: 'noted', text: CANCELLED });
   draft.write({ type: 'run.ended', ...ending });
   draft.answer = undefined;
   draft.send(session, { type: 'closed' });
