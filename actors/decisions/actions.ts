@@ -1,7 +1,7 @@
 // From what the model wrote to a list of actions: each one frozen, the Planner's own, or invalid.
 import { messageOf } from '../../guardrails/errors.ts';
 import { isJsonObject } from '../../guardrails/json.ts';
-import { readActions } from '../../guardrails/normalize/actions.ts';
+import { isControlAction, readActions } from '../../guardrails/normalize/actions.ts';
 import { parseArguments } from '../../guardrails/normalize/arguments.ts';
 import { flattenThink } from '../../guardrails/reflect.ts';
 import { derivedTier } from '../../guardrails/tiers.ts';
@@ -21,6 +21,8 @@ export interface Written {
   name: string;
   args: unknown;
   cutOff?: true;
+  /** Under `protocol: 'json'`, the name stood in `action`, where only a control's belongs. */
+  isAction?: true;
 }
 
 /** `name` and `shown` are how the action appears in the history, which must stay valid whatever was written. */
@@ -50,7 +52,11 @@ export function readReply(
   const answer = actions.findLast(({ control, name }) => control && name === 'answer');
   const written = actions
     .filter(({ control, name }) => !(control && name === 'answer'))
-    .map(({ control, name, args }) => ({ name: control ? exposure.nameOf(name) : name, args }));
+    .map(({ control, name, args }) => ({
+      name: control && isControlAction(name) ? exposure.nameOf(name) : name,
+      args,
+      isAction: control,
+    }));
   if (!answer && written.length === 0)
     return { problem: 'Your reply held no action. Call a tool, or answer.' };
   const said = answer && isJsonObject(answer.args) ? (answer.args.text ?? answer.args.answer ?? '') : '';
@@ -100,6 +106,8 @@ export async function toAction(
     call: callOf(id, written, target, shown),
   });
   if (!target) return invalid(exposure.explainUnknown(written.name));
+  if (written.isAction && 'registered' in target)
+    return invalid(`That is a tool. Call it with {"action":"call","tool":"${name}","args":{…}}.`);
   if (!parsed.ok) return invalid(parsed.problem);
 
   const isThought = 'control' in target && target.control === 'think';
