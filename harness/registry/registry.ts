@@ -109,7 +109,7 @@ export class Registry {
     if (this.#entries.size >= this.#maxTools) {
       throw new DetentError(
         'too_large',
-        `Tool "${name}" is past the limit of ${this.#maxTools} tools for an agent. Remove some, or raise the limit.`,
+        `Tool "${name}" is past the limit of ${this.#maxTools} tools for an agent. Remove some, or raise limits.toolsPerAgent.`,
       );
     }
   }
