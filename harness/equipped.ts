@@ -10,6 +10,7 @@ import {
 } from './agent.ts';
 import { languageModel, type Model } from './models/providers.ts';
 import { Exposure } from './planner/exposure.ts';
+import type { Match } from './registry/matcher.ts';
 import { Registry } from './registry/registry.ts';
 
 /** What a session has asked for and used, from which its tools are chosen. */
@@ -56,6 +57,17 @@ export class EquippedAgent {
     );
   }
 
+  /** The tools to show for a request: the pinned ones, then the best matches, up to the limit. */
+  async match(text: string): Promise<Match[]> {
+    const { registry, limits } = this;
+    const matches = await registry.match(text, limits.exposedTools);
+    if (registry.size <= limits.exposedTools) return matches;
+    const pinned = registry.list().flatMap(({ name, registered }) => (registered?.tool.pinned ? name : []));
+    const scoreOf = (name: string): number => matches.find((match) => match.name === name)?.score ?? 0;
+    const names = new Set([...pinned, ...matches.map(({ name }) => name)]);
+    return [...names].slice(0, limits.exposedTools).map((name) => ({ name, score: scoreOf(name) }));
+  }
+
   /** Every tool while they all fit. Above that, the best matches and those already used. */
   async expose(interests: () => Interests): Promise<Exposure> {
     const { registry, limits } = this;
@@ -67,7 +79,7 @@ export class EquippedAgent {
       return this.#everything.exposure;
     }
     const { requests, known } = interests();
-    const matches = await Promise.all(requests.map((text) => registry.match(text, limits.exposedTools)));
+    const matches = await Promise.all(requests.map((text) => this.match(text)));
     const best = [...new Set(matches.flat().map(({ name }) => name))].slice(0, limits.exposedTools);
     // Sorted, so that using a known tool again does not reorder the list and miss the provider's cache.
     return this.#exposureOf(new Set([...best, ...known.slice(-2 * limits.exposedTools).sort()]));

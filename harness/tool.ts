@@ -48,6 +48,8 @@ export interface ToolDefinition<Input, Schema> {
   readOnly?: boolean;
   /** Running it twice with one `callId` is harmless, so Detent may run it again after a crash. */
   idempotent?: boolean;
+  /** Shown to the model whatever the request, when the agent has more tools than it can show. */
+  pinned?: boolean;
   timeoutMs?: number;
   /** Change it to supersede the approvals that wait on the old behaviour. */
   version?: string | number;
@@ -123,7 +125,7 @@ function mistakeIn(tool: Tool): string | undefined {
   if (!(timeoutMs > 0 && timeoutMs <= LONGEST_TIMER_MS)) {
     return `timeoutMs must be above 0 and at most ${LONGEST_TIMER_MS}`;
   }
-  const flag = (['readOnly', 'idempotent', 'workspaceBound'] as const).find(
+  const flag = (['readOnly', 'idempotent', 'workspaceBound', 'pinned'] as const).find(
     (key) => tool[key] !== undefined && typeof tool[key] !== 'boolean',
   );
   return flag && `${flag} must be true or false`;

@@ -34,6 +34,5 @@ export async function exposureOf(
 ): Promise<{ name: string; score: number }[]> {
   if (typeof text !== 'string') throw new DetentError('invalid_input', 'The request to match must be text.');
   checkSize(text, 'The request', services.limits, 'inputBytes');
-  const { registry, limits } = await loadedAgent(services, agent);
-  return registry.match(text, limits.exposedTools);
+  return (await loadedAgent(services, agent)).match(text);
 }

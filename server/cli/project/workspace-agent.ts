@@ -31,12 +31,12 @@ export async function workspaceAgent(project: Project, model: Agent['model']): P
   return defineAgent({
     model,
     instructions: INSTRUCTIONS,
-    tools: workspaceTools(workspace, { hidden }),
+    // Pinned, or one large MCP server would crowd out read_file.
+    tools: workspaceTools(workspace, { hidden }).map((tool) => ({ ...tool, pinned: true })),
     knowledge: folderKnowledge(workspace, { hidden }),
     plugins,
     budget: { actions: 1000 },
-    // At the usual 16, one MCP server is enough to crowd out read_file.
-    limits: { exposedTools: 64 },
+    limits: { exposedTools: 40 },
     // Last, because it may write to the store, which bad input must not.
     name: await workspaceAgentName(project),
   });
