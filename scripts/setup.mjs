@@ -13,6 +13,7 @@ const TEST_PROGRAMS = {
   bwrap: 'bubblewrap',
   chromium: 'chromium',
   git: 'git',
+  tmux: 'tmux',
 };
 
 function say(text) {
