@@ -84,12 +84,28 @@ export class Reminders {
   }
 
   #options(): { connection: Client; prefix: string; skipVersionCheck: true } {
-    this.#client ??= copyOf(this.#source, {
+    this.#client ??= this.#connect();
+    return { connection: this.#client, prefix: this.#prefix, skipVersionCheck: true };
+  }
+
+  /**
+   * Each BullMQ worker blocks on a duplicate of this client. One that is closed during an outage
+   * connects its duplicate again, and so would keep the process alive for good.
+   */
+  #connect(): Client {
+    const client = copyOf(this.#source, {
       maxRetriesPerRequest: null,
       commandTimeout: undefined,
       enableAutoPipelining: false,
     });
-    return { connection: this.#client, prefix: this.#prefix, skipVersionCheck: true };
+    const duplicate: (...args: never[]) => Client = client.duplicate.bind(client);
+    return Object.assign(client, {
+      duplicate: (...args: never[]): Client => {
+        const copy = duplicate(...args).on('error', ignore);
+        const connect = copy.connect.bind(copy);
+        return Object.assign(copy, { connect: () => (this.#isClosed ? Promise.resolve() : connect()) });
+      },
+    });
   }
 }
 
