@@ -1,29 +1,36 @@
-import type { Run } from 'detent';
+import type { Run, Runtime } from 'detent';
 import { WRITES } from './clerk.ts';
 import type { Line } from './ledger.ts';
 
 /** What is wrong with these runs, going by the ledger. */
-export function audit(acknowledged: string[], runs: Run[], ledger: Line[]) {
+export async function audit(client: Runtime, acknowledged: string[], runs: Run[], ledger: Line[]) {
   const linesByRun = Map.groupBy(ledger, ({ runId }) => runId);
   const runsById = new Map(runs.map((run) => [run.id, run]));
-  return acknowledged.flatMap((id) => {
+  const problems: string[] = [];
+  for (const id of acknowledged) {
     const run = runsById.get(id);
-    if (!run) return `${id} is lost.`;
-    if (run.output !== 'Done.') return `${id} is stuck, or ended badly: ${JSON.stringify(run)}`;
     const lines = linesByRun.get(id) ?? [];
-    return [...auditWrites(run, lines), ...auditReceipt(run, lines)];
-  });
+    if (!run) problems.push(`${id} is lost.`);
+    else if (run.output !== 'Done.') problems.push(`${id} is stuck, or ended badly: ${JSON.stringify(run)}`);
+    else
+      problems.push(...auditWrites(run, lines, await unknownTools(client, id)), ...auditReceipt(run, lines));
+  }
+  return problems;
 }
 
-function auditWrites({ id, receipt }: Run, lines: Line[]) {
+/** What the model was told, and not the receipt, which a worker that wakes up may have corrected since. */
+async function unknownTools(client: Runtime, runId: string) {
+  const events = await Array.fromAsync(client.events(runId));
+  return events.flatMap((event) =>
+    event.type === 'call.ended' && event.outcome === 'unknown' ? event.tool : [],
+  );
+}
+
+function auditWrites({ id, receipt }: Run, lines: Line[], unknown: string[]) {
   return WRITES.flatMap((tool, step) => {
     const times = lines.filter((line) => line.step === step).length;
-    // A person has settled the doubts about every other tool.
-    const isUnknown =
-      tool === 'note' && receipt.some((line) => line.tool === tool && line.outcome === 'unknown');
-    return times === 1 || (times === 0 && isUnknown)
-      ? []
-      : `Write ${step} of ${id} is in the ledger ${times} times.`;
+    if (times === 1 || (times === 0 && unknown.includes(tool))) return [];
+    return `Write ${step} of ${id} is in the ledger ${times} times. Its receipt: ${JSON.stringify(receipt)}`;
   });
 }
 

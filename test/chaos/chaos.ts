@@ -53,12 +53,13 @@ export async function chaos(plan: Plan) {
 }
 
 async function play(stage: Stage) {
-  const { fleet, ledger, acknowledged, struck, signal } = stage;
+  const { client, fleet, ledger, acknowledged, struck, signal } = stage;
   await storm(stage);
   const askedOfAPerson = await calm(stage);
+  await fleet.stop();
   const runs = await allRuns(stage);
   const lines = read(ledger);
-  const problems = [...fleet.problems, ...audit(acknowledged, runs, lines)];
+  const problems = [...fleet.problems, ...(await audit(client, acknowledged, runs, lines))];
   if (signal.aborted) problems.unshift('It was stopped, or ran out of time, before it had finished.');
   const receipts = runs.flatMap(({ receipt }) => receipt);
   const figures = {
@@ -77,7 +78,7 @@ async function storm(stage: Stage) {
   const faults = FAULTS.flatMap((fault) => Array<Fault>(stage[fault]).fill(fault));
   while (faults.length > 0 && !signal.aborted) {
     const batch = Math.floor((stage.runs - acknowledged.length) / faults.length);
-    const strikeAt = read(ledger).length + randomInt(batch) + 1;
+    const strikeAt = read(ledger).length + randomInt(batch * 3) + 1;
     const starting = Promise.all(
       Array.from({ length: batch }, (_, at) => start(stage, acknowledged.length + at)),
     );

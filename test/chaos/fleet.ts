@@ -1,13 +1,11 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 
 const COMMAND = [
   '--conditions=detent-source',
   join(import.meta.dirname, '../../server/cli/bin.ts'),
   'worker',
-  '--json',
   '--log-level=error',
   `--config=${join(import.meta.dirname, 'detent.config.ts')}`,
 ];
@@ -59,16 +57,20 @@ export class Fleet {
 
   #launch() {
     const env = { PATH: process.env.PATH, DETENT_STORE: this.#storeUrl };
-    const child = spawn(process.execPath, COMMAND, { cwd: this.#folder, env });
+    const child = spawn(process.execPath, COMMAND, {
+      cwd: this.#folder,
+      env,
+      stdio: ['pipe', 'ignore', 'pipe'],
+    });
     this.#children.add(child);
-    let printed = '';
-    child.stdout.on('data', (chunk) => (printed += chunk));
-    createInterface(child.stderr).on('line', (line) => this.problems.push(`A worker logged: ${line}`));
+    let logged = '';
+    child.stderr.on('data', (chunk) => (logged += chunk));
     child.on('close', (status, signal) => {
       this.#children.delete(child);
-      const cameUpWithoutRedis = status === 2 && printed.includes('store_unavailable');
-      if (signal !== 'SIGKILL' && !cameUpWithoutRedis)
-        this.problems.push(`A worker ended by itself with ${status ?? signal}: ${printed}`);
+      const isQuiet = signal === 'SIGKILL' && logged === '';
+      const cameUpWithoutRedis = logged.startsWith('detent: Cannot use Redis');
+      if (!isQuiet && !cameUpWithoutRedis)
+        this.problems.push(`A worker ended with ${status ?? signal}, and logged: ${logged}`);
       if (!this.#isStopped) this.#launch();
     });
   }
