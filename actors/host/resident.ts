@@ -83,12 +83,16 @@ export class Resident {
   async command(change: Change, open?: Job['open']): Promise<void> {
     // A refusal, or a change that does nothing, has no commit to show that the state in memory is old.
     this.#isBehind = true;
+    // Counted until the nudge below, or this resident would be evicted and go on beside its successor.
+    this.#jobs++;
     try {
       await this.#enqueue({ change, open });
     } catch (error) {
       // The caller hears of it, but what was just read, or a commit that did land, may need acting on.
       if (this.#unconfirmed || this.holdsLease) void this.nudge();
       throw error;
+    } finally {
+      this.#jobDone();
     }
   }
 
@@ -134,7 +138,9 @@ export class Resident {
     const isDue = state && (deadlinesOf(state.tree)[0]?.at ?? Infinity) <= env.now();
     if (isDue) void this.nudge();
     if (env.now() - this.#leasedAt < leaseMs / 4) return;
-    if (!(await this.#renew().catch(() => true))) void this.nudge();
+    const isCurrent = await this.#renew().catch(() => true);
+    // Without the lease it may have been evicted meanwhile.
+    if (!isCurrent && this.holdsLease) void this.nudge();
   }
 
   get holdsLease(): boolean {
