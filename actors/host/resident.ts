@@ -288,7 +288,8 @@ export class Resident {
     if (env.now() - this.#leasedAt < leaseMs / 2 && !this.#isBehind) return true;
     let isWanted = false;
     const change: Change = async ({ tree, acts }) => {
-      isWanted = acts && effectsOf(tree).some((effect) => effect.key === key) && (await this.#renew());
+      isWanted = acts && effectsOf(tree).some((effect) => effect.key === key);
+      if (isWanted && !(await this.#renew())) this.#isBehind = true;
     };
     this.#isBehind = true;
     // Asked again, since it may have been frozen once more before it heard the answer.
