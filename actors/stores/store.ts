@@ -58,7 +58,7 @@ export interface Commit {
   lease?: { worker: string; ms: number };
   /** When a worker must look at the session, once nobody holds it. */
   dueAt?: number;
-  /** Since when it has had no unfinished run. */
+  /** Since when it has had no unfinished run. Ignored while a worker holds it. */
   idleSince?: number;
   /** The id of a new run must be free. */
   runs: { id: string; status: RunStatus; isNew: boolean; row: string }[];

@@ -73,7 +73,7 @@ if not (keeps and holder == lease.worker) then
   end
   local held = keeps or (holder and not lease)
   setScore('due:', not held and commit.dueAt)
-  setScore('idle:', commit.idleSince)
+  setScore('idle:', not held and commit.idleSince)
 end
 
 for _, run in ipairs(commit.runs) do

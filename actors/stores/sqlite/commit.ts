@@ -74,7 +74,8 @@ function writeState(
     return;
   }
   const sql = 'UPDATE states SET version = ?, snapshot = ?, due_at = ?, idle_since = ? WHERE session = ?';
-  db.run(sql, version, snapshot, dueAt, idleSince, session);
+  const isHeld = lease ? lease.ms > 0 : Boolean(holder);
+  db.run(sql, version, snapshot, dueAt, isHeld ? null : idleSince, session);
   if (!lease) return;
   const [worker, until] = lease.ms > 0 ? [lease.worker, now + lease.ms] : [null, null];
   db.run('UPDATE states SET holder = ?, lease_until = ? WHERE session = ?', worker, until, session);
