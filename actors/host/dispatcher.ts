@@ -1,4 +1,5 @@
 import { messageOf } from '../../guardrails/errors.ts';
+import { isNewer } from '../stores/format.ts';
 import type { Services } from './services.ts';
 
 export interface DispatcherOptions {
@@ -132,7 +133,8 @@ export class Dispatcher {
     // Asked again, since one may have taken a run before its version was read.
     const stillExpired = new Set(await expired());
     for (const session of sessions) {
-      if (session && stillExpired.has(session.id)) await store.delete(session, session.version);
+      if (!session || !stillExpired.has(session.id) || isNewer(session.snapshot)) continue;
+      await store.delete(session, session.version);
     }
   }
 }

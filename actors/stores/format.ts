@@ -36,3 +36,12 @@ export function decode<Document extends object>(text: string, what: string): Doc
   refuseNewer(format, what);
   return document as Document;
 }
+
+export function isNewer(text: string): boolean {
+  try {
+    decode(text, 'A document');
+    return false;
+  } catch (error) {
+    return !(error instanceof CorruptError);
+  }
+}
