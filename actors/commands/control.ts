@@ -8,7 +8,7 @@ import { noteLostModelCall } from '../effects/model.ts';
 import type { Draft } from '../host/draft.ts';
 import type { Host } from '../host/host.ts';
 import { effectsOf } from '../host/reading.ts';
-import { noSuchSession, restore } from '../host/state.ts';
+import { loadState, noSuchSession, restore } from '../host/state.ts';
 import { stateOf } from '../host/tree.ts';
 import { findRow } from '../queries/runs.ts';
 import { CorruptError } from '../stores/format.ts';
@@ -89,13 +89,17 @@ export function endSession(host: Host, sessionId: string): Promise<void> {
   });
 }
 
-export async function deleteSession({ services: { store } }: Host, sessionId: string): Promise<void> {
+export async function deleteSession({ services }: Host, sessionId: string): Promise<void> {
+  const { store } = services;
   for (;;) {
     const stored = await store.session(sessionId);
     if (!stored) throw noSuchSession(sessionId);
     let runId: string | undefined;
     try {
-      runId = restore(stored).tree.runId;
+      const active = restore(stored).tree.runId;
+      // A run whose journal cannot be read cannot be cancelled either, so it does not count.
+      if (active !== undefined) await loadState(services, sessionId);
+      runId = active;
     } catch (error) {
       // Deleting is the one thing that can be done with a corrupt session. A newer one is left alone.
       if (!(error instanceof CorruptError)) throw error;
