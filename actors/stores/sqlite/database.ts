@@ -19,12 +19,13 @@ function isBusy(error: unknown): boolean {
 
 /** Runs `work`, again while another process has the lock, and turns SQLite's errors into Detent's. */
 async function patiently<Result>(path: string, work: () => Result): Promise<Result> {
-  for (let waitedMs = 0; ; waitedMs += BLOCKING_WAIT_MS * 2) {
+  const giveUpAt = performance.now() + LOCK_WAIT_MS;
+  for (;;) {
     try {
       return work();
     } catch (error) {
       if (error instanceof DetentError) throw error;
-      if (!isBusy(error) || waitedMs >= LOCK_WAIT_MS) {
+      if (!isBusy(error) || performance.now() >= giveUpAt) {
         const remedy =
           'Check that it is a database, that it can be written, and that no other program locks it.';
         throw new DetentError('store_unavailable', `Cannot use ${path}: ${messageOf(error)}. ${remedy}`, {
@@ -42,6 +43,7 @@ export class Database {
   readonly #db: DatabaseSync;
   readonly #statements = new Map<string, StatementSync>();
   #syncs = false;
+  #isLockedOut = false;
 
   private constructor(path: string) {
     this.#path = path;
@@ -82,7 +84,14 @@ export class Database {
     return patiently(this.#path, () => {
       if (sync !== this.#syncs) this.#db.exec(`PRAGMA synchronous = ${sync ? 'FULL' : 'NORMAL'}`);
       this.#syncs = sync;
-      return this.#transaction('BEGIN IMMEDIATE', work);
+      try {
+        const result = this.#transaction('BEGIN IMMEDIATE', work);
+        this.#noteLock(false);
+        return result;
+      } catch (error) {
+        this.#noteLock(isBusy(error));
+        throw error;
+      }
     });
   }
 
@@ -105,6 +114,13 @@ export class Database {
 
   close(): void {
     if (this.isFile) this.#db.close();
+  }
+
+  /** Once one write has waited in vain, the others do not block the event loop to learn the same. */
+  #noteLock(isLockedOut: boolean): void {
+    if (isLockedOut === this.#isLockedOut) return;
+    this.#isLockedOut = isLockedOut;
+    this.#db.exec(`PRAGMA busy_timeout = ${isLockedOut ? 0 : BLOCKING_WAIT_MS}`);
   }
 
   #prepareFile(): void {
