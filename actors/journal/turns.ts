@@ -29,8 +29,13 @@ function wireId(id: string): string {
   return id.slice(-9);
 }
 
+/** Providers refuse half a surrogate pair, and would do so for the rest of the session. */
+function sendable(text = ''): string {
+  return text.toWellFormed();
+}
+
 function userMessage(text: string): LanguageModelV4Message {
-  return { role: 'user', content: [{ type: 'text', text }] };
+  return { role: 'user', content: [{ type: 'text', text: sendable(text) }] };
 }
 
 export function messagesOf(turn: Turn): LanguageModelV4Message[] {
@@ -55,7 +60,7 @@ export function messagesOf(turn: Turn): LanguageModelV4Message[] {
     type: 'tool-result' as const,
     toolCallId: wireId(id),
     toolName: name,
-    output: { type: 'text' as const, value: turn.results[index]?.text ?? '' },
+    output: { type: 'text' as const, value: sendable(turn.results[index]?.text) },
   }));
   return [reply, { role: 'tool', content: results }];
 }

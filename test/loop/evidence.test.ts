@@ -68,6 +68,13 @@ describe('a large result', () => {
   });
 });
 
+test('half a character in a request or a result is stored as it is, and does not reach the provider', async () => {
+  const cut = 'Smile 😀'.slice(0, -1);
+  const shop = await startShop([call('excerpt'), 'Read.'], { tools: [reader('excerpt', () => cut)] });
+  expect(await shop.runtime.evidence((await shop.run(cut)).id)).toMatchObject([{ output: cut }]);
+  expect([shop.told(0), shop.told(1)]).toEqual(['Smile \uFFFD', '[e1] Smile \uFFFD']);
+});
+
 test('artifacts are in the evidence, and are not sent to the model', async () => {
   const chart = { name: 'chart.png', mediaType: 'image/png', base64: 'aVZCT1J3' };
   const tools = [reader('draw', (_, { attach }) => (attach(chart), { points: 3 }))];
