@@ -128,7 +128,9 @@ export class Draft {
     let total = this.spendings.find((spending) => spending.day === day);
     if (!total) this.spendings.push((total = { day, amounts: {} }));
     total.amounts = sum(total.amounts, amounts, sign);
-    total.caps = caps ?? total.caps;
+    // Only those that it draws on, since a late result in the same commit may rightly pass another.
+    const drawnOn = Object.entries(caps ?? {}).filter(([counter]) => counter in amounts);
+    total.caps = { ...total.caps, ...Object.fromEntries(drawnOn) };
   }
 
   /** The use of a day's budget, once this commit is stored. */
