@@ -16,6 +16,7 @@ type Said = NonNullable<Acknowledgement['carried']>;
 const CALL_AS_TEXT =
   'You wrote a tool call as text, so nothing ran. Make a real tool call, or answer in prose.';
 const STALE = 'Read what follows, then give your whole reply.';
+const UNSEEN = 'The user did not see that text. Put all that they need in your answer.';
 const NOT_YET = 'What you wrote for the user was not delivered: read these results first.';
 
 /** Turns the Planner's reply into frozen calls or an answer, and loses none of its actions. */
@@ -42,7 +43,9 @@ export async function normalizeReply(draft: Draft): Promise<void> {
     usage,
     isCallAsText: isWrittenCall || undefined,
   });
-  if (!reading.isAnswer && reading.text.trim() !== '' && !withholdsText(draft.state)) {
+  const hasCommentary = !reading.isAnswer && reading.text.trim() !== '';
+  const isWithheld = hasCommentary && withholdsText(draft.state);
+  if (hasCommentary && !isWithheld) {
     draft.write({ type: 'message', role: 'assistant', kind: 'commentary', text: reading.text });
   }
 
@@ -51,6 +54,8 @@ export async function normalizeReply(draft: Draft): Promise<void> {
     actions,
     reading.isAnswer ? reading.text : undefined,
   );
+  // Text beside a lone `reflect` or `plan` is often meant as the answer.
+  if (isWithheld && !said && calls.length === 0) draft.write({ type: 'noted', text: UNSEEN, isFirst: true });
   const flaw = said && (isWrittenCall ? CALL_AS_TEXT : flawIn(draft, said));
   const facts = said && factsOf(draft, said);
   draft.send(draft.loop, {

@@ -60,6 +60,12 @@ describe('what leaves as text', () => {
     expect(said(await watch(shop, first, { goals }))).toMatchObject([{ type: 'message', text: 'Late.' }]);
   });
 
+  test('the model is told that its text beside a reflection was held back', async () => {
+    const shop = await startShop([note(), { text: 'Noted, twice over.', ...reflect() }, 'Noted.']);
+    await shop.run();
+    expect(shop.told(2)).toContain('did not see');
+  });
+
   test("no JSON action is streamed under protocol: 'json'", async () => {
     const first = held('{"action":"answer","text":"Four."}');
     const events = await watch(await startShop([first], { protocol: 'json' }), first);
