@@ -110,8 +110,10 @@ export async function toAction(
     return invalid(`That is a tool. Call it with {"action":"call","tool":"${name}","args":{…}}.`);
   if (!parsed.ok) return invalid(parsed.problem);
 
-  const isThought = 'control' in target && target.control === 'think';
-  const accepted = await acceptInput(target.schema, isThought ? flattenThink(shown) : shown);
+  const accepted = await acceptInput(
+    target.schema,
+    'control' in target ? asCard(target.control, shown) : shown,
+  );
   if (!accepted.ok) return invalid(accepted.problem);
   if ('control' in target && target.control !== 'retrieve') {
     return { id, name, shown, kind: 'control', control: target.control, input: accepted.input };
@@ -126,6 +128,13 @@ export async function toAction(
     kind: 'call',
     call: { ...call, ...origin, digest: callDigest(call.tool, call.input) },
   };
+}
+
+/** A `think` may nest its fields, and an answer that has to be JSON often comes as an object. */
+function asCard(control: ControlName, args: JsonObject): JsonObject {
+  if (control === 'think') return flattenThink(args);
+  const { answer } = args;
+  return typeof answer === 'object' && answer !== null ? { ...args, answer: JSON.stringify(answer) } : args;
 }
 
 function callOf(id: string, written: Written, target: Target | undefined, input: JsonObject): FrozenCall {

@@ -217,10 +217,13 @@ describe('Evaluate', () => {
     expect(shop.told(2)).toContain('paid: ');
   });
 
-  test('takes the object from an answer that reflect carries', async () => {
-    const shop = await startShop([note(), reflect('{"paid":false}')], { output });
-    expect((await shop.run()).object).toEqual({ paid: false, currency: 'USD' });
-  });
+  test.each(['{"paid":false}', { paid: false }])(
+    'takes the object from a reflect that carries %j',
+    async (answer) => {
+      const shop = await startShop([note(), reflect(answer)], { output });
+      expect((await shop.run()).object).toEqual({ paid: false, currency: 'USD' });
+    },
+  );
 
   test.each([
     ['question', [ask('Which order?')]],
