@@ -66,8 +66,11 @@ function change(goal: Goal, update: Update, evidenceOf: EvidenceOf): Change {
         return { refusal: `cannot be met by an answer: it needs a succeeded call of ${goal.requires}.` };
       }
       return goal.status === 'simulated' ? { refusal: 'was only simulated, and stays so.' } : { next };
-    case 'covered':
-      return cover({ ...next, evidence: [...new Set(update.evidence ?? goal.evidence)] }, evidenceOf);
+    case 'covered': {
+      // Results show their id as [e3], and models copy that.
+      const evidence = update.evidence?.map((id) => id.replace(/^\[(e\d+)\]$/, '$1')) ?? goal.evidence;
+      return cover({ ...next, evidence: [...new Set(evidence)] }, evidenceOf);
+    }
   }
 }
 

@@ -93,6 +93,12 @@ describe('goals', () => {
     expect(shop.told(3)).toContain('cannot be met by an answer');
   });
 
+  test('evidence may be named in its brackets', async () => {
+    const shop = await startShop([lookup(), plan([covered('g1', '[e1]')], 'Paid.')]);
+    const run = await shop.run('Help me', { goals: ['Check it'] });
+    expect(run.goals).toMatchObject([{ status: 'covered', evidence: ['e1'] }]);
+  });
+
   test('a goal that rests on a simulated call is simulated', async () => {
     const shop = await startShop([note(), plan([covered('g1', 'e1')], 'It would be noted.')], {
       shadow: true,
