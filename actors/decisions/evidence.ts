@@ -32,11 +32,13 @@ export function recordEvidence(draft: Draft): void {
 }
 
 function failIfTerminal(draft: Draft): void {
-  for (const { id, loss } of draft.loop.getSnapshot().context.ended) {
+  for (const { id, outcome, loss } of draft.loop.getSnapshot().context.ended) {
     const call = draft.call(id);
     const result = draft.results.get(id);
     if (result?.terminal) return draft.fail('tool_terminal', `${call.tool}: ${result.error}`);
-    if (call.retrieval && !result && loss === 'crash') return draft.fail(CRASH_LOOP.code, CRASH_LOOP.message);
+    // A search that was cancelled or timed out after a crash has not run out of attempts.
+    const isOutOfAttempts = outcome === 'failed' && !result && loss === 'crash';
+    if (call.retrieval && isOutOfAttempts) return draft.fail(CRASH_LOOP.code, CRASH_LOOP.message);
   }
 }
 
