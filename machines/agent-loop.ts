@@ -51,7 +51,6 @@ export const agentLoop = loopSetup.createMachine({
       always: pauseHere,
       on: {
         prepared: [
-          { guard: 'isSearchNext', target: 'retrieve', actions: 'keepLimits' },
           // The Planner never gets to rewrite a frozen call.
           { guard: 'hasCalls', target: 'policy', actions: 'keepLimits' },
           { target: 'planner', actions: 'keepLimits' },
