@@ -10,6 +10,8 @@ export interface Environment {
   random: () => number;
   /** 16 letters and digits that no other call gives. */
   id: () => string;
+  /** Drops a session from memory after each commit, so that every step starts from what was stored. */
+  isForgetful?: boolean;
 }
 
 const ALPHABET = '0123456789abcdefghijklmnopqrstuvwxyz';

@@ -253,7 +253,7 @@ export class Resident {
     state.version = commit.version;
     if (draft.acts) state.lease = outlook.holds ? { worker: workerId, expired: false } : undefined;
     state.view.forgetEndedRuns();
-    this.#state = state;
+    this.#state = this.#services.env.isForgetful ? undefined : state;
     this.#leasedAt = outlook.holds ? at : undefined;
     if (outlook.dueAt !== undefined && !state.lease) this.#home.leftDue(state, outlook.dueAt);
     for (const stamped of observers.size > 0 ? draft.entries : []) {
