@@ -1,10 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { redisServer } from '../support/redis.ts';
 import { porter } from './fixtures/porter.ts';
-import { ENDLESS_LEASE_MS, newSite, startMany, statusesOnceStopped } from './site.ts';
+import { ENDLESS_LEASE_MS, newSite, noSweep, onlyOwnRuns, startMany, statusesOnceStopped } from './site.ts';
 
-const NO_SWEEP = { due: async () => ({ ids: [] }) };
-const NO_JOBS = { remind() {} };
+const noJobs = () => ({ remind() {} });
 
 describe.skipIf(!redisServer)('getting a run to a worker', () => {
   test('a client runs nothing, and says that the run waits for a worker', async () => {
@@ -26,7 +25,7 @@ describe.skipIf(!redisServer)('getting a run to a worker', () => {
 
   test('BullMQ alone brings a worker to a new run, and back after an approval', async () => {
     const site = await newSite();
-    await site.runtime({ store: site.storeWith(NO_SWEEP) });
+    await site.runtime({ store: site.storeWith(noSweep) });
     const client = await site.client();
 
     const { id, requests } = await client.run('porter', 'lift');
@@ -38,11 +37,11 @@ describe.skipIf(!redisServer)('getting a run to a worker', () => {
   test('BullMQ alone fires a near deadline, though the worker that set it has gone', async () => {
     const site = await newSite();
     const agents = [porter(site.ledger.path, { approvalTtlMs: 1500 })];
-    const first = await site.runtime({ agents, store: site.storeWith({ ...NO_SWEEP, onReminder() {} }) });
+    const first = await site.runtime({ agents, store: site.storeWith(onlyOwnRuns) });
     const { id, status } = await first.run('porter', 'lift');
     await first.close();
 
-    const second = await site.runtime({ agents, store: site.storeWith(NO_SWEEP) });
+    const second = await site.runtime({ agents, store: site.storeWith(noSweep) });
 
     expect(status).toBe('waiting');
     await expect
@@ -53,8 +52,8 @@ describe.skipIf(!redisServer)('getting a run to a worker', () => {
   test('the sweep alone finds a run and a deadline whose jobs were lost', async () => {
     const site = await newSite();
     const agents = [porter(site.ledger.path, { approvalTtlMs: 200 })];
-    await site.runtime({ agents, store: site.storeWith(NO_JOBS) });
-    const client = await site.client({ store: site.storeWith(NO_JOBS) });
+    await site.runtime({ agents, store: site.storeWith(noJobs) });
+    const client = await site.client({ store: site.storeWith(noJobs) });
 
     const { id } = await client.start('porter', 'lift');
 
@@ -71,11 +70,11 @@ describe.skipIf(!redisServer)('getting a run to a worker', () => {
 
     await site.runtime();
     await client.run('porter', 'fetch');
-    const sweptUp = await site.client({ store: site.storeWith(NO_JOBS) });
+    const sweptUp = await site.client({ store: site.storeWith(noJobs) });
     await sweptUp.run('porter', 'fetch');
 
     expect(await client.get(id)).toMatchObject({ blockedOn: { reason: 'worker' }, usage: { modelCalls: 0 } });
-    await site.runtime({ agents: [stranger], store: site.storeWith(NO_SWEEP) });
+    await site.runtime({ agents: [stranger], store: site.storeWith(noSweep) });
     expect(await client.wait(id)).toMatchObject({ status: 'completed' });
   });
 
@@ -96,9 +95,23 @@ describe.skipIf(!redisServer)('getting a run to a worker', () => {
     expect(Math.max(...atOnce)).toBe(3);
   });
 
+  test('retention deletes a finished session, and keeps one that waits', async () => {
+    const site = await newSite();
+    const client = await site.client();
+    const keeper = await site.runtime();
+    const waiting = await client.run('porter', 'lift');
+    const finished = await client.run('porter', 'carry');
+    await keeper.close();
+
+    await site.runtime({ retentionMs: 1 });
+
+    await expect.poll(async () => (await client.list()).items).toMatchObject([{ id: waiting.id }]);
+    await expect(client.sessions.get(finished.sessionId)).rejects.toMatchObject({ code: 'not_found' });
+  });
+
   test('after a restart of Redis, jobs and signals arrive again', async () => {
     const site = await newSite();
-    await site.runtime({ store: site.storeWith(NO_SWEEP), leaseMs: ENDLESS_LEASE_MS });
+    await site.runtime({ store: site.storeWith(noSweep), leaseMs: ENDLESS_LEASE_MS });
     const client = await site.client();
     await client.run('porter', 'no tool');
 

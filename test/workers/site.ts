@@ -2,7 +2,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createRuntime, type Runtime, type RuntimeOptions, type Store } from 'detent';
 import { expect, onTestFinished } from 'vitest';
-import type { Connection } from '../../actors/stores/store.ts';
+import type { Connection, ConnectOptions } from '../../actors/stores/store.ts';
 import { launch } from '../cli/command.ts';
 import { newLedger } from '../support/ledger.ts';
 import { startRedis } from '../support/redis.ts';
@@ -12,6 +12,9 @@ import { porter } from './fixtures/porter.ts';
 
 /** So long that no heartbeat and no expiry can help a test along. */
 export const ENDLESS_LEASE_MS = 3_600_000;
+
+export const noSweep = () => ({ due: async () => ({ ids: [] }) });
+export const onlyOwnRuns = () => ({ ...noSweep(), onReminder() {} });
 
 /** A Redis of the test's own, and the ways to put runtimes and worker processes on it. */
 export async function newSite() {
@@ -42,9 +45,18 @@ export async function newSite() {
     client: (options: Partial<RuntimeOptions> = {}) => runtime({ concurrency: 0, ...options }),
 
     /** The real store, with some of its methods replaced. */
-    storeWith(replaced: Partial<Connection>): Store {
+    storeWith(replace: (real: Connection) => Partial<Connection>): Store {
       const store = stored.open();
-      return { ...store, connect: async (options) => Object.assign(await store.connect(options), replaced) };
+      async function connect(options: ConnectOptions) {
+        const real = await store.connect(options);
+        const replaced = replace(real);
+        const get = (_: unknown, key: keyof Connection) => {
+          const member = replaced[key] ?? real[key];
+          return typeof member === 'function' ? member.bind(real) : member;
+        };
+        return new Proxy<Connection>(real, { get });
+      }
+      return { kind: store.kind, connect };
     },
 
     async workerProcess(...flags: string[]) {
