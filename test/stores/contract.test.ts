@@ -1,0 +1,4 @@
+import { eachStore } from '../support/stores.ts';
+import { storeContract } from './contract.ts';
+
+eachStore('the store contract', storeContract);

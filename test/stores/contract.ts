@@ -1,0 +1,394 @@
+import type { Store } from 'detent';
+import { expect, onTestFinished, test } from 'vitest';
+import type { Commit, Connection, Positioned, SessionKey } from '../../actors/stores/store.ts';
+
+const DAY = '2030-06-01';
+const LONG_MS = 600_000;
+const ann: SessionKey = { id: 'ann', agent: 'shop', tenant: 'acme' };
+const bob: SessionKey = { id: 'bob', agent: 'shop' };
+const cat: SessionKey = { id: 'cat', agent: 'desk', tenant: 'acme' };
+
+/** The commit that takes a session to `version`, one entry on. */
+function step(session: SessionKey, version: number, rest: Partial<Commit> = {}): Commit {
+  const nothing = { runs: [], lines: [], opened: [], closed: [], feed: [], spendings: [], signals: [] };
+  const documents = {
+    snapshot: `snapshot ${version}`,
+    chunk: `chunk ${version}`,
+    profile: version === 1 ? 'profile' : undefined,
+  };
+  return { session, expectedVersion: version - 1, version, sync: false, ...nothing, ...documents, ...rest };
+}
+
+function run(id: string, status: Commit['runs'][number]['status'] = 'running', isNew = true) {
+  return { id, status, isNew, row: id };
+}
+
+/** Something for every table and index. */
+function everything(name: string): Partial<Commit> {
+  return {
+    runs: [run(name)],
+    lines: [{ runId: name, position: 0, line: 'line' }],
+    opened: [{ id: 'request', runId: name, request: `request of ${name}` }],
+    feed: [`event of ${name}`],
+    spendings: [{ day: DAY, amounts: { actions: 1 } }],
+    dueAt: 5,
+    idleSince: 5,
+  };
+}
+
+const itemsOf = <Item>(page: Positioned<Item>[]) => page.map(({ item }) => item);
+
+/** All that can be read of Ann's session and her agent. */
+async function readAll(store: Connection) {
+  const limit = 100;
+  return {
+    session: await store.session(ann.id),
+    journal: await store.journal(ann.id, 0, limit),
+    sessions: await store.sessions({ limit }),
+    runs: await store.runs({ limit }),
+    running: await store.runs({ limit, status: 'running' }),
+    requests: await store.requests({ limit }),
+    feed: await store.feed({ limit }),
+    due: await store.due('shop', 10, limit),
+    idle: await store.idle('shop', 10, limit),
+  };
+}
+
+/** What every store must do. `newStore` gives an empty one, and each `open` another process's way into it. */
+export function storeContract(newStore: () => { open(): Store }) {
+  async function connect(place = newStore()) {
+    const logger = { info() {}, warn() {}, error() {} };
+    const connection = await place.open().connect({ logger, now: Date.now });
+    onTestFinished(() => connection.close());
+    return connection;
+  }
+
+  async function twoConnections() {
+    const place = newStore();
+    return Promise.all([connect(place), connect(place)]);
+  }
+
+  test('finds nothing in an empty store, whatever another holds', async () => {
+    await (await connect()).commit(step(ann, 1, everything('r1')));
+    const store = await connect();
+    expect(await readAll(store)).toEqual({
+      journal: [],
+      sessions: [],
+      runs: [],
+      running: [],
+      requests: [],
+      feed: [],
+      due: { ids: [] },
+      idle: [],
+    });
+    expect([await store.run('r1'), await store.feedEnd(), await store.settings('shop')]).toEqual([
+      undefined,
+      0,
+      '',
+    ]);
+    expect(await store.spent(ann, DAY)).toEqual({});
+  });
+
+  test('gives another connection every document as it was written', async () => {
+    const [writer, reader] = await twoConnections();
+    const text = JSON.stringify({
+      odd: `'); DROP TABLE runs; -- \0 \ud800 ]] \\ / 返金 🧾`,
+      long: 'x'.repeat(200_000),
+    });
+    const key = { id: `a b:{c}'"%*返`, agent: 'my shop', tenant: 'x:tenant:y' };
+    const runId = 'run with spaces';
+    await writer.commit(
+      step(key, 1, {
+        snapshot: text,
+        profile: text,
+        chunk: text,
+        runs: [{ ...run(runId), row: text }],
+        lines: [{ runId, position: 0, line: text }],
+        opened: [{ id: 'q', runId, request: text }],
+        feed: [text],
+        sync: true,
+      }),
+    );
+    const page = { tenant: key.tenant, limit: 5 };
+    expect(await reader.session(key.id)).toEqual({ ...key, version: 1, profile: text, snapshot: text });
+    expect(await reader.journal(key.id, 0, 5)).toEqual([text]);
+    expect(await reader.run(runId)).toEqual({ row: text, lines: [text], requests: [text] });
+    expect(itemsOf(await reader.requests(page))).toEqual([text]);
+    expect(itemsOf(await reader.feed(page))).toEqual([text]);
+  });
+
+  test('lets one of twenty racing commits win', async () => {
+    const stores = await twoConnections();
+    for (const version of [1, 2]) {
+      const verdicts = await Promise.all(
+        Array.from({ length: 20 }, (_, at) =>
+          stores[at % 2]!.commit(step(ann, version, { chunk: `by ${at}` })),
+        ),
+      );
+      expect(verdicts.filter((verdict) => verdict === 'committed')).toHaveLength(1);
+      expect(await stores[0].journal(ann.id, version - 1, 99)).toEqual([
+        `by ${verdicts.indexOf('committed')}`,
+      ]);
+    }
+  });
+
+  test.for<[string, Partial<Commit>]>([
+    ['an old version', { expectedVersion: 0 }],
+    ['a version to come', { expectedVersion: 7, version: 8 }],
+    ["another worker's lease", { lease: { worker: 'other', ms: LONG_MS } }],
+    ["a release of another worker's lease", { lease: { worker: 'other', ms: 0 } }],
+    ['settings that have changed', { settings: '' }],
+    ['a run id that is taken', { runs: [run('r2'), run('r1')] }],
+    [
+      'one counter past its cap',
+      { spendings: [{ day: DAY, amounts: { usd: 1, actions: 1 }, caps: { usd: 9, actions: 1 } }] },
+    ],
+  ])('stores no part of a commit with %s', async ([, fault]) => {
+    const store = await connect();
+    await store.commit(step(ann, 1, { ...everything('r1'), lease: { worker: 'holder', ms: LONG_MS } }));
+    await store.setSettings('shop', '', 'new');
+    const before = await readAll(store);
+    expect(await store.commit(step(ann, 2, { ...everything('r2'), ...fault }))).toBe('stale');
+    expect(await readAll(store)).toEqual(before);
+    expect(await store.spent(ann, DAY)).toEqual({ actions: 1 });
+    expect(await store.commit(step(ann, 2, { ...everything('r2'), settings: 'new' }))).toBe('committed');
+  });
+
+  test('reads the journal from the chunk that holds the next entry, and keeps the profile', async () => {
+    const store = await connect();
+    await store.commit(step(ann, 1));
+    await store.commit(step(ann, 9, { expectedVersion: 1 }));
+    await store.commit(step(ann, 10));
+    expect(await store.journal(ann.id, 0, 2)).toEqual(['chunk 1', 'chunk 9']);
+    expect(await store.journal(ann.id, 4, 9)).toEqual(['chunk 9', 'chunk 10']);
+    expect(await store.journal(ann.id, 10, 9)).toEqual([]);
+    expect(await store.session(ann.id)).toMatchObject({ profile: 'profile', snapshot: 'snapshot 10' });
+  });
+
+  test("keeps a lease through other processes' commits, and offers the session once it is released", async () => {
+    const store = await connect();
+    await store.commit(step(ann, 1, { lease: { worker: 'a', ms: LONG_MS }, dueAt: 5 }));
+    await store.commit(step(ann, 2, { dueAt: 5 }));
+    expect((await store.session(ann.id))?.lease).toEqual({ worker: 'a', expired: false });
+    expect([await store.renew(ann, 'a', LONG_MS), await store.renew(ann, 'b', LONG_MS)]).toEqual([
+      2,
+      undefined,
+    ]);
+    expect(await store.due('shop', 10, 9)).toEqual({ ids: [] });
+
+    await store.commit(step(ann, 3, { lease: { worker: 'a', ms: 0 }, dueAt: 5 }));
+    expect((await store.session(ann.id))?.lease).toBeUndefined();
+    expect(await store.renew(ann, 'a', LONG_MS)).toBeUndefined();
+    expect(await store.due('shop', 10, 9)).toEqual({ ids: ['ann'] });
+  });
+
+  test("lets a lease run out by the store's clock, and then fences its holder off", async () => {
+    const store = await connect();
+    await store.commit(step(ann, 1, { lease: { worker: 'a', ms: 1 } }));
+    await expect.poll(() => store.due('shop', 0, 9)).toEqual({ ids: ['ann'] });
+    expect((await store.session(ann.id))?.lease).toEqual({ worker: 'a', expired: true });
+    await store.renew(ann, 'a', LONG_MS);
+    expect(await store.due('shop', 0, 9)).toEqual({ ids: [] });
+
+    await store.renew(ann, 'a', 1);
+    await expect
+      .poll(() => store.commit(step(ann, 2, { lease: { worker: 'b', ms: LONG_MS } })))
+      .toBe('committed');
+    expect(await store.renew(ann, 'a', LONG_MS)).toBeUndefined();
+    expect(await store.commit(step(ann, 3, { lease: { worker: 'a', ms: LONG_MS } }))).toBe('stale');
+  });
+
+  test("lists an agent's due and idle sessions, earliest first, until a commit clears them", async () => {
+    const store = await connect();
+    const at = Date.parse(DAY);
+    await store.commit(step(ann, 1, { dueAt: at + 1, idleSince: at + 1 }));
+    await store.commit(step(bob, 1, { dueAt: at, idleSince: at }));
+    await store.commit(step(cat, 1, { dueAt: 1, idleSince: 1 }));
+    expect(await store.due('shop', at, 9)).toEqual({ ids: ['bob'], nextAt: at + 1 });
+    expect(await store.due('shop', at + 1, 9)).toEqual({ ids: ['bob', 'ann'] });
+    expect(await store.due('shop', at + 1, 1)).toEqual({ ids: ['bob'] });
+    expect([await store.idle('shop', at, 9), await store.idle('shop', at + 1, 9)]).toEqual([
+      ['bob'],
+      ['bob', 'ann'],
+    ]);
+
+    await store.commit(step(bob, 2));
+    expect([await store.due('shop', at + 1, 9), await store.idle('shop', at + 1, 9)]).toEqual([
+      { ids: ['ann'] },
+      ['ann'],
+    ]);
+  });
+
+  test('never lists a session as idle once its holder has given it a run', async () => {
+    const store = await connect();
+    const lease = { worker: 'a', ms: LONG_MS };
+    await store.commit(step(ann, 1, { lease }));
+    await store.commit(step(ann, 2, { idleSince: 5 }));
+    await store.commit(step(ann, 3, { lease }));
+    expect(await store.idle('shop', 10, 9)).toEqual([]);
+  });
+
+  test('filters runs and sessions, newest first, and pages them with no gap', async () => {
+    const store = await connect();
+    await store.commit(step(ann, 1, { runs: [run('a1'), run('a2', 'queued')] }));
+    await store.commit(step(bob, 1, { runs: [run('b1', 'waiting')] }));
+    await store.commit(step(cat, 1, { runs: [run('c1'), run('c2', 'queued'), run('c3', 'queued')] }));
+    await store.commit(step(ann, 2, { runs: [run('a1', 'waiting', false)] }));
+
+    async function oneByOne(filter: object, cursor?: number): Promise<string[]> {
+      const [found] = await store.runs({ ...filter, cursor, limit: 1 });
+      return found ? [found.item.row, ...(await oneByOne(filter, found.position))] : [];
+    }
+    expect(await oneByOne({})).toEqual(['c3', 'c2', 'c1', 'b1', 'a2', 'a1']);
+    expect(await oneByOne({ status: 'waiting' })).toEqual(['b1', 'a1']);
+    expect(await oneByOne({ status: 'running' })).toEqual(['c1']);
+    expect(await oneByOne({ agent: 'shop' })).toEqual(['b1', 'a2', 'a1']);
+    expect(await oneByOne({ agent: 'shop', tenant: 'acme' })).toEqual(['a2', 'a1']);
+    expect(await oneByOne({ sessionId: 'cat', status: 'queued' })).toEqual(['c3', 'c2']);
+    expect(await oneByOne({ sessionId: 'bob', tenant: 'acme' })).toEqual([]);
+
+    const sessions = async (filter: object) =>
+      itemsOf(await store.sessions({ limit: 9, ...filter })).map(({ id }) => id);
+    expect(await sessions({})).toEqual(['cat', 'bob', 'ann']);
+    expect(await sessions({ tenant: 'acme' })).toEqual(['cat', 'ann']);
+    expect(await sessions({ agent: 'shop', limit: 1 })).toEqual(['bob']);
+  });
+
+  test("keeps a run's receipt by position, and its open requests by age", async () => {
+    const store = await connect();
+    const line = (position: number, text: string) => ({ runId: 'r', position, line: text });
+    const request = (id: string) => ({ id, runId: 'r', request: id });
+    await store.commit(
+      step(ann, 1, {
+        runs: [run('r')],
+        lines: [line(10, 'ten'), line(2, 'old')],
+        opened: ['z', 'y', 'x'].map(request),
+      }),
+    );
+    await store.commit(step(bob, 1, everything('b')));
+    await store.commit(
+      step(ann, 2, {
+        lines: [line(2, 'two')],
+        opened: [request('brief')],
+        closed: ['y', 'brief'].map(request),
+      }),
+    );
+    expect(await store.run('r')).toEqual({ row: 'r', lines: ['two', 'ten'], requests: ['z', 'x'] });
+    const [first] = await store.requests({ limit: 1 });
+    expect(itemsOf(await store.requests({ cursor: first?.position, limit: 9 }))).toEqual([
+      'x',
+      'request of b',
+    ]);
+    expect(itemsOf(await store.requests({ tenant: 'acme', limit: 9 }))).toEqual(['z', 'x']);
+  });
+
+  test('resumes the feed from any position, and never uses one twice', async () => {
+    const store = await connect();
+    await store.commit(step(ann, 1, { feed: ['a1', 'a2'] }));
+    await store.commit(step(bob, 1, { feed: ['b1'] }));
+    const [first] = await store.feed({ limit: 1 });
+    expect(itemsOf(await store.feed({ cursor: first?.position, limit: 9 }))).toEqual(['a2', 'b1']);
+    expect(itemsOf(await store.feed({ tenant: 'acme', limit: 9 }))).toEqual(['a1', 'a2']);
+
+    const cursor = await store.feedEnd();
+    await store.delete(bob, 1);
+    await store.commit(step(ann, 2, { feed: ['a3'] }));
+    expect(itemsOf(await store.feed({ cursor, limit: 9 }))).toEqual(['a3']);
+  });
+
+  test('admits exactly as many racing reservations as the cap, for each agent, tenant and day', async () => {
+    const stores = await twoConnections();
+    const spendings = [{ day: DAY, amounts: { actions: 1 }, caps: { actions: 7 } }];
+    const verdicts = await Promise.all(
+      Array.from({ length: 40 }, (_, at) =>
+        stores[at % 2]!.commit(step({ ...ann, id: `s${at}` }, 1, { spendings })),
+      ),
+    );
+    expect(verdicts.filter((verdict) => verdict === 'committed')).toHaveLength(7);
+    const [store] = stores;
+    const spent = [
+      store.spent(ann, DAY),
+      store.spent(bob, DAY),
+      store.spent(cat, DAY),
+      store.spent(ann, '2030-06-02'),
+    ];
+    expect(await Promise.all(spent)).toEqual([{ actions: 7 }, {}, {}, {}]);
+  });
+
+  test('counts large amounts exactly, and releases even above a cap, but never below zero', async () => {
+    const store = await connect();
+    const large = 8_999_999_999_999_999;
+    const spend = (version: number, usd: number, cap: number) =>
+      store.commit(step(ann, version, { spendings: [{ day: DAY, amounts: { usd }, caps: { usd: cap } }] }));
+    expect([await spend(1, large, large), await spend(2, 1, large)]).toEqual(['committed', 'stale']);
+    await spend(2, -2, 0);
+    expect(await store.spent(ann, DAY)).toEqual({ usd: large - 2 });
+    await spend(3, -large, 0);
+    expect(await store.spent(ann, DAY)).toEqual({ usd: 0 });
+  });
+
+  test('changes settings only from the value that was read', async () => {
+    const [one, two] = await twoConnections();
+    expect([await one.setSettings('shop', '', 'first'), await two.setSettings('shop', '', 'second')]).toEqual(
+      [true, false],
+    );
+    expect([await two.settings('shop'), await two.settings('desk')]).toEqual(['first', '']);
+  });
+
+  test('deletes a session only at its version, keeps what it spent, and frees its ids', async () => {
+    const store = await connect();
+    await store.commit(step(bob, 1, everything('b')));
+    const before = await readAll(store);
+    await store.commit(step(ann, 1, everything('a')));
+    expect([await store.delete(ann, 2), await store.delete(ann, 1), await store.delete(ann, 1)]).toEqual([
+      false,
+      true,
+      false,
+    ]);
+    expect(await readAll(store)).toEqual(before);
+    expect(await store.spent(ann, DAY)).toEqual({ actions: 1 });
+    expect(await store.commit(step(ann, 2))).toBe('stale');
+    expect(await store.commit(step(ann, 1, { runs: [run('a')] }))).toBe('committed');
+    expect(await store.run('a')).toEqual({ row: 'a', lines: [], requests: [] });
+  });
+
+  test('carries a message to the listeners of its topic, until they stop', async () => {
+    const store = await connect();
+    const heard: string[] = [];
+    const listener = (name: string) => (message?: string) => {
+      if (message) heard.push(`${name} ${message}`);
+    };
+    const stop = await store.subscribe('news', listener('brief'));
+    await store.subscribe('news', listener('patient'));
+    store.publish('other', 'stray');
+    store.publish('news', 'one');
+    await expect.poll(() => heard).toEqual(['brief one', 'patient one']);
+    stop();
+    await store.commit(step(ann, 1, { signals: ['news'] }));
+    await expect.poll(() => heard.slice(2)).toEqual(['patient ann']);
+  });
+
+  test("signals another connection's commit", async () => {
+    const [writer, reader] = await twoConnections();
+    let seen: number | undefined;
+    await reader.subscribe(
+      'news',
+      () =>
+        void reader.session(ann.id).then(
+          (found) => (seen = found?.version),
+          () => {},
+        ),
+    );
+    await writer.commit(step(ann, 1, { signals: ['news'] }));
+    await expect.poll(() => seen).toBe(1);
+  });
+
+  test('passes a reminder to a worker of that agent', async () => {
+    const store = await connect();
+    const woken = Promise.withResolvers<string | undefined>();
+    store.onReminder(['shop'], async (id) => woken.resolve(id));
+    store.remind(ann, 0);
+    // A reminder may leave the worker to look up which session it is.
+    expect([ann.id, undefined]).toContain(await woken.promise);
+  });
+}
