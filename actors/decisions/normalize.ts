@@ -57,29 +57,38 @@ export async function normalizeReply(draft: Draft): Promise<void> {
   // Text beside a lone `reflect` or `plan` is often meant as the answer.
   if (isWithheld && !said && calls.length === 0) draft.write({ type: 'noted', text: UNSEEN, isFirst: true });
   const flaw = said && (isWrittenCall ? CALL_AS_TEXT : flawIn(draft, said));
-  const facts = said && factsOf(draft, said);
+  const answer: Answer | undefined = said && {
+    ...factsOf(draft, said),
+    flawed: flaw ? (isWrittenCall && wroteCallBefore ? 'again' : 'once') : undefined,
+  };
   draft.send(draft.loop, {
     type: 'normalized',
     calls: calls.flatMap(({ call: { id, digest, readOnly, retrieval } }) =>
       digest ? { id, digest, readOnly, retrieval } : [],
     ),
-    answer: facts && {
-      ...facts,
-      flawed: flaw ? (isWrittenCall && wroteCallBefore ? 'again' : 'once') : undefined,
-    },
+    answer,
     reflected,
     faulty: calls.some(({ kind }) => kind === 'invalid'),
   });
+  if (said) deliver(draft, exposure, said, { flaw, isStale: answer?.stale === true });
+}
 
-  if (!said) return;
-
+/** Hands what was said to Generate, or tells the model why the loop sent it back. */
+function deliver(
+  draft: Draft,
+  exposure: Exposure,
+  said: Said,
+  { flaw, isStale }: { flaw?: string; isStale: boolean },
+): void {
   const objection = draft.tree.loop?.getSnapshot().context.objection;
+  if (!objection && !isStale) {
+    draft.answer = { text: said.text };
+    return;
+  }
   // Whatever else stands in the way, a model must not go on believing that it made a call.
-  const remedy = isWrittenCall
-    ? CALL_AS_TEXT
-    : objection && remedyFor(objection, draft, exposure, said, flaw);
-  if (!objection && !facts?.stale) draft.answer = { text: said.text };
-  else draft.write({ type: 'noted', text: `That was not delivered. ${remedy ?? STALE}`, isFirst: true });
+  const remedy =
+    flaw === CALL_AS_TEXT ? flaw : objection && remedyFor(objection, draft, exposure, said, flaw);
+  draft.write({ type: 'noted', text: `That was not delivered. ${remedy ?? STALE}`, isFirst: true });
 }
 
 function read(draft: Draft, planned: Planned): Reading {
