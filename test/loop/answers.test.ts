@@ -1,21 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
+import { call, goal, lookup, note, plan, reflect, together } from './replies.ts';
 import { reader } from './shop.ts';
-import {
-  call,
-  goal,
-  held,
-  lookup,
-  note,
-  ofType,
-  plan,
-  reflect,
-  startShop,
-  times,
-  together,
-  toolNames,
-  watch,
-} from './support.ts';
+import { held, ofType, startShop, times, toolNames, watch } from './support.ts';
 
 const ask = (question) => call('ask_user', { question });
 const covered = (id, ...evidence) => goal(id, 'covered', { evidence });

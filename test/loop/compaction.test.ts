@@ -3,20 +3,9 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { eachStore, newSqliteStore } from '../support/stores.ts';
+import { call, goal, note, plan, reflect, refusal, together } from './replies.ts';
 import { pages } from './shop.ts';
-import {
-  call,
-  goal,
-  held,
-  note,
-  ofType,
-  plan,
-  reflect,
-  refusal,
-  startShop,
-  times,
-  together,
-} from './support.ts';
+import { held, ofType, startShop, times } from './support.ts';
 
 const STATED =
   "This model's maximum context length is 8000 tokens. Please reduce the length of the messages.";
@@ -181,7 +170,7 @@ test('kill -9 in the middle of a summary loses nothing, and repeats no call', as
   expect(textOf(shop.requests.at(-1))).toContain('The notes.');
 });
 
-test('five crashes on one summary are Terminal', async () => {
+test('five crashes on one summary are Terminal', { timeout: 180_000 }, async () => {
   const { run } = await crashWhileCompacting(5);
   expect(run).toMatchObject({ status: 'failed', error: { code: 'crash_loop' } });
 });

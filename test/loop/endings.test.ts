@@ -3,23 +3,9 @@ import { TerminalError } from 'detent';
 import { describe, expect, test } from 'vitest';
 import { pack, unpack } from '../../actors/stores/packing.ts';
 import { newSqliteStore } from '../support/stores.ts';
+import { call, goal, lookup, note, plan, reflect, refund, refusal, together } from './replies.ts';
 import { reader } from './shop.ts';
-import {
-  call,
-  endlessTool,
-  goal,
-  lookup,
-  note,
-  ofType,
-  plan,
-  reflect,
-  refund,
-  refusal,
-  skippingClock,
-  startShop,
-  times,
-  together,
-} from './support.ts';
+import { endlessTool, ofType, skippingClock, startShop, times } from './support.ts';
 
 const DENY_NOTES = { rules: [{ tool: 'note', decision: 'deny', reason: 'Notes are closed.' }] };
 

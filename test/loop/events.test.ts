@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { realEnvironment } from '../../actors/environment.ts';
 import { eachStore } from '../support/stores.ts';
-import { held, lookup, reflect, refund, startShop, times, together } from './support.ts';
+import { lookup, reflect, refund, together } from './replies.ts';
+import { held, startShop, times } from './support.ts';
 
 /** Reads the stored events of a stream, and closes it after `count`. */
 async function take(stream, count) {

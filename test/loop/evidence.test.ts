@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { call, note, reflect, together } from './replies.ts';
 import { reader } from './shop.ts';
-import { call, held, note, reflect, startShop, times, together, toolNames } from './support.ts';
+import { held, startShop, times, toolNames } from './support.ts';
 
 const LOG = times(10_000, (line) => `line ${line}`).join('\n');
 

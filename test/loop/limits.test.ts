@@ -1,19 +1,9 @@
 import { createRuntime, defineAgent } from 'detent';
 import { sqliteStore } from 'detent/sqlite';
 import { describe, expect, test } from 'vitest';
+import { call, lookup, note, refund, together } from './replies.ts';
 import { reader } from './shop.ts';
-import {
-  call,
-  endlessTool,
-  held,
-  lookup,
-  note,
-  refund,
-  skippingClock,
-  startShop,
-  times,
-  together,
-} from './support.ts';
+import { endlessTool, held, skippingClock, startShop, times } from './support.ts';
 
 const MIB = 1024 * 1024;
 const nested = (levels) => JSON.parse(`${'{"a":'.repeat(levels)}1${'}'.repeat(levels)}`);

@@ -1,7 +1,8 @@
 import { defineTool } from 'detent';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { call, goal, lookup, note, ofType, plan, reflect, startShop } from './support.ts';
+import { call, goal, lookup, note, plan, reflect } from './replies.ts';
+import { ofType, startShop } from './support.ts';
 
 const FIELDS = z.object({
   id: z.string().optional(),

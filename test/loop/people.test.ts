@@ -1,19 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { call, goal, lookup, note, plan, reflect, refund, together } from './replies.ts';
 import { reader } from './shop.ts';
-import {
-  call,
-  endlessTool,
-  goal,
-  held,
-  lookup,
-  note,
-  ofType,
-  plan,
-  reflect,
-  refund,
-  startShop,
-  together,
-} from './support.ts';
+import { endlessTool, held, ofType, startShop } from './support.ts';
 
 const conflict = { code: 'conflict' };
 

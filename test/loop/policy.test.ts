@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { call, lookup, note, refund, together } from './replies.ts';
 import { reader } from './shop.ts';
-import { call, lookup, note, ofType, refund, skippingClock, startShop, together } from './support.ts';
+import { ofType, skippingClock, startShop } from './support.ts';
 
 const start = (script, agent = {}, settings = {}) =>
   startShop(script, { reflect: false, ...agent }, settings);

@@ -1,22 +1,8 @@
 import { expect, test } from 'vitest';
 import { sse } from '../support/endpoint.ts';
 import { eachStore } from '../support/stores.ts';
-import {
-  call,
-  goal,
-  held,
-  lookup,
-  note,
-  ofType,
-  plan,
-  reflect,
-  refund,
-  refusal,
-  skippingClock,
-  startShop,
-  times,
-  together,
-} from './support.ts';
+import { call, goal, lookup, note, plan, reflect, refund, refusal, together } from './replies.ts';
+import { held, ofType, skippingClock, startShop, times } from './support.ts';
 
 function anthropicReply(stopReason, ...blocks) {
   const usage = { input_tokens: 10, output_tokens: 5 };

@@ -1,21 +1,9 @@
 import { TerminalError, ToolError } from 'detent';
 import { expect, test } from 'vitest';
 import { eachStore } from '../support/stores.ts';
+import { call, goal, lookup, note, plan, reflect, refusal, together } from './replies.ts';
 import { reader } from './shop.ts';
-import {
-  call,
-  endlessTool,
-  goal,
-  held,
-  lookup,
-  note,
-  plan,
-  reflect,
-  refusal,
-  startShop,
-  times,
-  together,
-} from './support.ts';
+import { endlessTool, held, startShop, times } from './support.ts';
 
 eachStore('the loop', (newStore) => {
   const start = (script, agent = {}) => startShop(script, agent, { store: newStore() });

@@ -7,16 +7,6 @@ import { startEndpoint } from '../support/endpoint.ts';
 import { newLedger } from '../support/ledger.ts';
 import { reader, shopTools } from './shop.ts';
 
-export const call = (tool, input: unknown = {}) => ({ calls: [{ tool, input }] });
-export const together = (...replies) => ({ calls: replies.flatMap(({ calls }) => calls) });
-export const lookup = (order = '7') => call('lookup', { order });
-export const note = (text = 'a') => call('note', { text });
-export const refund = (usd = 10) => call('refund', { usd });
-export const reflect = (answer?) =>
-  call('reflect', { conclusion: 'It worked.', sideEffects: [], confidence: 0.9, answer });
-export const plan = (goals, answer?) => call('plan', { goals, answer });
-export const goal = (id, status, more = {}) => ({ id, text: `Goal ${id}`, status, ...more });
-export const refusal = (status, message, headers = {}) => ({ status, body: { error: { message } }, headers });
 export const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
 /** Stands for a reply or a tool, and holds back its value until it is released. */
