@@ -125,8 +125,12 @@ export class Resident {
     this.#isBehind = true;
     if (this.#isNudged) return;
     this.#isNudged = true;
-    const job = { change: () => void (this.#isNudged = false) };
-    await this.insist(job);
+    const change = (): void => {
+      this.#isNudged = false;
+      // A signal that came during the read may tell of a commit that the read missed.
+      if (this.#isBehind) void this.nudge();
+    };
+    await this.insist({ change });
     this.#isNudged = false;
   }
 
