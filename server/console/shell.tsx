@@ -73,8 +73,10 @@ export function Shell({ onSignedOut }: { onSignedOut: () => void }): JSX.Element
       )}
       {agents.some(isDemo) && (
         <p class="banner">
-          <strong>Demo agent.</strong> Its model is a script, not an AI; the runtime is real. Set{' '}
-          <code>DETENT_MODEL</code> to use your own.
+          <strong>Demo agent.</strong> Its model is a script, not an AI.{' '}
+          <span class="optional">
+            The runtime is real. Set <code>DETENT_MODEL</code> to use a model of your own.
+          </span>
         </p>
       )}
       <Screen {...route} />

@@ -1,6 +1,6 @@
 import type { ElkPoint } from 'elkjs/lib/elk-api.js';
 import type { JSX } from 'preact';
-import { useEffect, useRef } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import { words } from '../parts/format.ts';
 import { BOX_HEIGHT, type Layout, nameOf, PART_HEIGHT, partName } from './layout.ts';
 import { ANY_STATE, arrowId, topOf } from './outline.ts';
@@ -14,10 +14,16 @@ export function Diagram({ layout, actor }: { layout: Layout; actor: Actor }): JS
   const isTaken = ({ source, target }: Layout['arrows'][number]): boolean =>
     taken.has(arrowId(source, target));
   const frame = useRef<HTMLDivElement>(null);
-  useEffect(() => keepActiveInView(frame.current), [layout, actor.state]);
+  const [isZoomed, setZoomed] = useState(false);
+  useEffect(() => keepActiveInView(frame.current), [layout, actor.state, isZoomed]);
 
   return (
-    <div class="diagram" ref={frame}>
+    <div class={isZoomed ? 'diagram zoomed' : 'diagram'} ref={frame}>
+      {width > innerWidth && (
+        <button class="zoom" onClick={() => setZoomed(!isZoomed)}>
+          {isZoomed ? 'Fit' : 'Zoom in'}
+        </button>
+      )}
       <svg
         width={width}
         height={height}
@@ -64,7 +70,7 @@ function takenArrows({ arrows }: Layout, trail: string[]): Set<string> {
 /** On a small screen the chart scrolls. It may be hidden at first, so this waits for it to have a size. */
 function keepActiveInView(frame: HTMLElement | null): () => void {
   const sizes = new ResizeObserver(() => {
-    frame?.querySelector('.state.active')?.scrollIntoView({ block: 'nearest', inline: 'center' });
+    frame?.querySelector('.state.active')?.scrollIntoView({ block: 'center', inline: 'center' });
   });
   if (frame) sizes.observe(frame);
   return () => sizes.disconnect();

@@ -17,6 +17,8 @@ export interface Layout {
 
 export const BOX_HEIGHT = 32;
 export const PART_HEIGHT = 19;
+/** ELK puts arrows on the very corners of a node, so a box is drawn this much wider on each side. */
+const OVERHANG = 9;
 const LABEL_HEIGHT = 13;
 const LABEL_FONT_PX = 11;
 const NAME_FONT_PX = 13;
@@ -27,13 +29,17 @@ const OPTIONS = {
   // States are written in the order in which a run meets them, so what points up is a way back.
   'elk.layered.cycleBreaking.strategy': 'MODEL_ORDER',
   'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX',
+  // A state grows as wide as its arrows need, so that they run straight.
+  'elk.layered.nodePlacement.networkSimplex.nodeFlexibility.default': 'NODE_SIZE',
+  'elk.layered.edgeLabels.centerLabelPlacementStrategy': 'SPACE_EFFICIENT_LAYER',
   'elk.layered.thoroughness': '60',
-  'elk.separateConnectedComponents': 'false',
-  'elk.padding': '[top=6,left=6,bottom=6,right=6]',
-  'elk.spacing.nodeNode': '16',
+  'elk.spacing.portPort': '14',
+
+  'elk.padding': '[top=6,left=14,bottom=6,right=14]',
+  'elk.spacing.nodeNode': '30',
   'elk.spacing.edgeEdge': '7',
-  'elk.spacing.edgeNode': '10',
-  'elk.layered.spacing.nodeNodeBetweenLayers': '9',
+  'elk.spacing.edgeNode': '16',
+  'elk.layered.spacing.nodeNodeBetweenLayers': '12',
   'elk.layered.spacing.edgeNodeBetweenLayers': '8',
   'elk.layered.spacing.edgeEdgeBetweenLayers': '5',
 };
@@ -63,14 +69,14 @@ async function place({ boxes, arrows }: Outline): Promise<Layout> {
     id: 'chart',
     layoutOptions: OPTIONS,
     children: ordered.map(nodeOf),
-    edges: arrows.map(edgeOf),
+    edges: [...arrows.map(edgeOf), ...tether(boxes)],
   });
   return {
     ...frameOf(graph),
-    boxes: boxes.map((box) => ({
-      ...box,
-      ...frameOf(graph.children?.find(({ id }) => id === nodeId(box.id))),
-    })),
+    boxes: boxes.map((box) => {
+      const frame = frameOf(graph.children?.find(({ id }) => id === nodeId(box.id)));
+      return { ...box, ...frame, x: frame.x - OVERHANG, width: frame.width + 2 * OVERHANG };
+    }),
     arrows: arrows.map((arrow) => {
       const edge = graph.edges?.find(({ id }) => id === arrowId(arrow.source, arrow.target));
       const points = edge?.sections?.flatMap((part) => [
@@ -92,7 +98,7 @@ function nodeOf(box: Box): ElkNode {
     ...[nameOf(box), ...box.parts.map(partName)].map((text) => widthOf(text, NAME_FONT_PX)),
   );
   const partsHeight = box.parts.length > 0 ? box.parts.length * PART_HEIGHT + 8 : 0;
-  return { id: nodeId(box.id), width: Math.max(widest + 28, 96), height: BOX_HEIGHT + partsHeight };
+  return { id: nodeId(box.id), width: Math.max(widest + 10, 76), height: BOX_HEIGHT + partsHeight };
 }
 
 function edgeOf({ source, target, label }: Arrow): ElkExtendedEdge {
@@ -103,6 +109,13 @@ function edgeOf({ source, target, label }: Arrow): ElkExtendedEdge {
     targets: [nodeId(target)],
     labels: [{ text: label, ...size, layoutOptions: { 'elk.edgeLabels.inline': 'true' } }],
   };
+}
+
+/** An edge that is never drawn. It hangs "any state" below the last state, where the chart has room. */
+function tether(boxes: Box[]): ElkExtendedEdge[] {
+  const last = boxes.findLast(({ id, final }) => !final && id !== ANY_STATE);
+  if (!last || !boxes.some(({ id }) => id === ANY_STATE)) return [];
+  return [edgeOf({ source: last.id, target: ANY_STATE, label: ' ', details: '' })];
 }
 
 function widthOf(text: string, fontPx: number): number {

@@ -61,7 +61,7 @@ function innermost({ id, states }: ChartState): string[] {
 
 /**
  * An ending that any state can reach gets one arrow, from "any state". The root's other moves are drawn from
- * the states that have no other way out, since those would look like dead ends.
+ * the states that have no sure way out of their own, since those would look like dead ends.
  */
 function withRootMoves(boxes: Box[], moves: Move[]): Move[] {
   const isFinal = (state: string): boolean => boxes.some(({ id, final }) => final && id === state);
@@ -70,25 +70,27 @@ function withRootMoves(boxes: Box[], moves: Move[]): Move[] {
   const own = moves.filter(
     ({ source, target }) => source !== ANY_STATE && !endings.some((ending) => ending.target === target),
   );
-  const deadEnds = boxes.filter(({ id, final }) => !final && !moves.some(({ source }) => source === id));
+  const deadEnds = boxes.filter(
+    ({ id, final }) => !final && !moves.some(({ source, guard }) => source === id && !guard),
+  );
   const waysOut = deadEnds.flatMap(({ id }) =>
     fromRoot.filter(({ target }) => !isFinal(target)).map((move) => ({ ...move, source: id })),
   );
   return [...own, ...waysOut, ...endings];
 }
 
-/** The move with no guard is the usual one, so it names the arrow. */
 function merge(moves: Move[]): Arrow[] {
-  const usual = moves.find(({ guard }) => guard === undefined) ?? moves[0];
-  if (!usual) return [];
-  const details = new Set(
-    moves.map(({ event, guard }) => `${event || 'always'}${guard ? ` [${guard}]` : ''}`),
-  );
-  const more = details.size > 1 ? ` +${details.size - 1}` : '';
-  const { source, target } = usual;
-  return [{ source, target, label: labelOf(usual) + more, details: [...details].join('\n') }];
+  const [first] = moves;
+  if (!first) return [];
+  const { source, target, event, guard } = first;
+  // A guard says more than an event does, but it would mislead on an arrow that can be taken without one.
+  const isConditional = guard !== undefined && moves.every((move) => move.guard !== undefined);
+  const name = isConditional ? words(guard).replace(/^is /, '') : event || 'otherwise';
+  const details = new Set(moves.map(describe));
+  const label = details.size > 1 ? `${name} +${details.size - 1}` : name;
+  return [{ source, target, label, details: [...details].join('\n') }];
 }
 
-function labelOf({ event, guard }: Move): string {
-  return guard ? words(guard).replace(/^is /, '') : event || 'otherwise';
+function describe({ event, guard }: Move): string {
+  return `${event || 'always'}${guard ? ` [${guard}]` : ''}`;
 }

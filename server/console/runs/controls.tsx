@@ -30,7 +30,7 @@ export function Controls({ run }: { run: Run }): JSX.Element | null {
         <button class={run.status === 'paused' ? 'primary' : ''} onClick={() => pausing.run(pauseOrResume)}>
           {sentenceCase(toggle)}
         </button>
-        <button onClick={() => setConfirming(true)}>Cancel</button>
+        <button onClick={() => setConfirming(true)}>Cancel…</button>
       </fieldset>
       <Problem failure={pausing.failure} />
       {isConfirming && (

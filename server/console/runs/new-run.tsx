@@ -65,7 +65,7 @@ export function NewRun(): JSX.Element {
               value={goalLines}
               onInput={(event) => setGoalLines(event.currentTarget.value)}
             />
-            <small>One a line. The agent cannot give a plain answer while one is open.</small>
+            <small>One per line. The agent cannot give a plain answer while one is open.</small>
           </label>
         </Dialog>
       )}

@@ -54,7 +54,7 @@ export function Receipt({ run }: { run: Run }): JSX.Element | null {
     <section class="standing" aria-label="Receipt">
       <h2 class="label">Receipt · written by Detent, not the model</h2>
       <ul>
-        {run.receipt.length === 0 && <li class="quiet">No call could change anything.</li>}
+        {run.receipt.length === 0 && <li class="quiet">No call that could change anything was made.</li>}
         {run.receipt.map(({ callId, tool, tier, outcome, mayHaveApplied, evidenceId }) => (
           <li key={callId}>
             <span class="row grow">
@@ -65,7 +65,7 @@ export function Receipt({ run }: { run: Run }): JSX.Element | null {
             </span>
             {evidenceId && <code class="evidence-id">{evidenceId}</code>}
             <Status of={outcome} />
-            {mayHaveApplied && <Status of="may_have_applied" />}
+            {mayHaveApplied && outcome !== 'unknown' && <Status of="may_have_applied" />}
           </li>
         ))}
       </ul>
