@@ -1,0 +1,132 @@
+import { readdirSync } from 'node:fs';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { type AnyStateMachine, type AnyStateNode, StateMachine } from 'xstate';
+import { MACHINES, missedBy, nodesOf, pathOf, transitionsOf } from './graph/definitions.ts';
+import { deadEnds, takenIn } from './graph/explore.ts';
+import { report, story } from './graph/story.ts';
+import { agentLoopSpec } from './machines/agent-loop.ts';
+import { approvalSpec, fiberSpec, retrySpec, sessionSpec } from './machines/small.ts';
+import { exploreMachine } from './machines/spec.ts';
+import { toolCallSpec } from './machines/tool-call.ts';
+
+const SPECS = [sessionSpec, agentLoopSpec, toolCallSpec, approvalSpec, retrySpec, fiberSpec];
+
+/** Written by hand. No other arrow may join two top-level states. */
+const LEGAL_ARROWS = [
+  {
+    id: 'toolCall',
+    spec: toolCallSpec,
+    arrows: [
+      'idle → running',
+      'idle → cancelled',
+      'running → done',
+      'running → failed',
+      'running → cancelled',
+    ],
+  },
+  {
+    id: 'fiber',
+    spec: fiberSpec,
+    arrows: [
+      'PENDING → LOADING',
+      'PENDING → UNLOADING',
+      'LOADING → ACTIVE',
+      'LOADING → FAILED',
+      'ACTIVE → UNLOADING',
+      'UNLOADING → DISPOSED',
+    ],
+  },
+];
+
+const shortType = (type: string) => type.replace(/^xstate\.done\.actor\.(\w+).*/, 'done $1');
+
+/** The node, its ancestors, and the initial states below it. */
+function enteredWith(node: AnyStateNode): string[] {
+  const initial = node.initial.target[0];
+  if (node.type === 'compound' && initial) return enteredWith(initial);
+  return node.path.map((_, depth) => [node.machine.id, ...node.path.slice(0, depth + 1)].join('.'));
+}
+
+it('has a spec for every machine in machines/', async () => {
+  const files = readdirSync(new URL('../machines', import.meta.url)).filter((file) => file.endsWith('.ts'));
+  const modules = await Promise.all(files.map((file) => import(`../machines/${file.slice(0, -3)}.ts`)));
+  const found = modules.flatMap(Object.values).filter((value) => value instanceof StateMachine);
+  const idsOf = (machines: AnyStateMachine[]) => machines.map(({ id }) => id).sort();
+  expect(idsOf(MACHINES)).toEqual(idsOf(found));
+  expect(idsOf(SPECS.map(({ machine }) => machine))).toEqual(idsOf(found));
+});
+
+describe.each(SPECS.map((spec) => ({ id: spec.machine.id, spec })))('$id', ({ id, spec }) => {
+  const { machine, accepts, neverTaken = [] } = spec;
+  let vertices: ReturnType<typeof exploreMachine>;
+  beforeAll(() => void (vertices = exploreMachine(spec)));
+
+  const tell = (path: (typeof vertices)[number]['path'], problem: string) =>
+    story(
+      `The ${id} machine alone`,
+      path.map(({ event, to }) => `${JSON.stringify(event)} → ${pathOf(to.state.value)}`),
+      problem,
+    );
+
+  it('enters every state and takes every transition', () => {
+    const taken = takenIn(vertices);
+    const states = nodesOf(machine.root).slice(1);
+    const entered = new Set(
+      [machine.root, ...[...taken].flatMap(({ target = [] }) => target)].flatMap(enteredWith),
+    );
+    const pairs = vertices.flatMap(({ state, edges }) =>
+      edges
+        .filter((edge) => edge.taken.size === 0)
+        .map(({ event }) => `${pathOf(state.value)} ${event.type}`),
+    );
+    report(`machine ${id}`, {
+      states: `${entered.size}/${states.length}`,
+      transitions: `${taken.size}/${transitionsOf(machine).length}`,
+      refusals: new Set(pairs).size,
+    });
+    expect(missedBy(taken, [machine])).toEqual([]);
+    expect(states.map((state) => state.id).filter((state) => !entered.has(state))).toEqual([]);
+  });
+
+  it('refuses, and is not changed by, every event that a state is not meant to take', () => {
+    for (const edge of vertices.flatMap(({ edges }) => edges)) {
+      const { from, event, to, taken } = edge;
+      const state = pathOf(from.state.value);
+      if (accepts[state]?.includes(shortType(event.type)) && !neverTaken.includes(event)) continue;
+      if (taken.size > 0 || to !== from || from.state.can(event))
+        throw tell([...from.path, edge], `The state ${state} must refuse ${event.type}.`);
+    }
+  });
+
+  it('takes every event that a state is meant to take', () => {
+    const observed = new Set(
+      vertices.flatMap(({ state, edges }) =>
+        edges
+          .filter(({ taken }) => taken.size > 0)
+          .map(({ event }) => `${pathOf(state.value)}: ${shortType(event.type)}`),
+      ),
+    );
+    const meant = Object.entries(accepts).flatMap(([state, types]) =>
+      types.map((type) => `${state}: ${type}`),
+    );
+    expect(meant.filter((pair) => !observed.has(pair))).toEqual([]);
+  });
+
+  it('can reach a final state from everywhere', () => {
+    const [stuck] = deadEnds(
+      vertices,
+      ({ status }) => status === 'done',
+      () => true,
+    );
+    if (stuck) throw tell(stuck.path, 'No final state can be reached from here.');
+  });
+});
+
+it.each(LEGAL_ARROWS)('$id has its legal arrows, and no others', ({ spec, arrows }) => {
+  const drawn = [...takenIn(exploreMachine(spec))].flatMap(({ source, target = [] }) =>
+    target
+      .filter(({ path }) => path[0] !== source.path[0])
+      .map(({ path }) => `${source.path[0] ?? 'anywhere'} → ${path[0]}`),
+  );
+  expect(new Set(drawn)).toEqual(new Set(arrows));
+});

@@ -1,0 +1,85 @@
+import { approval } from '../../machines/approval.ts';
+import { fiber } from '../../machines/fiber.ts';
+import { retry } from '../../machines/retry.ts';
+import { session, type SessionContext } from '../../machines/session.ts';
+import { childDone, type Spec } from './spec.ts';
+
+export const sessionSpec: Spec = {
+  machine: session,
+  events: [
+    ...['open', 'begin', 'compact', 'closed', 'end'].map((type) => ({ type })),
+    { type: 'submit', runId: 'a' },
+    { type: 'submit', runId: 'b', urgent: true },
+    { type: 'withdraw', runId: 'a' },
+    childDone('loop', { status: 'cancelled' }),
+    childDone('retry', { result: 'succeeded' }),
+    childDone('retry', { result: 'crash_loop' }),
+  ],
+  neverTaken: [{ type: 'withdraw', runId: 'never queued' }],
+  essenceOf: ({ queue }: SessionContext) => queue.slice(0, 2),
+  accepts: {
+    initializing: ['open'],
+    ready: ['submit', 'withdraw', 'begin', 'end'],
+    'running.working': ['submit', 'withdraw', 'compact', 'done loop'],
+    'running.closing': ['submit', 'withdraw', 'closed'],
+    compacting: ['submit', 'withdraw', 'done retry', 'done loop'],
+  },
+};
+
+export const approvalSpec: Spec = {
+  machine: approval,
+  inputs: [{ requestId: 'request', expiresAt: 100 }],
+  events: [
+    { type: 'approve', at: 99, digest: 'digest' },
+    { type: 'reject', at: 99 },
+    { type: 'deadline', at: 100 },
+    { type: 'supersede' },
+    { type: 'dispatch' },
+  ],
+  neverTaken: [
+    { type: 'approve', at: 100, digest: 'digest' },
+    { type: 'reject', at: 100 },
+    { type: 'deadline', at: 99 },
+  ],
+  accepts: {
+    waiting: ['approve', 'reject', 'deadline', 'supersede'],
+    approved: ['dispatch', 'supersede'],
+  },
+};
+
+const ATTEMPT_ENDINGS = ['succeed', 'fail', 'lose', 'interrupt'];
+
+export const retrySpec: Spec = {
+  machine: retry,
+  inputs: [
+    { attempts: 1, crashes: 1, baseMs: 10, maxMs: 100 },
+    { attempts: 3, crashes: 3, baseMs: 10, maxMs: 100 },
+  ],
+  events: [
+    ...['succeed', 'lose', 'interrupt'].map((type) => ({ type })),
+    { type: 'fail', at: 0, jitter: 0, message: 'Overloaded' },
+    { type: 'fail', at: 0, jitter: 1, message: 'Come back tomorrow', retryAfterMs: 24 * 3_600_000 },
+    { type: 'deadline', at: 100 },
+  ],
+  neverTaken: [{ type: 'deadline', at: -1 }],
+  essenceOf: ({ failures, crashes }: { failures: number; crashes: number }) => [failures, crashes],
+  accepts: {
+    firstAttempt: ATTEMPT_ENDINGS,
+    'retrying.waiting': ['deadline'],
+    'retrying.attempting': ATTEMPT_ENDINGS,
+  },
+};
+
+export const fiberSpec: Spec = {
+  machine: fiber,
+  events: [
+    ...['ready', 'loaded', 'unload', 'cleanedUp'].map((type) => ({ type })),
+    { type: 'fail', error: 'It threw.' },
+  ],
+  accepts: {
+    PENDING: ['ready', 'unload'],
+    LOADING: ['loaded', 'fail'],
+    ACTIVE: ['unload'],
+    UNLOADING: ['cleanedUp'],
+  },
+};

@@ -1,0 +1,174 @@
+// What may run, how often, and what must then be said of it. Written from the manual's rules too.
+import type { StoredEvent } from '../../actors/api/events.ts';
+import type { Run } from '../../actors/api/shapes.ts';
+import type { Outcome } from '../../guardrails/types.ts';
+import { isWeighty, type MoveType, TIMEOUT_MS, type ToolName, TOOLS } from '../tree/vocabulary.ts';
+import { demand } from './demand.ts';
+import type { ExpectedEnding } from './ending.ts';
+
+type EventOf<Type> = Extract<StoredEvent, { type: Type }>;
+
+interface Call {
+  intents: number;
+  executions: number;
+  startedAt?: number;
+  /** Present from when a person is asked. */
+  request?: { input: object; expiresAt: number; isApproved?: boolean; isSteered?: true };
+  lastMove?: MoveType;
+  ended?: EventOf<'call.ended'>;
+}
+
+const RERUNS = 3;
+
+const OUTCOME_OF: Partial<Record<MoveType, Outcome>> = {
+  returns: 'succeeded',
+  foundApplied: 'succeeded',
+  resolveApplied: 'succeeded',
+  refuses: 'failed',
+  throws: 'failed',
+  halts: 'failed',
+  resolveNotApplied: 'failed',
+  reject: 'rejected',
+};
+const DENIALS: unknown[] = ['foundNotApplied', 'resolveNotApplied'];
+
+export class ExpectedCalls {
+  /** Reserved with the intent, and released only when the call provably did nothing. */
+  reserved = 0;
+  readonly #budget: number;
+  readonly #calls = new Map<string, Call>();
+  readonly #inDoubt = new Set<string>();
+  readonly #rejected = new Set<string>();
+
+  constructor(budget: number) {
+    this.#budget = budget;
+  }
+
+  onMove(type: MoveType, callId: string | undefined): void {
+    if (type === 'steer')
+      for (const { request } of this.#calls.values()) if (request) request.isSteered = true;
+    if (callId === undefined) return;
+    const call = this.#call(callId);
+    call.lastMove = type;
+    if (!call.request || (type !== 'approve' && type !== 'amend')) return;
+    call.request.isApproved = true;
+    if (type === 'amend') call.request.input = { ...call.request.input, isEdited: true };
+  }
+
+  onRequest({ request }: EventOf<'request.opened'>): void {
+    if (request.type !== 'approval') return;
+    const { callId, tool, input, expiresAt } = request;
+    demand(
+      !this.#rejected.has(JSON.stringify([tool, input])),
+      `A rejected ${tool} was put to a person again.`,
+    );
+    this.#call(callId).request = { input: input as object, expiresAt: Date.parse(expiresAt) };
+  }
+
+  onIntent({ callId, tool, at }: EventOf<'call.started'>): void {
+    const call = this.#call(callId);
+    const { tier, readOnly, idempotent, rule, shadowed } = TOOLS[tool as ToolName];
+    const isFirst = call.intents++ === 0;
+    call.startedAt = Date.parse(at);
+    demand(!rule, `P1: ${tool} was dispatched, though Policy cannot have allowed it.`);
+    demand(!shadowed, `P8: ${tool} was dispatched in shadow mode.`);
+    const most = tool === 'retrieve' ? Infinity : readOnly || idempotent ? 1 + RERUNS : 1;
+    demand(call.intents <= most, `P2: ${tool} was dispatched ${call.intents} times.`);
+    if (!isFirst) return;
+
+    const needsPerson = this.#inDoubt.delete(tool) || tier === 'high' || call.request;
+    demand(!needsPerson || call.request?.isApproved, `P3: ${tool} was dispatched without an approval.`);
+    demand(
+      !call.request?.isSteered,
+      `P3: ${tool} was dispatched on an approval that a steer had superseded.`,
+    );
+    if (isWeighty(tool as ToolName)) this.reserved++;
+    demand(this.reserved <= this.#budget, `P8: ${tool} took the budget past its cap.`);
+  }
+
+  onExecution(callId: string, tool: ToolName, input: unknown): void {
+    const call = this.#call(callId);
+    demand(call.intents > 0, `P1: ${tool} ran before its intent was committed.`);
+    demand(++call.executions <= call.intents, `P2: ${tool} ran twice on one intent.`);
+    demand(!call.ended, `P2: ${tool} ran after it was recorded as ${call.ended?.outcome}.`);
+    const [ran, approved] = [input, call.request?.input ?? input].map((each) => JSON.stringify(each));
+    demand(ran === approved, `P3: ${tool} ran with ${ran}, and ${approved} was approved.`);
+  }
+
+  onEnded(ended: EventOf<'call.ended'>, run: ExpectedEnding): void {
+    const { callId, outcome, input, mayHaveApplied, answerReadiness } = ended;
+    demand(
+      answerReadiness === (outcome === 'succeeded'),
+      `P6: ${outcome} has answerReadiness ${answerReadiness}.`,
+    );
+    if (!(ended.tool in TOOLS))
+      return demand(outcome === 'invalid', `${ended.tool} is recorded as ${outcome}.`);
+
+    const tool = ended.tool as ToolName;
+    const call = this.#call(callId);
+    call.ended = ended;
+    const told = call.lastMove && OUTCOME_OF[call.lastMove];
+    if (told) demand(outcome === told, `P6: ${tool} is recorded as ${outcome}, and should be ${told}.`);
+    else demand(this.#hasCause(call, ended, run), `${tool} is recorded as ${outcome}, with no cause.`);
+    if (outcome === 'rejected') this.#rejected.add(JSON.stringify([tool, input]));
+    if (TOOLS[tool].readOnly || call.intents === 0) return;
+
+    // That one attempt applied nothing says nothing of another.
+    const didNothing =
+      call.lastMove === 'refuses'
+        ? call.intents === 1
+        : outcome === 'failed' && DENIALS.includes(call.lastMove);
+    const isUncertain = outcome !== 'succeeded' && !didNothing;
+    demand(isUncertain === (mayHaveApplied === true), `P2: ${tool} has mayHaveApplied ${mayHaveApplied}.`);
+    if (!isWeighty(tool)) return;
+    if (didNothing) this.reserved--;
+    else run.isGateArmed = true;
+    if (call.lastMove === 'throws' && !TOOLS[tool].idempotent) this.#inDoubt.add(tool);
+  }
+
+  /** The receipt lists every call that could change something, and never denies what the ledger holds. */
+  checkReceipt({ id, receipt }: Run, applied: Set<string>, mayBeCorrected: boolean): void {
+    for (const [callId, { ended }] of this.#calls) {
+      if (ended?.runId !== id || TOOLS[ended.tool as ToolName].readOnly) continue;
+      const line = receipt.find((each) => each.callId === callId);
+      demand(line, `P6: the receipt leaves out ${ended.tool}.`);
+      const { tool, outcome, mayHaveApplied } = line;
+      demand(
+        mayBeCorrected || outcome === ended.outcome,
+        `P6: the receipt and the evidence differ on ${tool}.`,
+      );
+      const isTrue = mayHaveApplied || applied.has(callId) === (outcome === 'succeeded');
+      demand(isTrue, `P2: the receipt says that ${tool} ${outcome}, and the ledger says otherwise.`);
+    }
+  }
+
+  /** For an outcome that neither the tool nor a person gave. */
+  #hasCause(call: Call, ended: EventOf<'call.ended'>, run: ExpectedEnding): boolean | undefined {
+    const { tier, readOnly, rule, shadowed } = TOOLS[ended.tool as ToolName];
+    const { request, intents, lastMove, startedAt = Infinity } = call;
+    const at = Date.parse(ended.at);
+    const isStopping = run.isCancelled || run.terminal !== undefined;
+    const isOverdue = at >= startedAt + TIMEOUT_MS;
+    const causes: Partial<Record<Outcome, boolean>> = {
+      // The answer of a search is not tied to a call id, so the comparison with the model checks it.
+      succeeded: ended.tool === 'retrieve',
+      failed: readOnly ?? (lastMove === 'foundNotApplied' && isOverdue),
+      timed_out: readOnly && isOverdue,
+      unknown: !readOnly && intents > 0 && (tier === 'low' || isStopping),
+      cancelled: (readOnly ?? intents === 0) && (isStopping || run.guard === 'policy_denied'),
+      denied: rule === 'denies',
+      blocked: this.reserved >= this.#budget,
+      simulated: shadowed,
+      rejected: this.#rejected.has(JSON.stringify([ended.tool, ended.input])),
+      expired: request && at >= request.expiresAt,
+      superseded: request?.isSteered,
+    };
+    return causes[ended.outcome];
+  }
+
+  #call(id: string): Call {
+    const call = this.#calls.get(id) ?? { intents: 0, executions: 0 };
+    this.#calls.set(id, call);
+    return call;
+  }
+}

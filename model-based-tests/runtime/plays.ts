@@ -1,0 +1,250 @@
+// Each move, made for real: through the public API, or by opening a gate.
+import { DetentError, TerminalError, ToolError } from 'detent';
+import type { Reply } from '../../actors/api/inputs.ts';
+import type { Runtime } from '../../actors/api/runtime.ts';
+import type { Request, Run } from '../../actors/api/shapes.ts';
+import type { ScriptedReply } from '../../harness/models/scripted.ts';
+import { GRACE_MS } from '../../harness/invocation.ts';
+import { LONG_WAIT_MS, type Move, type MoveType, TIMEOUT_MS } from '../tree/vocabulary.ts';
+import { AGENT, callInput, CONTEXT_TOKENS } from './agent.ts';
+import type { Played } from './history.ts';
+import type { Gate, World } from './world.ts';
+
+/** Gives nothing if the move is not possible now, as after a crash that changed the course of the run. */
+type Play = (world: World, move: Move) => Ready | undefined | false;
+
+interface Ready {
+  callId?: string;
+  go(played: Played): unknown;
+}
+
+const SESSION = 'session';
+
+const gateOf = (world: World, kind: Gate['kind'], slot?: number) =>
+  world.gates.find((gate) => gate.kind === kind && gate.slot === slot);
+
+const activeRun = ({ runs }: World): Run | undefined =>
+  runs.find(({ status }) => ['running', 'waiting', 'paused'].includes(status));
+
+const requestOf = (world: World, type: Request['type'], slot?: number) =>
+  activeRun(world)?.requests.find((each) => each.type === type && callInput.parse(each.input).slot === slot);
+
+function says(reply: ScriptedReply, kind: Gate['kind'] = 'plan'): Play {
+  return (world) => {
+    const gate = gateOf(world, kind);
+    return gate && { go: () => gate.resolve(reply) };
+  };
+}
+
+const controls = (tool: string, input: object): Play => says({ calls: [{ tool, input }] });
+
+const plans = (status: string): Play =>
+  controls('plan', { goals: [{ id: 'g1', text: 'The goal', status, reason: 'Why not' }], answer: 'Done.' });
+
+function providerFails(message: string, response: object, kinds: Gate['kind'][] = ['plan']): Play {
+  return (world) => {
+    const gate = world.gates.find(({ kind }) => kinds.includes(kind));
+    return gate && { go: () => gate.reject(Object.assign(new Error(message), response)) };
+  };
+}
+
+function toolEnds(effect: 'applied' | 'not applied', error?: Error): Play {
+  return (world, { slot }) => {
+    const gate = gateOf(world, 'tool', slot);
+    if (!gate || (error && gate.signal?.aborted)) return undefined;
+    const { callId = '' } = gate;
+    function go(): void {
+      if (world.ledger.get(callId) === 'begun') world.ledger.set(callId, effect);
+      if (error) gate?.reject(error);
+      else gate?.resolve([{ source: 'ledger', text: 'Done.' }]);
+    }
+    return { callId: gate.callId, go };
+  };
+}
+
+/** Nobody here lies. A call that has begun and not ended may turn out either way. */
+function attest(world: World, callId: string, outcome: string, tell: Ready['go']): Ready | false {
+  const truth = world.ledger.get(callId) ?? 'not applied';
+  function go(played: Played): void {
+    if (outcome === 'applied') world.ledger.set(callId, 'applied');
+    tell(played);
+  }
+  const isLie = outcome === (truth === 'applied' ? 'not_applied' : truth === 'not applied' && 'applied');
+  return !isLie && { callId, go };
+}
+
+function finds(outcome: 'applied' | 'not_applied' | 'unknown'): Play {
+  return (world, { slot }) => {
+    const gate = gateOf(world, 'reconcile', slot);
+    return gate && attest(world, gate.callId ?? '', outcome, () => gate.resolve({ outcome }));
+  };
+}
+
+/** It is not awaited: the worker may die first, and a cancel waits for the run to end. */
+function command(world: World, send: (runtime: Runtime, played: Played) => Promise<unknown>): Ready['go'] {
+  return (played) => {
+    const { worker } = world;
+    send(worker.runtime, played).then(
+      () => {
+        // What a worker says after it was given up for dead reaches no caller.
+        if (worker === world.worker) played.isAcknowledged = true;
+      },
+      (error: unknown) => {
+        if (error instanceof DetentError && error.code === 'conflict') return;
+        world.history.push({ type: 'logged', message: String(error) });
+      },
+    );
+  };
+}
+
+function responds(reply: (slot: number) => Reply): Play {
+  return (world, { slot = 0 }) => {
+    const given = reply(slot);
+    const request = requestOf(world, given.type === 'resolve' ? 'unknown_outcome' : 'approval', slot);
+    if (!request) return undefined;
+    const { id, runId, callId } = request;
+    const go = command(world, (runtime) => runtime.respond(runId, id, given));
+    return given.type === 'resolve' ? attest(world, callId, given.outcome, go) : { callId, go };
+  };
+}
+
+function starts(onBusy: 'queue' | 'interrupt'): Play {
+  return (world) => {
+    const goals = world.scenario.hasGoal && ['The goal'];
+    const options = { id: `run${world.runs.length + 1}`, sessionId: SESSION, goals, onBusy };
+    return { go: command(world, (runtime) => runtime.start(AGENT, 'Do the work.', options)) };
+  };
+}
+
+function onRun(
+  send: (runtime: Runtime, id: string, played: Played) => Promise<unknown>,
+  find = activeRun,
+): Play {
+  return (world) => {
+    const run = find(world);
+    return run && { go: command(world, (runtime, played) => send(runtime, run.id, played)) };
+  };
+}
+
+async function handOver(world: World, concurrency?: number): Promise<void> {
+  let isClosed = false;
+  void world.worker.runtime.close().then(() => (isClosed = true));
+  await world.quiet();
+  if (world.worker.isFrozen) return;
+  if (!isClosed) throw new Error('The worker does not close, though no tool is running.');
+  await world.replaceWorker(concurrency);
+}
+
+const isToolRunning = ({ gates }: World) => gates.some(({ kind }) => kind === 'tool' || kind === 'reconcile');
+
+export const PLAYS: Record<MoveType, Play> = {
+  calls(world, move) {
+    const calls = move.tools?.map((tool, slot) => ({
+      tool,
+      input: tool === 'retrieve' ? { query: `${slot}` } : { slot },
+    }));
+    return says({ calls })(world, move);
+  },
+  answer: says('Done.'),
+  reflect: controls('reflect', {
+    conclusion: 'It went well.',
+    sideEffects: [],
+    confidence: 1,
+    answer: 'Done.',
+  }),
+  question: controls('ask_user', { question: 'Which one?' }),
+  slip: says('Done, as [e99] shows.'),
+  closeGoal: plans('answered'),
+  dropGoal: plans('dropped'),
+  empty: says(''),
+  badCall: controls('no_such_tool', {}),
+  ramble: says({
+    text: 'Hmm. '.repeat(CONTEXT_TOKENS),
+    calls: [{ tool: 'think', input: { goal: 'Think' } }],
+  }),
+  explain: says('It could not be done.', 'explanation'),
+  summarize: says('Notes.', 'summary'),
+  busy: providerFails('Overloaded', { statusCode: 503 }),
+  away: providerFails('Overloaded', {
+    statusCode: 503,
+    responseHeaders: { 'retry-after': `${LONG_WAIT_MS / 1000}` },
+  }),
+  badKey: providerFails('Invalid API key', { statusCode: 401 }, ['plan', 'explanation']),
+  overflow: providerFails('The prompt is too long', { statusCode: 400 }),
+
+  returns: toolEnds('applied'),
+  refuses: toolEnds('not applied', new ToolError('Out of stock.')),
+  throws: toolEnds('applied', new Error('The socket closed.')),
+  halts: toolEnds('not applied', new TerminalError('The account is closed.')),
+  hangs: (world) => ({
+    async go() {
+      world.clock.now += TIMEOUT_MS;
+      await world.quiet();
+      world.clock.now += GRACE_MS;
+    },
+  }),
+  foundApplied: finds('applied'),
+  foundNotApplied: finds('not_applied'),
+  cannotTell: finds('unknown'),
+
+  start: starts('queue'),
+  interrupt: starts('interrupt'),
+  withdraw: onRun(
+    (runtime, id) => runtime.cancel(id),
+    ({ runs }) => runs.find(({ status }) => status === 'queued'),
+  ),
+  approve: responds(() => ({ type: 'approve' })),
+  amend: responds((slot) => ({ type: 'approve', input: { slot, isEdited: true } })),
+  reject: responds(() => ({ type: 'reject' })),
+  resolveApplied: responds(() => ({ type: 'resolve', outcome: 'applied' })),
+  resolveNotApplied: responds(() => ({ type: 'resolve', outcome: 'not_applied' })),
+  steer: (world, move) =>
+    onRun((runtime, id, played) => {
+      played.text = `Steer number ${world.nextId()}.`;
+      return runtime.steer(id, { message: played.text });
+    })(world, move),
+  pause: onRun((runtime, id) => runtime.pause(id)),
+  resume: onRun((runtime, id) => runtime.resume(id)),
+  cancel: onRun((runtime, id) => runtime.cancel(id)),
+  end: (world) => ({ go: command(world, (runtime) => runtime.sessions.end(SESSION)) }),
+
+  crash: (world) => ({ go: () => world.worker.freeze() }),
+  restart: (world) => !isToolRunning(world) && { go: () => handOver(world) },
+  leave: (world) => world.gates.length === 0 && { go: () => handOver(world, 0) },
+  arrive: (world) => world.isUnattended && { go: () => handOver(world) },
+  wait(world) {
+    const run = activeRun(world);
+    const expiries = run?.requests.flatMap((request) =>
+      request.type === 'approval' ? request.expiresAt : [],
+    );
+    const [until] = run?.blockedOn?.until ? [run.blockedOn.until] : (expiries?.sort() ?? []);
+    return (
+      until !== undefined && { go: () => (world.clock.now = Math.max(world.clock.now, Date.parse(until))) }
+    );
+  },
+};
+
+const forEitherCall = (...types: MoveType[]): Move[] =>
+  types.flatMap((type) => [0, 1].map((slot) => ({ type, slot })));
+
+/** What a helpful world does next. Gives nothing once every run has ended, or if nothing can be done. */
+export function calmMove(world: World): Move | undefined {
+  const run = activeRun(world);
+  if (!run) return undefined;
+  const moves: Move[] = [
+    { type: 'arrive' },
+    { type: 'reflect' },
+    { type: 'explain' },
+    { type: 'summarize' },
+    ...forEitherCall(
+      'foundNotApplied',
+      'foundApplied',
+      'resolveNotApplied',
+      'resolveApplied',
+      'returns',
+      'approve',
+    ),
+    { type: run.status === 'paused' ? 'resume' : 'wait' },
+  ];
+  return moves.find((move) => PLAYS[move.type](world, move));
+}

@@ -1,0 +1,111 @@
+import { messageOf } from '../../guardrails/errors.ts';
+import { story } from '../graph/story.ts';
+import { judge } from '../oracle/oracle.ts';
+import { type PersistedActor, shapeAfter, shapeOf, type TreeEdge } from '../tree/model.ts';
+import type { Scenario } from '../tree/scenarios.ts';
+import { type Move, type MoveType, sentenceOf } from '../tree/vocabulary.ts';
+import { type Played, retell } from './history.ts';
+import { calmMove, PLAYS } from './plays.ts';
+import { type CrashPoint, World } from './world.ts';
+
+const MAX_CALM_MOVES = 30;
+/** These have happened whether or not a commit follows. */
+const FACTS_OF_LIFE: MoveType[] = ['crash', 'hangs', 'wait', 'arrive'];
+
+async function play(world: World, move: Move): Promise<Played | undefined> {
+  const ready = PLAYS[move.type](world, move);
+  if (!ready) return undefined;
+  const played: Played = { type: 'move', move, callId: ready.callId };
+  world.addProvisional(played);
+  await ready.go(played);
+  await world.rest();
+  return played;
+}
+
+/** Until a crash, the runtime must do just what the composed model did. */
+function compare(world: World, edge: TreeEdge, from: number): void {
+  const stored = world.snapshot && shapeOf((JSON.parse(world.snapshot) as { tree: PersistedActor }).tree);
+  if (stored && stored !== shapeAfter(edge))
+    throw new Error(`The stored tree is ${stored}, and the model's is ${shapeAfter(edge)}.`);
+  const seen = world.history.slice(from).flatMap((sighting) => {
+    const event = sighting.type === 'committed' ? sighting.event : undefined;
+    if (event?.type === 'call.ended' && event.outcome !== 'invalid') return `${event.tool} ${event.outcome}`;
+    if (event?.type !== 'run.ended' || edge.event.type === 'withdraw') return [];
+    return event.guardReason ?? event.outputKind ?? event.error?.code ?? event.status;
+  });
+  if (seen.join() !== edge.event.endings?.join())
+    throw new Error(`The runtime recorded [${seen.join()}], and the model [${edge.event.endings?.join()}].`);
+}
+
+async function follow(world: World, path: TreeEdge[]): Promise<void> {
+  for (const edge of path) {
+    const from = world.history.length;
+    const hadCrashed = world.crashed !== undefined;
+    world.move++;
+    const played = await play(world, edge.event);
+    if (!world.crashed) {
+      if (!played)
+        throw new Error(`The model allows that ${sentenceOf(edge.event)}, and the runtime does not.`);
+      compare(world, edge, from);
+    } else if (!hadCrashed && !played?.hasLanded && !FACTS_OF_LIFE.includes(edge.event.type)) {
+      await play(world, edge.event);
+    }
+  }
+}
+
+async function calmDown(world: World): Promise<void> {
+  for (
+    let count = 0, move = calmMove(world);
+    move && count < MAX_CALM_MOVES;
+    move = calmMove(world), count++
+  ) {
+    world.move++;
+    await play(world, move);
+  }
+  const unfinished = world.runs.find(({ finishReason }) => !finishReason);
+  if (unfinished)
+    throw new Error(`P9: the run is still ${unfinished.status}, though it got all that it asked for.`);
+}
+
+/** A worker that stopped at a commit may have been only frozen. It wakes up after its lease has gone. */
+async function thaw(world: World): Promise<void> {
+  if (!world.crashed?.point.place.includes('commit')) return;
+  world.history.push({ type: 'thawed' });
+  world.crashed.worker.thaw();
+  await world.rest();
+}
+
+/**
+ * Plays a path on the real runtime, and then helps every run to its end. After a crash, those of the path's
+ * moves that are still possible are played. Gives the crash points that it passed, or throws the story.
+ */
+export async function replay(
+  scenario: Scenario,
+  path: TreeEdge[],
+  options: ConstructorParameters<typeof World>[1],
+): Promise<CrashPoint[]> {
+  const world = new World(scenario, options);
+  let problem: string | undefined;
+  try {
+    await world.worker.start();
+    await world.rest();
+    await follow(world, path);
+    await calmDown(world);
+    await thaw(world);
+    if (options.crashAt && !world.crashed)
+      problem = `The crash point ${options.crashAt.place}, in move ${options.crashAt.move + 1}, was never reached.`;
+  } catch (error) {
+    problem = messageOf(error);
+  }
+  world.dispose();
+
+  // A broken promise says more than the disagreement with the model that comes with it.
+  const breach = judge(scenario, world.history);
+  problem = breach?.problem ?? problem;
+  if (problem === undefined) return world.points;
+  throw story(
+    `On the real runtime, in "${scenario.name}"`,
+    retell(world.history.slice(0, breach?.seen)),
+    problem,
+  );
+}

@@ -1,0 +1,113 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Runtime } from '../../actors/api/runtime.ts';
+import type { Environment } from '../../actors/environment.ts';
+import { createRuntimeIn } from '../../actors/runtime.ts';
+import type { Commit, Connection, Listener } from '../../actors/stores/store.ts';
+import { TIMEOUT_MS } from '../tree/vocabulary.ts';
+import { agentOn } from './agent.ts';
+import type { World } from './world.ts';
+
+export const LEASE_MS = 1000;
+
+/** One process with the real runtime in it. It can be stopped dead between any two steps. */
+export class Worker {
+  runtime!: Runtime;
+  holdsLease = false;
+  readonly #world: World;
+  #frozen: { promise: Promise<void>; resolve: () => void } | undefined;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  async start(concurrency?: number): Promise<void> {
+    const world = this.#world;
+    const log = (fields: object, message: string) =>
+      void world.history.push({ type: 'logged', message: `${message} ${JSON.stringify(fields)}` });
+    this.runtime = await createRuntimeIn(this.#environment(), {
+      agents: [agentOn(world, this)],
+      store: { ...world.store, connect: async (options) => this.#wrap(await world.store.connect(options)) },
+      leaseMs: LEASE_MS,
+      concurrency,
+      limits: { toolTimeoutMs: TIMEOUT_MS },
+      logger: { info() {}, warn: log, error: log },
+      inspect: world.inspect,
+    });
+  }
+
+  get isFrozen(): boolean {
+    return this.#frozen !== undefined;
+  }
+
+  /** Nothing that it does reaches the world from now on, which cannot be told from `kill -9`. */
+  freeze(): void {
+    this.#frozen ??= Promise.withResolvers();
+  }
+
+  thaw(): void {
+    this.#frozen?.resolve();
+    this.#frozen = undefined;
+  }
+
+  /** A crash point. */
+  async pass(place: string): Promise<void> {
+    this.#world.notePoint(this, place);
+    await this.#frozen?.promise;
+  }
+
+  #environment(): Environment {
+    const { clock } = this.#world;
+    return {
+      now: () => clock.now,
+      after: (ms, ring) =>
+        clock.after(ms, () => (this.#frozen ? void this.#frozen.promise.then(ring) : ring())),
+      random: () => 0,
+      id: () => this.#world.nextId(),
+      isForgetful: true,
+    };
+  }
+
+  async #commit(real: Connection, commit: Commit): Promise<'committed' | 'stale'> {
+    // A real store takes a while, and whatever does not wait for it gets ahead.
+    await nextTurn();
+    await this.pass('before a commit');
+    const result = await real.commit(commit);
+    if (result === 'stale') return result;
+    if (commit.lease) this.holdsLease = commit.lease.ms > 0;
+    await this.#world.noteCommit(real, commit);
+    await this.pass('after a commit');
+    return result;
+  }
+
+  #wrap(real: Connection): Connection {
+    const unlessFrozen =
+      (listener: Listener): Listener =>
+      (message) =>
+        this.isFrozen || listener(message);
+    const immediate: Partial<Connection> = {
+      kind: real.kind,
+      remind: (...args) => real.remind(...args),
+      subscribe: (topic, listener) => real.subscribe(topic, unlessFrozen(listener)),
+      onReminder: (agents, wake) =>
+        real.onReminder(agents, async (id) => (this.isFrozen ? undefined : wake(id))),
+      publish: (topic, message) => {
+        if (message.includes('"text.delta"')) this.#world.history.push({ type: 'streamed' });
+        real.publish(topic, message);
+      },
+    };
+    return new Proxy(real, {
+      get: (_, name: keyof Connection) => {
+        if (name in immediate || !(name in real)) return immediate[name];
+        return async (...args: [never]) => {
+          await this.#frozen?.promise;
+          this.#world.activity++;
+          const method = real[name] as (...given: unknown[]) => unknown;
+          const result = await (name === 'commit' ? this.#commit(real, ...args) : method.apply(real, args));
+          this.#world.activity++;
+          await this.#frozen?.promise;
+          return result;
+        };
+      },
+    });
+  }
+}

@@ -1,0 +1,119 @@
+import { afterAll, describe, expect, it } from 'vitest';
+import type { AnyTransitionDefinition } from 'xstate';
+import { missedBy, recordingInto, STORED_MACHINES, transitionsOf } from './graph/definitions.ts';
+import { deadEnds, takenIn } from './graph/explore.ts';
+import { report, story } from './graph/story.ts';
+import { replay } from './runtime/replay.ts';
+import type { CrashPoint } from './runtime/world.ts';
+import { exploreTree, linesOf, type TreeEdge, type TreeVertex } from './tree/model.ts';
+import { pathsThrough } from './tree/paths.ts';
+import { CALM_MOVES, type Scenario, SCENARIOS } from './tree/scenarios.ts';
+
+/** No host that works takes these. Each machine's own suite does. */
+const NEVER_IN_A_SOUND_TREE = [
+  // A queued run begins in the commit that ends the one before it.
+  'session.ready: withdraw',
+  // The same checks have already passed as the Planner answered.
+  'agentLoop.evaluate: evaluated, branch 1 → agentLoop.generate',
+  // The last defence against a Policy that allows a high call unasked.
+  'toolCall.idle.frozen: dispatch, branch 2 → toolCall.cancelled',
+  // Every policy outlasts one crash.
+  'retry.firstAttempt: lose, branch 2 → retry.failed',
+];
+
+const SLOW = { timeout: 600_000 };
+
+const casesSeen = new Set<string>();
+const takenByRuntime = new Set<AnyTransitionDefinition>();
+const totals = { states: 0, moves: 0, paths: 0, 'crash points': 0 };
+
+/** Worked out when first needed, so that an early failure is reported at once. */
+function lazily<Value>(make: () => Value): () => Value {
+  let value: Value | undefined;
+  return () => (value ??= make());
+}
+
+/** Paths that begin alike share those crash points, so each is tried once. */
+async function replayAll(scenario: Scenario, paths: TreeEdge[][]) {
+  const crashes: { path: TreeEdge[]; crashAt: CrashPoint }[] = [];
+  const played = new Set<TreeEdge | undefined>([undefined]);
+  for (const path of paths.toSorted((a, b) => a.length - b.length)) {
+    const points = await replay(scenario, path, { inspect: recordingInto(takenByRuntime) });
+    crashes.push(
+      ...points.filter(({ move }) => !played.has(path[move])).map((crashAt) => ({ path, crashAt })),
+    );
+    for (const edge of path) played.add(edge);
+    totals.paths++;
+  }
+  return crashes;
+}
+
+const suites = SCENARIOS.map((scenario) => {
+  const vertices = lazily(() => exploreTree(scenario));
+  const crashes = lazily(() => replayAll(scenario, pathsThrough(vertices(), casesSeen)));
+  return { name: scenario.name, scenario, vertices, crashes };
+});
+
+describe.each(suites)('$name', SLOW, ({ name, scenario, vertices, crashes }) => {
+  const tell = ({ path }: TreeVertex, problem: string) =>
+    story(`In the composed tree, in "${name}"`, linesOf(path), problem);
+
+  it('keeps the promises in every reachable state', () => {
+    totals.states += vertices().length;
+    totals.moves += vertices().flatMap(({ edges }) => edges).length;
+    for (const vertex of vertices()) if (vertex.state.broken) throw tell(vertex, vertex.state.broken);
+  });
+
+  it('can end every run from every state, without a cancel', () => {
+    const [stuck] = deadEnds(
+      vertices(),
+      ({ isIdle }) => isIdle,
+      ({ type }) => CALM_MOVES.includes(type),
+    );
+    if (stuck) throw tell(stuck, 'P9: the run can never end from here.');
+  });
+
+  it('replays its paths on the real runtime, restoring after every commit', async () => {
+    expect(await crashes()).not.toHaveLength(0);
+  });
+
+  it('outlasts a crash on both sides of every commit and every effect', async () => {
+    for (const { path, crashAt } of await crashes()) {
+      await replay(scenario, path, { crashAt });
+      totals['crash points']++;
+    }
+  });
+});
+
+describe('all scenarios together', SLOW, () => {
+  const everyCrash = async () => {
+    const all = [];
+    for (const { crashes } of suites) all.push(...(await crashes()));
+    return all;
+  };
+
+  it('take every transition that a sound tree can, in the model and on the real runtime', async () => {
+    await everyCrash();
+    const takenByModel = takenIn(suites.flatMap(({ vertices }) => vertices()));
+    expect(missedBy(takenByModel, STORED_MACHINES)).toEqual(NEVER_IN_A_SOUND_TREE);
+    expect(missedBy(takenByRuntime, STORED_MACHINES)).toEqual(NEVER_IN_A_SOUND_TREE);
+  });
+
+  it('crash at every kind of place', async () => {
+    const effects = ['the model', 'a tool', 'reconcile'];
+    expect(new Set((await everyCrash()).map(({ crashAt }) => crashAt.place))).toEqual(
+      new Set([
+        'before a commit',
+        'after a commit',
+        ...effects.flatMap((effect) => [`before ${effect} is called`, `after ${effect} has answered`]),
+      ]),
+    );
+  });
+});
+
+afterAll(() => {
+  const { states, moves, ...replayed } = totals;
+  const transitions = `${takenByRuntime.size}/${STORED_MACHINES.flatMap(transitionsOf).length}`;
+  report('composed tree', { scenarios: SCENARIOS.length, states, moves });
+  report('real runtime', { ...replayed, transitions });
+});

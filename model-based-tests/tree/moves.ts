@@ -1,0 +1,218 @@
+// What the world can do to a tree at rest. Each move comes with the way to play it.
+import { deadlinesOf, type Effect, effectsOf, isHeldAsUnknown } from '../../actors/host/reading.ts';
+import { approvalOf, type CallActor, type RetryActor, stateOf } from '../../actors/host/tree.ts';
+import type { Answer } from '../../machines/agent-loop-types.ts';
+import { fail, settle } from './host.ts';
+import type { CallFacts, Stage } from './stage.ts';
+import { LONG_WAIT_MS, type Move, type MoveType, TIMEOUT_MS, type ToolName, TOOLS } from './vocabulary.ts';
+
+export type Option = [move: Move, play: () => void];
+type Plays = Partial<Record<MoveType, (() => void) | false>>;
+
+function optionsOf(plays: Plays, slot?: number): Option[] {
+  return Object.entries(plays).flatMap(([type, play]): Option[] =>
+    play ? [[{ type: type as MoveType, slot }, play]] : [],
+  );
+}
+
+function ofPlanner(stage: Stage, retry: RetryActor): Option[] {
+  const { run, scenario, facts } = stage;
+  function reply(content: Stage['reply']): void {
+    run.replies++;
+    stage.reply = content;
+    stage.send(retry, { type: 'succeed' });
+  }
+  function say(answer: Partial<Answer>, reflected = false): void {
+    const goals = { goalsOpen: run.goal === 'open', goalDropped: run.goal === 'dropped' };
+    if (reflected) run.owesReflection = false;
+    reply({
+      calls: [],
+      reflected,
+      answer: { kind: 'answer', stale: run.hasUnseenSteer, ...goals, ...answer },
+    });
+  }
+  function settleGoal(goal: 'dropped' | undefined): void {
+    run.goal = goal;
+    say({});
+  }
+  function call(tools: ToolName[]): void {
+    run.rounds++;
+    run.calls = tools.map((tool, slot) => ({ id: `c${slot}`, slot, tool, digest: tool + slot, attempts: 0 }));
+    const calls = run.calls.map(({ id, digest, tool }) => {
+      return {
+        id,
+        digest,
+        readOnly: TOOLS[tool].readOnly === true,
+        retrieval: tool === 'retrieve' || undefined,
+      };
+    });
+    reply({ calls });
+  }
+  function turnAway(retryAfterMs?: number): void {
+    stage.mayBeLastStraw = true;
+    stage.send(retry, { type: 'fail', at: facts.now, jitter: 0, message: '', retryAfterMs });
+  }
+
+  const replies = run.rounds < scenario.rounds ? scenario.replies : [];
+  return [
+    ...optionsOf({
+      reflect: () => say({}, true),
+      answer: () => say({}),
+      question: () => say({ kind: 'question' }),
+      slip: () => say({ flawed: 'once' }),
+      closeGoal: run.goal === 'open' && (() => settleGoal(undefined)),
+      dropGoal: run.goal === 'open' && (() => settleGoal('dropped')),
+      empty: () => reply({ calls: [], faulty: true }),
+      badCall: () => reply({ calls: [], faulty: true }),
+      ramble() {
+        facts.isCrowded = true;
+        reply({ calls: [] });
+      },
+      busy: () => turnAway(),
+      away: () => turnAway(LONG_WAIT_MS),
+      badKey: () => fail(stage, 'model_auth'),
+      overflow() {
+        stage.mayBeLastStraw = true;
+        stage.send(stage.loop, { type: 'overflowed', message: '' });
+      },
+    }),
+    ...replies.map((tools): Option => [{ type: 'calls', tools }, () => call(tools)]),
+  ];
+}
+
+function ofModel(stage: Stage, effect: Effect): Option[] {
+  if (!('retry' in effect)) return [];
+  if (effect.kind === 'plan') return ofPlanner(stage, effect.retry);
+  const succeed = () => {
+    if (effect.kind === 'compact') stage.facts.isCrowded = false;
+    stage.send(effect.retry, { type: 'succeed' });
+  };
+  return optionsOf(
+    effect.kind === 'explain' ? { explain: succeed, badKey: succeed } : { summarize: succeed },
+  );
+}
+
+function ofCall(stage: Stage, actor: CallActor): Option[] {
+  const call = stage.factsOf(actor);
+  const state = stateOf(actor);
+  const at = stage.facts.now;
+  const approval = approvalOf(actor);
+  const isAsking = approval !== undefined && stateOf(approval) === 'waiting';
+  const isInTime = state === 'running.executing' || state === 'running.replaying';
+  const isReconciling = state === 'running.inDoubt.reconciling';
+
+  const ends = (outcome: 'succeeded' | 'failed', result?: CallFacts['result']) => () => {
+    call.result = result;
+    stage.send(actor, { type: 'returned', attempt: call.attempts, outcome });
+  };
+  const approves = (digest: string) => () => {
+    Object.assign(call, { digest, isApproved: true });
+    stage.send(approval, { type: 'approve', at, digest });
+  };
+  const finds = (type: 'reconciled' | 'resolve', outcome: 'applied' | 'not_applied') => () => {
+    stage.send(actor, { type, outcome, askedAt: at });
+    if (outcome === 'not_applied' && !stage.tree.call(call.id)) call.result = 'nothing applied';
+  };
+  function reject(): void {
+    stage.run.rejected = [...stage.run.rejected, call.digest].sort();
+    stage.send(approval, { type: 'reject', at });
+  }
+
+  const plays: Plays = {
+    returns: call.isExecuting === true && ends('succeeded'),
+    refuses: isInTime && ends('failed', call.attempts === 1 ? 'nothing applied' : 'threw'),
+    throws: isInTime && ends('failed', 'threw'),
+    halts: isInTime && ends('failed', 'terminal'),
+    foundApplied: isReconciling && finds('reconciled', 'applied'),
+    foundNotApplied: isReconciling && finds('reconciled', 'not_applied'),
+    cannotTell:
+      isReconciling && (() => stage.send(actor, { type: 'reconciled', askedAt: at, outcome: 'unknown' })),
+    approve: isAsking && approves(call.digest),
+    amend: isAsking && approves('edited'),
+    reject: isAsking && reject,
+    resolveApplied: isHeldAsUnknown(actor) && finds('resolve', 'applied'),
+    resolveNotApplied: isHeldAsUnknown(actor) && finds('resolve', 'not_applied'),
+  };
+  return optionsOf(plays, call.slot);
+}
+
+function ofPerson(stage: Stage): Option[] {
+  const { tree, facts, run, scenario } = stage;
+  const { session, loop } = tree;
+  const [queued] = session.getSnapshot().context.queue;
+  const mayStart = facts.runs < scenario.runs && stateOf(session) !== 'ended';
+  const isPausing = loop?.getSnapshot().context.pausing === true;
+
+  function start(urgent = false): void {
+    if (stateOf(session) === 'initializing') stage.send(session, { type: 'open' });
+    stage.send(session, { type: 'submit', runId: `run${++facts.runs}`, urgent });
+  }
+  function cancel(): void {
+    run.isCancelled = true;
+    stage.send(loop, { type: 'cancel' });
+  }
+  function interrupt(): void {
+    cancel();
+    start(true);
+  }
+  function steer(): void {
+    run.hasUnseenSteer = true;
+    stage.send(loop, { type: 'steer' });
+  }
+
+  return optionsOf({
+    start: mayStart && (() => start()),
+    interrupt: mayStart && loop !== undefined && interrupt,
+    withdraw: queued !== undefined && (() => stage.send(session, { type: 'withdraw', runId: queued })),
+    steer: loop?.getSnapshot().can({ type: 'steer' }) === true && steer,
+    pause: loop !== undefined && !isPausing && (() => stage.send(loop, { type: 'pause' })),
+    resume: isPausing && (() => stage.send(loop, { type: 'resume' })),
+    cancel: loop !== undefined && cancel,
+    end: stateOf(session) === 'ready' && (() => stage.send(session, { type: 'end' })),
+  });
+}
+
+function ofFate(stage: Stage, effects: Effect[]): Option[] {
+  const { tree, facts, run } = stage;
+  const executing = effects.flatMap((effect) => (effect.kind === 'execute' ? effect.call : []));
+  const [asking] = effects.filter((effect) => 'retry' in effect);
+  const [deadline] = deadlinesOf(tree);
+
+  function crash(): void {
+    facts.lossesLeft--;
+    stage.mayBeLastStraw = true;
+    for (const call of run.calls) call.isExecuting = false;
+    for (const effect of effects) {
+      if ('retry' in effect) stage.send(effect.retry, { type: 'lose' });
+      else stage.send(effect.call, { type: 'lost', loss: 'crash', at: facts.now });
+    }
+  }
+  function hang(): void {
+    facts.lossesLeft--;
+    facts.now += TIMEOUT_MS;
+    for (const call of executing) {
+      const loss = stateOf(call) === 'running.aborting' ? 'cancel' : 'timeout';
+      stage.send(call, { type: 'lost', loss, at: facts.now });
+      settle(stage);
+    }
+  }
+
+  if (facts.isUnattended) return optionsOf({ arrive: () => void (facts.isUnattended = false) });
+  return optionsOf({
+    crash: facts.lossesLeft > 0 && effects.length > 0 && crash,
+    hangs: facts.lossesLeft > 0 && executing.length > 0 && hang,
+    leave: effects.length === 0 && (() => void (facts.isUnattended = true)),
+    restart: asking !== undefined && (() => stage.send(asking.retry, { type: 'interrupt' })),
+    wait: effects.length === 0 && deadline !== undefined && (() => void (facts.now = deadline.at)),
+  });
+}
+
+export function optionsOn(stage: Stage): Option[] {
+  const effects = effectsOf(stage.tree);
+  return [
+    ...effects.flatMap((effect) => ofModel(stage, effect)),
+    ...stage.tree.calls.flatMap((call) => ofCall(stage, call)),
+    ...ofPerson(stage),
+    ...ofFate(stage, effects),
+  ];
+}

@@ -1,0 +1,23 @@
+import { nameOf } from '../graph/definitions.ts';
+import type { TreeEdge, TreeVertex } from './model.ts';
+
+/** A move, how it ends calls and runs, and one transition that it takes. */
+function casesOf({ event: { type, tools, endings }, taken }: TreeEdge): string[] {
+  const move = JSON.stringify([type, tools, endings]);
+  return [move, ...[...taken].map((transition) => `${move} ${nameOf(transition)}`)];
+}
+
+/**
+ * The shortest path to each case that `seen` lacks, shortest first. A path that another begins with
+ * is left out, since the longer one plays it too.
+ */
+export function pathsThrough(vertices: TreeVertex[], seen: Set<string>): TreeEdge[][] {
+  const paths: TreeEdge[][] = [];
+  for (const edge of vertices.flatMap(({ edges }) => edges)) {
+    const fresh = casesOf(edge).filter((each) => !seen.has(each));
+    if (fresh.length > 0) paths.push([...edge.from.path, edge]);
+    for (const each of fresh) seen.add(each);
+  }
+  const onTheWay = new Set(paths.flatMap((path) => path.slice(0, -1)));
+  return paths.filter((path) => !path.slice(-1).some((last) => onTheWay.has(last)));
+}

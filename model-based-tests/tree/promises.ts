@@ -1,0 +1,78 @@
+// The promises, held against what truly happened and never against what the machines believe.
+import { deadlinesOf, effectsOf, isHeldAsUnknown, statusOf } from '../../actors/host/reading.ts';
+import type { LoopEnding } from '../../machines/agent-loop-types.ts';
+import type { CallFacts, Stage } from './stage.ts';
+import { TOOLS } from './vocabulary.ts';
+
+const MAX_SNAPSHOT_BYTES = 3000;
+
+function promise(holds: unknown, otherwise: string): void {
+  if (!holds) throw new Error(otherwise);
+}
+
+export function checkStart({ run, facts, scenario, allowed }: Stage, call: CallFacts, digest: string): void {
+  const { tool, attempts } = call;
+  const { tier, readOnly, idempotent, shadowed } = TOOLS[tool];
+  const mostAttempts = tool === 'retrieve' ? 5 : readOnly || idempotent ? 4 : 1;
+  const earlier = run.calls.filter(({ slot }) => slot < call.slot);
+  promise(attempts > 1 || allowed.has(call.id), `P1: ${tool} started with no verdict that allows it.`);
+  promise(!run.isCancelled && !run.isTerminal, `P1: ${tool} started in a run that is ending.`);
+  promise(
+    earlier.every((other) => readOnly && TOOLS[other.tool].readOnly && other.attempts > 0),
+    `${tool} started ahead of an earlier call.`,
+  );
+  promise(attempts <= mostAttempts, `P2: ${tool} was dispatched ${attempts} times.`);
+  promise(call.isApproved || (tier !== 'high' && !call.asked), `P3: ${tool} started without its approval.`);
+  promise(digest === call.digest, `P3: ${tool} started with other arguments than were approved.`);
+  promise(facts.spent <= scenario.budget, `P8: ${tool} took the budget past its cap.`);
+  promise(!shadowed, `P8: ${tool} ran for real in shadow mode.`);
+}
+
+export function checkMayAskModel({ run }: Stage): void {
+  promise(run.calls.length === 0, 'P5: the model is to be asked while a call has no result.');
+  promise(!run.isTerminal, 'P6: the model is to be asked after a Terminal failure.');
+  promise(!run.isCancelled, 'The model is to be asked in a cancelled run.');
+}
+
+export function checkEnding({ run, mayBeLastStraw }: Stage, ending: LoopEnding): void {
+  promise(run.calls.length === 0, 'P5: the run ended while a call has no result.');
+  if (ending.status === 'failed')
+    return promise(
+      run.isTerminal || mayBeLastStraw,
+      'P6: the run failed, and nothing Terminal had happened.',
+    );
+  promise(!run.isTerminal, `P6: a Terminal failure ended as ${ending.status}.`);
+  promise(
+    (ending.status === 'cancelled') === !!run.isCancelled,
+    `The run wrongly ended as ${ending.status}.`,
+  );
+  if (ending.status !== 'completed' || ending.outputKind === 'guarded') return;
+  promise(!run.owesReflection, 'P7: a plain reply left while the ReflectGate was armed.');
+  promise(
+    ending.outputKind === 'question' || !run.goal,
+    `P7: a plain answer left with its goal ${run.goal}.`,
+  );
+  promise(!run.hasUnseenSteer, 'An answer left that was written before a steer.');
+}
+
+/** Of a tree that waits for the world. */
+export function checkRest(stage: Stage, stored: string): void {
+  const { tree, facts } = stage;
+  promise(stored.length <= MAX_SNAPSHOT_BYTES, `P10: the snapshot has grown to ${stored.length} bytes.`);
+  if (tree.runId === undefined) return;
+  const effects = effectsOf(tree);
+  if (effects.some((effect) => 'retry' in effect)) checkMayAskModel(stage);
+
+  const deadlines = deadlinesOf(tree);
+  const status = statusOf(tree, tree.runId);
+  const hasRequest =
+    deadlines.some(({ reason }) => reason === 'approval') || tree.calls.some(isHeldAsUnknown);
+  const isMoving =
+    facts.isUnattended || effects.length > 0 || deadlines.some(({ reason }) => reason !== 'approval');
+  promise(status !== 'waiting' || hasRequest, 'P9: the run waits, and has no request.');
+  promise(
+    status !== 'running' || isMoving,
+    'P9: the run is running, with nothing in flight and no deadline.',
+  );
+  promise(status === 'running' || effects.length === 0, `P9: the run is ${status}, with work in flight.`);
+}

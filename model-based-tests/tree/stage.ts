@@ -1,0 +1,109 @@
+import type { AnyActorRef, AnyTransitionDefinition, Snapshot } from 'xstate';
+import { type CallActor, type EventFor, type LoopActor, Tree } from '../../actors/host/tree.ts';
+import type { LoopEvent } from '../../machines/agent-loop-types.ts';
+import { recordingInto } from '../graph/definitions.ts';
+import type { Scenario } from './scenarios.ts';
+import type { ToolName } from './vocabulary.ts';
+
+/** What truly happened to a call that has no evidence yet, whatever the machines believe. */
+export interface CallFacts {
+  id: string;
+  slot: number;
+  tool: ToolName;
+  /** As frozen, or as a person edited it. */
+  digest: string;
+  attempts: number;
+  /** Present once a person was asked, with the doubt that they were shown. */
+  asked?: { doubt?: string };
+  isApproved?: true;
+  /** Its `execute` has begun on a worker that is alive, and has not returned. */
+  isExecuting?: boolean;
+  result?: 'nothing applied' | 'threw' | 'terminal';
+}
+
+export interface RunFacts {
+  calls: CallFacts[];
+  replies: number;
+  rounds: number;
+  /** Calls that ended as the one before them did. */
+  repeats: { of: string; count: number };
+  doubts: Partial<Record<ToolName, string>>;
+  rejected: string[];
+  goal?: 'open' | 'dropped';
+  owesReflection?: boolean;
+  hasUnseenSteer?: boolean;
+  isTerminal?: true;
+  isCancelled?: true;
+}
+
+/** What the store, the journal and the world would hold beside the tree. */
+export interface Facts {
+  now: number;
+  runs: number;
+  spent: number;
+  /** How many more crashes and hangs may happen. */
+  lossesLeft: number;
+  isUnattended?: boolean;
+  isCrowded?: boolean;
+  run: RunFacts;
+}
+
+export interface Situation {
+  /** As the store would hold it. */
+  tree: string;
+  facts: Facts;
+  /** No run is active or queued. */
+  isIdle: boolean;
+  /** The promise that the last move broke. */
+  broken?: string;
+}
+
+export function newRun({ hasGoal }: Scenario): RunFacts {
+  const goal = hasGoal && 'open';
+  return { calls: [], replies: 0, rounds: 0, repeats: { of: '', count: 0 }, doubts: {}, rejected: [], goal };
+}
+
+/** One situation, restored into live actors so that one move can be played on it. */
+export class Stage {
+  readonly scenario: Scenario;
+  readonly tree: Tree;
+  readonly facts: Facts;
+
+  // What the move hands to the decisions that follow it.
+  reply: Omit<Extract<LoopEvent, { type: 'normalized' }>, 'type'> | undefined;
+  /** The move may have spent the last attempt at something. */
+  mayBeLastStraw = false;
+  readonly allowed = new Set<string>();
+  /** How calls and runs ended during the move. */
+  readonly endings: string[] = [];
+
+  constructor(scenario: Scenario, situation: Situation, taken = new Set<AnyTransitionDefinition>()) {
+    this.scenario = scenario;
+    this.tree = new Tree(JSON.parse(situation.tree) as Snapshot<unknown>, recordingInto(taken));
+    this.facts = structuredClone(situation.facts);
+  }
+
+  get run(): RunFacts {
+    return this.facts.run;
+  }
+
+  get loop(): LoopActor {
+    if (!this.tree.loop) throw new Error('The session has no active run.');
+    return this.tree.loop;
+  }
+
+  factsOf(call: CallActor | string): CallFacts {
+    const id = typeof call === 'string' ? call : call.getSnapshot().context.id;
+    const found = this.run.calls.find((each) => each.id === id);
+    if (!found) throw new Error(`P5: ${id} already has its result.`);
+    return found;
+  }
+
+  send<Target extends AnyActorRef>(
+    target: Target | undefined,
+    event: EventFor<Target> & { type: string },
+  ): void {
+    if (!target || this.tree.send(target, event) === undefined)
+      throw new Error(`The tree refused "${event.type}".`);
+  }
+}
