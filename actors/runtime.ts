@@ -55,7 +55,7 @@ export async function createRuntimeIn(env: Environment, options: RuntimeOptions)
 
   return {
     start: whileOpen(async (...args) => getRun(services, await startRun(host, ...args))),
-    wait: whileOpen((runId, { signal } = {}) => waitForRun(services, runId, signal)),
+    wait: whileOpen((runId, waiting) => waitForRun(services, runId, waiting?.signal)),
     run: whileOpen(async (...args) => waitForRun(services, await startRun(host, ...args))),
     get: whileOpen((runId) => getRun(services, runId)),
     list: whileOpen((filter) => listRuns(services, filter)),
@@ -77,7 +77,7 @@ export async function createRuntimeIn(env: Environment, options: RuntimeOptions)
     agents: () => listAgents(services),
     tools: whileOpen((agent) => listTools(services, agent)),
     exposure: whileOpen((agent, text) => exposureOf(services, agent, text)),
-    guardrails: whileOpen((agent, { tenant } = {}) => getGuardrails(services, agent, tenant)),
+    guardrails: whileOpen((agent, scope) => getGuardrails(services, agent, scope?.tenant)),
     setGuardrails: whileOpen((agent, patch) => setGuardrails(services, agent, patch)),
 
     sessions: {

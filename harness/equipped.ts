@@ -38,7 +38,7 @@ export class EquippedAgent {
     this.retry = withDefaults(DEFAULT_RETRY, definition.retry);
     this.registry = new Registry({ maxTools });
     for (const tool of definition.tools ?? []) this.registry.add(tool);
-    if (Array.isArray(definition.shadow)) this.checkShadowed(definition.shadow);
+    if (Array.isArray(definition.shadow)) this.checkToolNames(definition.shadow, 'to put in shadow mode');
   }
 
   /** Resolved at first use, so that a client that calls no model needs no key. */
@@ -47,13 +47,18 @@ export class EquippedAgent {
     return (this.#model ??= typeof model === 'string' ? languageModel(model) : model);
   }
 
-  /** A misspelt name would leave the real tool live. Only a plugin can bring a tool that is not here yet. */
-  checkShadowed(names: readonly string[]): void {
-    const stranger = names.find((name) => !this.registry.get(name));
+  /**
+   * A misspelt name would leave the real tool live, or a goal open for good. Only a plugin can bring a
+   * tool that is not here yet.
+   */
+  checkToolNames(names: readonly string[], purpose: 'to put in shadow mode' | 'for a goal to require'): void {
+    const isSearch = (name: string): boolean =>
+      name === 'retrieve' && this.definition.knowledge !== undefined;
+    const stranger = names.find((name) => !this.registry.get(name) && !isSearch(name));
     if (stranger === undefined || this.definition.plugins?.length) return;
     throw new DetentError(
       'invalid_input',
-      `Agent "${this.name}" has no tool ${JSON.stringify(stranger)} to put in shadow mode. Check its spelling.`,
+      `Agent "${this.name}" has no tool ${JSON.stringify(stranger)} ${purpose}. Check its spelling.`,
     );
   }
 

@@ -1,6 +1,7 @@
 // What a person can do to a run or a session, besides answering its requests.
 import { DetentError } from '../../guardrails/errors.ts';
-import { checked, type Steer, steer as steerSchema } from '../api/inputs.ts';
+import type { EquippedAgent } from '../../harness/equipped.ts';
+import { checked, type GoalInput, type Steer, steer as steerSchema } from '../api/inputs.ts';
 import { checkSize } from '../api/limits.ts';
 import { addGoals } from '../decisions/prepare.ts';
 import type { Change } from '../effects/effect.ts';
@@ -27,12 +28,19 @@ function changeActiveRun(host: Host, runId: string, done: string, change: Change
   });
 }
 
+/** A process that does not know the agent cannot tell, and takes the goals on trust. */
+export function checkRequired(agent: EquippedAgent | undefined, goals: GoalInput[]): void {
+  const required = goals.flatMap((goal) => (typeof goal === 'string' ? [] : (goal.requires ?? [])));
+  agent?.checkToolNames(required, 'for a goal to require');
+}
+
 export async function steerRun(host: Host, runId: string, given: Steer): Promise<void> {
   const { message, goals = [] } = checked(steerSchema, given, 'steer');
   if (!message?.trim() && goals.length === 0)
     throw new DetentError('invalid_input', 'A steer needs a message, or goals.');
   if (message) checkSize(message, 'The message', host.services.limits, 'inputBytes');
   await changeActiveRun(host, runId, 'steered', (draft) => {
+    checkRequired(draft.services.agents.get(draft.state.key.agent), goals);
     if (!draft.offer(draft.loop, { type: 'steer' })) {
       throw new DetentError(
         'conflict',

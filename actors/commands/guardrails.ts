@@ -22,7 +22,7 @@ export async function setGuardrails(
 ): Promise<Guardrails> {
   const equipped = agentNamed(services, agent);
   const { shadow, budget } = checked(guardrailsPatch, given, 'guardrails');
-  if (Array.isArray(shadow)) equipped.checkShadowed(shadow);
+  if (Array.isArray(shadow)) equipped.checkToolNames(shadow, 'to put in shadow mode');
   for (;;) {
     const stored = await services.store.settings(agent);
     const next: Settings = decodeSettings(stored, agent);

@@ -9,7 +9,7 @@ import { decodeRow } from '../host/rows.ts';
 import { agentNamed, type Services } from '../host/services.ts';
 import { newState } from '../host/state.ts';
 import { stateOf } from '../host/tree.ts';
-import { cancelActiveRun } from './control.ts';
+import { cancelActiveRun, checkRequired } from './control.ts';
 
 /** Stores a run, in a new session or at the end of one's queue, and gives its id. */
 export async function startRun(
@@ -20,7 +20,7 @@ export async function startRun(
 ): Promise<string> {
   const { services } = host;
   const { env, limits } = services;
-  agentNamed(services, agent);
+  const equipped = agentNamed(services, agent);
   if (typeof input !== 'string' || input.trim() === '') {
     throw new DetentError(
       'invalid_input',
@@ -30,6 +30,7 @@ export async function startRun(
   checkSize(input, 'The input', limits, 'inputBytes');
   const options = checked(startOptions, given, 'options');
   const { tenant, goals = [], onBusy = 'queue' } = options;
+  checkRequired(equipped, goals);
   const context =
     options.context === undefined
       ? undefined

@@ -130,6 +130,17 @@ describe('goals', () => {
     expect(await shop.run('Thanks', { sessionId })).toMatchObject({ output: 'Welcome.', goals: [] });
   });
 
+  test('a goal that requires a tool the agent lacks is refused, and nothing is stored', async () => {
+    const { runtime, start } = await startShop([]);
+    await expect(
+      start('Note it', { goals: [{ text: 'Leave a note', requires: 'ntoe' }] }),
+    ).rejects.toMatchObject({
+      code: 'invalid_input',
+      message: expect.stringContaining('no tool "ntoe"'),
+    });
+    expect((await runtime.list()).items).toEqual([]);
+  });
+
   test('a tool that a steered goal requires is shown, however many there are', async () => {
     const tools = [...times(30, (index) => reader(`gauge${index}`, () => 1)), reader('zip', () => 1)];
     const first = held(call('think', { goal: 'Begin' }));
