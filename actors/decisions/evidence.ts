@@ -88,7 +88,8 @@ function record(draft: Draft, ending: CallEnding): { outcome: Outcome; arms: boo
   const agent = draft.services.agents.get(draft.state.key.agent);
   closeRequest(draft, call, resolutionOf(outcome, result));
 
-  const summary = result?.summary ?? explain(call, ending);
+  const { cancelling, error } = draft.loop.getSnapshot().context;
+  const summary = result?.summary ?? explain(call, ending, cancelling === true || error !== undefined);
   const isUncertain = mayHaveApplied(call, outcome, result);
   const released = call.reserved && result?.effect === 'none' ? call.reserved : undefined;
   if (released) draft.spend(released, -1);
@@ -148,7 +149,11 @@ function resolutionOf(outcome: Outcome, result: CallResult | undefined): Resolut
 }
 
 /** Of a call that has no result. */
-function explain({ decided, closed, attempt }: CallView, { outcome, loss }: CallEnding): string {
+function explain(
+  { decided, closed, attempt }: CallView,
+  { outcome, loss }: CallEnding,
+  isStopping: boolean,
+): string {
   switch (outcome) {
     case 'rejected': {
       if (closed?.reply?.type !== 'reject') return `${decided?.reason} It did not run. Do not ask again.`;
@@ -162,9 +167,8 @@ function explain({ decided, closed, attempt }: CallView, { outcome, loss }: Call
     case 'blocked':
       return `${decided?.reason} It did not run.`;
     case 'cancelled':
-      return attempt > 0
-        ? 'The call was stopped.'
-        : 'The call did not run, since the run was stopped or an earlier call was denied.';
+      if (attempt > 0) return 'The call was stopped.';
+      return `The call did not run, since ${isStopping ? 'the run was stopped' : 'an earlier call was denied'}.`;
     case 'unknown':
       return `${LOSSES[loss ?? 'cancel']} Nobody knows whether it was applied.`;
     default:
