@@ -1,4 +1,5 @@
 import { DatabaseSync } from 'node:sqlite';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DetentError } from 'detent';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { redisServer, startRedis } from '../support/redis.ts';
@@ -16,7 +17,7 @@ import {
   type Shop,
 } from './fixtures/shop.ts';
 import { editSnapshot, readSnapshot, ruinJournal, withRedis } from './fixtures/tamper.ts';
-import { atCommit, atRenewal } from './fixtures/wrappers.ts';
+import { atCommit, atRenewal, patched } from './fixtures/wrappers.ts';
 
 const outage = () => new DetentError('store_unavailable', 'The reply was lost.');
 
@@ -147,6 +148,30 @@ eachStore('a store that answers badly', (newStore) => {
     await runtime.run('shop', 'Refund Bob');
     tool.open();
     expect(await eventsOf(runtime, run, 'request.opened')).toHaveLength(1);
+  });
+
+  test('slowly, while a cancel arrives, does not leave the cancel to the next renewal', async () => {
+    const shop = await openShop(newStore(), [{ hang: true }]);
+    const env = manualClock();
+    const reading = shop.latch();
+    const store = patched(shop.store.open(), (connection) => {
+      const session = connection.session.bind(connection);
+      connection.session = (id) =>
+        session(id).finally(() => shop.endpoint.requests.length > 0 && reading.pass());
+    });
+    const { id } = await (await shop.worker({}, { store, env })).start('shop', 'Hello');
+    await expect.poll(() => shop.endpoint.requests.length).toBe(1);
+    const client = await shop.client({}, { env });
+    await client.pause(id);
+    await reading.reached;
+    await client.cancel(id);
+    // Time for the signal to arrive while the worker still reads.
+    await sleep(150);
+    reading.open();
+
+    let hasHungUp = false;
+    void shop.endpoint.requests[0]?.closed.then(() => (hasHungUp = true));
+    await expect.poll(() => hasHungUp).toBe(true);
   });
 
   test('slowly, while another process queues a run, does not cost the call', async () => {
