@@ -119,7 +119,7 @@ export async function openConsole(browser, { replies = [], agent, tab } = {}) {
     server,
     url,
     page,
-    async visit(route, token = TOKEN) {
+    visit: async (route, token = TOKEN) => {
       if (page.url() === 'about:blank') await page.goto(`${url}#token=${encodeURIComponent(token)}`);
       await page.goto(`${url}#/${route}`);
     },
