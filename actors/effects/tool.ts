@@ -47,10 +47,19 @@ const GONE: CallResult = {
   summary: 'The tool was removed or changed before it began.',
 };
 
+const TOO_LATE: CallResult = {
+  ...GONE,
+  summary: 'Its timeout passed before it could begin, and nothing was applied.',
+};
+const USUAL_START_MS = 1000;
+
 export async function execute(launch: Launch, actor: CallActor): Promise<Change> {
   const { services, controller, mayStart } = launch;
   const { call, callable, context, timeoutMs } = detailsOf(launch, actor);
-  const { attempt } = actor.getSnapshot().context;
+  const { attempt, dispatch } = actor.getSnapshot().context;
+  // `reconcile` is believed once the stored timeout has passed, so a late start must not push the real one back.
+  const lateMs = dispatch?.reconcilable ? services.env.now() - dispatch.at - USUAL_START_MS : 0;
+  const leftMs = timeoutMs - Math.max(0, lateMs);
   const ended = await inSpan<Attempt>(
     launch.telemetry,
     {
@@ -68,6 +77,7 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
     },
     async () => {
       if (!callable) return attempt === 1 ? { result: GONE } : { loss: 'disconnect' };
+      if (leftMs <= 0) return { result: TOO_LATE };
       const { resultBytes } = services.limits;
       const { tool, schema } = callable;
       return invoke({
@@ -75,7 +85,7 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
         schema,
         input: call.input,
         context,
-        timeoutMs,
+        timeoutMs: leftMs,
         resultBytes,
         controller,
         mayStart,

@@ -109,6 +109,19 @@ eachStore('a store that answers badly', (newStore) => {
     expect(shop.ledger.lines()).toEqual(['ann 10']);
   });
 
+  test('confirming an intent only after its timeout does not start a call that reconcile could miss', async () => {
+    const shop = await openShop(newStore());
+    const env = manualClock();
+    const store = atCommit(shop.store.open(), 'call.started', (commit) =>
+      commit().finally(() => env.advance(5000)),
+    );
+    const reconcile = () => ({ outcome: 'not_applied' }) as const;
+    const runtime = await shop.worker({ refund: { timeoutMs: 3000, reconcile } }, { store, env });
+    expect(outcomesOf(await runtime.run('shop', 'Refund Ann'))).toEqual(['failed']);
+    expect(shop.ledger.lines()).toEqual([]);
+    expect(await actionsUsed(runtime)).toBe(0);
+  });
+
   test('going away with an approval stored leaves its repeat nothing to put in doubt', async () => {
     const shop = await openShop(newStore());
     const store = atCommit(shop.store.open(), 'call.started', async (commit, connection) => {
