@@ -3,7 +3,7 @@ import { checked, type GuardrailsPatch, guardrailsPatch, name } from '../api/inp
 import type { Guardrails } from '../api/shapes.ts';
 import { decodeSettings, guardrailsInForce, mergeBudgets, type Settings } from '../decisions/settings.ts';
 import { agentNamed, type Services } from '../host/services.ts';
-import { encode } from '../stores/format.ts';
+import { encode, isCorrupt } from '../stores/format.ts';
 
 export async function getGuardrails(services: Services, agent: string, tenant?: string): Promise<Guardrails> {
   const { definition } = agentNamed(services, agent);
@@ -25,7 +25,8 @@ export async function setGuardrails(
   if (Array.isArray(shadow)) equipped.checkToolNames(shadow, 'to put in shadow mode');
   for (;;) {
     const stored = await services.store.settings(agent);
-    const next: Settings = decodeSettings(stored, agent);
+    const isReplaced = shadow !== undefined && budget !== undefined && isCorrupt(stored);
+    const next: Settings = isReplaced ? {} : decodeSettings(stored, agent);
     if (shadow !== undefined) next.shadow = shadow ?? undefined;
     if (budget !== undefined) next.budget = budget ? mergeBudgets(next.budget, budget) : undefined;
     if (await services.store.setSettings(agent, stored, encode(next))) return getGuardrails(services, agent);

@@ -3,7 +3,7 @@ import { type Counters, DEFAULT_ACTIONS, dayOf } from '../../guardrails/budget.t
 import type { Budget } from '../../guardrails/types.ts';
 import type { Agent } from '../../harness/agent.ts';
 import type { Services } from '../host/services.ts';
-import { decode } from '../stores/format.ts';
+import { CorruptError, decode } from '../stores/format.ts';
 
 export interface Settings {
   shadow?: boolean | string[];
@@ -21,7 +21,13 @@ export interface InForce {
 
 /** Settings that cannot be read are an error, so the guardrails fail closed. */
 export function decodeSettings(stored: string, agent: string): Settings {
-  return stored === '' ? {} : decode<Settings>(stored, `The stored guardrails of agent "${agent}"`);
+  const what = `The record of the guardrails of agent "${agent}"`;
+  try {
+    return stored === '' ? {} : decode<Settings>(stored, what);
+  } catch (error) {
+    if (!(error instanceof CorruptError)) throw error;
+    throw new CorruptError(what, error, 'Replace it by setting both shadow and budget.');
+  }
 }
 
 export function mergeBudgets(base: Budget = {}, over: Budget = {}): Budget {

@@ -13,8 +13,7 @@ export function refuseNewer(format: number, what: string): void {
 }
 
 export class CorruptError extends DetentError {
-  constructor(what: string, cause?: unknown) {
-    const remedy = 'Restore it from a backup, or delete the session.';
+  constructor(what: string, cause?: unknown, remedy = 'Restore it from a backup, or delete the session.') {
     super('unsupported_format', `${what} is corrupt, and was left untouched. ${remedy}`, { cause });
   }
 }
@@ -37,11 +36,19 @@ export function decode<Document extends object>(text: string, what: string): Doc
   return document as Document;
 }
 
-export function isNewer(text: string): boolean {
+function faultOf(text: string): unknown {
   try {
     decode(text, 'A document');
-    return false;
+    return undefined;
   } catch (error) {
-    return !(error instanceof CorruptError);
+    return error;
   }
+}
+
+export function isCorrupt(text: string): boolean {
+  return faultOf(text) instanceof CorruptError;
+}
+
+export function isNewer(text: string): boolean {
+  return faultOf(text) !== undefined && !isCorrupt(text);
 }

@@ -228,6 +228,19 @@ eachStore('a change of guardrails', (newStore) => {
     expect(await admin.guardrails('shop')).toEqual(before);
   });
 
+  test('replaces corrupt settings only when it gives both shadow and budget', async () => {
+    const store = newStore();
+    const admin = await (await openShop(store)).client();
+    const connection = await store.open().connect({ logger: console, now: Date.now });
+    await connection.setSettings('shop', '', '{"forma');
+    await connection.close();
+
+    await expect(admin.setGuardrails('shop', { shadow: false })).rejects.toThrow(
+      'setting both shadow and budget',
+    );
+    expect(await admin.setGuardrails('shop', { shadow: true, budget: null })).toMatchObject({ shadow: true });
+  });
+
   test('made by two processes at once keeps both', async () => {
     const shop = await openShop(newStore());
     const [one, two] = await Promise.all([shop.client(), shop.client()]);
