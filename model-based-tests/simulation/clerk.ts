@@ -6,6 +6,8 @@ import type { Process } from './process.ts';
 import type { Execution } from './world.ts';
 
 const TIMEOUT_MS = 3000;
+const PROMPT_MS = 300;
+const BEAT_MS = 600;
 
 /** One tool for each row of the table of recovery, and one that needs a person. */
 const TRAITS = {
@@ -24,11 +26,14 @@ const overloaded = () =>
 export function clerk(process: Process) {
   const { world, name } = process;
   const { dice, clock } = world;
+  const workMs = () =>
+    dice.chance(0.1) ? dice.between(TIMEOUT_MS, TIMEOUT_MS * 3) : dice.between(1, PROMPT_MS);
 
   async function reply({ prompt }: ScriptedRequest): Promise<ScriptedReply> {
     world.require(pairsEveryCall(prompt), `P5: ${name} sent a call without exactly one result next to it`);
     process.temptFate('while it asks the model');
-    await process.sleep(dice.between(10, 600));
+    // On a common beat, so that workers race each other for the last of the budget.
+    await process.sleep(BEAT_MS - (clock.now() % BEAT_MS));
     if (world.strikes('model error', name)) throw overloaded();
     if (dice.chance(0.25)) {
       const input = { conclusion: 'Fine.', sideEffects: [], confidence: 1, answer: 'Done.' };
@@ -48,14 +53,14 @@ export function clerk(process: Process) {
     world.require(stored?.lease?.worker === process.workerId, `${name} started ${callId} without the lease`);
     try {
       process.temptFate(`before ${callId} applies`);
-      await process.sleep(dice.between(1, 300));
+      await process.sleep(workMs());
+      const isStale = clock.now() - startedAt > PROMPT_MS;
       // A system that answers `reconcile` turns a stale request away, or its "not applied" would be no promise.
-      const isStale = tool === 'book' && clock.now() - startedAt > 300;
-      if (isStale || dice.chance(0.1)) throw new ToolError('Declined.');
+      if (isStale ? tool === 'book' || dice.chance(0.5) : dice.chance(0.1)) throw new ToolError('Declined.');
       execution.isApplied = true;
       world.tell(`${name} applies ${callId}`);
       process.temptFate(`after ${callId} applied`);
-      await process.sleep(dice.chance(0.1) ? dice.between(TIMEOUT_MS, TIMEOUT_MS * 3) : dice.between(1, 300));
+      await process.sleep(workMs());
       if (dice.chance(0.05)) throw new Error('The socket broke.');
       return `Done by ${callId}.`;
     } finally {
@@ -67,7 +72,7 @@ export function clerk(process: Process) {
     const outcome = world.isApplied(callId) ? ('applied' as const) : ('not_applied' as const);
     world.seen.add(`reconciled as ${outcome}`);
     process.temptFate(`while it reconciles ${callId}`);
-    await process.sleep(dice.between(1, 300));
+    await process.sleep(dice.between(1, PROMPT_MS));
     return { outcome };
   }
 

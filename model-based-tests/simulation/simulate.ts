@@ -10,7 +10,7 @@ const RUNS = 8;
 const STORM_TICKS = 50;
 const TICK_MS = 300;
 /** Longer than any freeze, partition or tool that the storm leaves behind. */
-const AFTERMATH_MS = LEASE_MS * 9;
+const AFTERMATH_MS = LEASE_MS * 12;
 const PATIENCE_MS = 300_000;
 
 /** Three workers and a client go through a storm of faults, then a calm. The world holds what was broken. */
@@ -62,8 +62,9 @@ async function live(world: World) {
 
 async function storm(world: World, people: People, runs: () => Promise<Run[]>) {
   const { clock, dice } = world;
+  const arrivalMs = dice.pick([TICK_MS, (STORM_TICKS * TICK_MS) / 2]);
   for (let index = 1; index <= RUNS; index++)
-    clock.after(dice.between(0, (STORM_TICKS * TICK_MS) / 2), () => people.start(`run${index}`));
+    clock.after(dice.between(0, arrivalMs), () => people.start(`run${index}`));
   const meddling = dice.pick([0, 0.02, 0.1]);
   for (let tick = 0; tick < STORM_TICKS; tick++) {
     await clock.sleep(TICK_MS);

@@ -68,7 +68,7 @@ export class World {
   private constructor(dice: Dice, store: Connection) {
     this.dice = dice;
     this.store = store;
-    this.budget = { actions: dice.pick([4, 10, 100]), amounts: { usd: dice.pick([40, 1000]) } };
+    this.budget = { actions: dice.pick([2, 5, 10, 100]), amounts: { usd: dice.pick([40, 1000]) } };
     this.approvalTtlMs = dice.pick([3000, 3_600_000]);
     this.#chances = new Map(FAULTS.map((fault) => [fault, dice.pick(CHANCES[fault])]));
   }
