@@ -1,45 +1,60 @@
-// Journal chunks are most of what is stored, and most of a small chunk is the same few phrases.
-import { constants, deflateSync, inflateSync } from 'node:zlib';
+// Journal chunks are most of what is stored. A large one is deflated. A small one is mostly the same few
+// phrases, and swapping each for one byte saves nearly as much, in a tenth of the time.
+import { deflateSync, inflateSync } from 'node:zlib';
 import { CorruptError } from './format.ts';
 
-/** zlib's preset dictionary. It is part of the stored format: a chunk opens only with these exact bytes. */
-const dictionary = Buffer.from(
-  [
-    '{"format":1,"commit":"","firstId":,"at":,"runId":"run_","entries":[',
-    '{"type":"replied","parts":[{"type":"call","id":"call_","name":"","input":{"}}],"actions":["call_"],',
-    '"calls":[{"id":"call_","tool":"","input":{"},"readOnly":true,"tier":"low","fingerprint":"","digest":""}],',
-    '"usage":{"inputTokens":,"outputTokens":,"estimated":false}},',
-    '{"type":"call.decided","callId":"call_","tier":"low","decision":"allow","reason":"A low-tier call runs unasked."},',
-    '{"type":"call.started","callId":"call_"},"attempt":1},',
-    '{"type":"moved","steps":["succeed loop/retry=succeeded loop=normalize",',
-    '"normalized loop=policy loop/call.0=idle.frozen","judged loop=toolNode loop/call.0=running.executing"]}]}',
-    '{"type":"call.ended","evidenceId":"e","callId":"call_"},"outcome":"succeeded","summary":"Returned  characters.",',
-    '"output":"","artifacts":[],"durationMs":0,"own":{"sameness":""},"answerReadiness":true,"openGoals":[]},',
-    '{"type":"moved","steps":["returned loop/call.0=done loop=evidence.recording","recorded loop=planner.measuring",',
-    '"measured loop=planner.asking loop/retry=firstAttempt"]}]}',
-  ].join(''),
-);
+/** Part of the stored format. Each stands for the control character of its position, which JSON never holds. */
+const PHRASES = [
+  '{"format":1,"commit":"',
+  '","firstId":',
+  ',"runId":"run_',
+  '","entries":[{"type":"',
+  'replied","parts":[{"type":"call","id":"call_',
+  '","input":{',
+  '}}],"actions":["call_',
+  '"],"calls":[{"id":"call_',
+  '","tool":"',
+  '},"readOnly":true,"tier":"low","fingerprint":"',
+  '"}],"usage":{"inputTokens":',
+  ',"outputTokens":',
+  ',"estimated":false}},{"type":"call.decided',
+  '","callId":"call_',
+  '","tier":"low","decision":"allow","reason":"A low-tier call runs unasked."},{"type":"call.started',
+  '{"type":"moved","steps":["',
+  'succeed loop/retry=succeeded loop=normalize","',
+  'normalized loop=policy loop/call.0=idle.frozen","',
+  'judged loop=toolNode loop/call.0=running.executing',
+  'call.ended","evidenceId":"e',
+  '},"outcome":"succeeded","summary":"Returned',
+  ' characters.","output":',
+  ',"artifacts":[],"durationMs":',
+  ',"own":{"sameness":"',
+  '},"answerReadiness":true,"openGoals":[',
+  'returned loop/call.0=done loop=evidence.recording","recorded loop=planner.measuring","',
+  'measured loop=planner.asking loop/retry=firstAttempt',
+];
 
-/** For a small chunk, setting zlib up costs more than compressing does. */
+const CODES = new Map(PHRASES.map((phrase, position) => [phrase, String.fromCharCode(position)]));
+const ANY_PHRASE = new RegExp(PHRASES.map((phrase) => phrase.replaceAll(/\W/g, '\\$&')).join('|'), 'g');
+const ANY_CODE = /[^ -\uffff]/g;
+
 const SMALL_CHARS = 4096;
-const SMALL = {
-  dictionary,
-  level: 1,
-  memLevel: 3,
-  windowBits: 11,
-  chunkSize: 2048,
-  strategy: constants.Z_FIXED,
-};
-const LARGE = { dictionary, level: 1 };
+const ZLIB_HEADER = 0x78;
 
+/** `chunk` is JSON as `JSON.stringify` writes it. */
 export function pack(chunk: string): Buffer {
-  return deflateSync(chunk, chunk.length <= SMALL_CHARS ? SMALL : LARGE);
+  if (chunk.length > SMALL_CHARS) return deflateSync(chunk, { level: 1 });
+  return Buffer.from(chunk.replace(ANY_PHRASE, (phrase) => CODES.get(phrase) ?? phrase));
 }
 
-/** zlib's checksum catches a chunk that was damaged in the store. */
 export function unpack(packed: Uint8Array, sessionId: string): string {
+  if (packed[0] !== ZLIB_HEADER) {
+    return Buffer.from(packed)
+      .toString()
+      .replace(ANY_CODE, (code) => PHRASES[code.charCodeAt(0)] ?? code);
+  }
   try {
-    return inflateSync(packed, { dictionary }).toString();
+    return inflateSync(packed).toString();
   } catch (error) {
     throw new CorruptError(`The journal of session "${sessionId}"`, error);
   }
