@@ -38,3 +38,8 @@ export function jsonCopy(value: unknown): Json | undefined {
     return undefined;
   }
 }
+
+/** A deep copy. For small values it is many times quicker than `structuredClone`. */
+export function cloneJson<Value extends Json>(value: Value): Value {
+  return JSON.parse(JSON.stringify(value)) as Value;
+}

@@ -1,4 +1,5 @@
 import { capsOf, chargeOf, shortfall } from '../../guardrails/budget.ts';
+import { cloneJson } from '../../guardrails/json.ts';
 import { isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
 import { isMutation } from '../../guardrails/tiers.ts';
 import type { JsonObject, Tier } from '../../guardrails/types.ts';
@@ -49,7 +50,7 @@ export async function rule(
     ...scope,
     tool: call.tool,
     // A rule cannot change what runs.
-    input: rules.length > 0 ? structuredClone(input) : input,
+    input: rules.length > 0 ? cloneJson(input) : input,
     tier,
     effects: tool.effects ?? [],
     readOnly: call.readOnly,

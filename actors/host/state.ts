@@ -1,5 +1,6 @@
 import type { Snapshot } from 'xstate';
 import { DetentError } from '../../guardrails/errors.ts';
+import { cloneJson } from '../../guardrails/json.ts';
 import type { Json, Scope } from '../../guardrails/types.ts';
 import { readJournal } from '../journal/chunks.ts';
 import { SessionView } from '../journal/view.ts';
@@ -34,7 +35,7 @@ export function scopeOf({ key, profile }: SessionState): Scope {
   // A copy, since it goes to the user's code.
   return {
     tenant: key.tenant,
-    context: profile.context === undefined ? undefined : structuredClone(profile.context),
+    context: profile.context === undefined ? undefined : cloneJson(profile.context),
   };
 }
 

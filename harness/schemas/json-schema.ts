@@ -1,5 +1,5 @@
 import { dereference, type OutputUnit, type SchemaDraft, validate } from '@cfworker/json-schema';
-import { isJsonObject, jsonCopy } from '../../guardrails/json.ts';
+import { cloneJson, isJsonObject, jsonCopy } from '../../guardrails/json.ts';
 import {
   itemSchema,
   memberSchema,
@@ -46,7 +46,7 @@ export function fromJsonSchema(input: Record<string, unknown>): Schema {
     // Defaults that are sound one by one can still break a rule of the whole, such as oneOf.
     return { ok: true, input: isJsonObject(filled) && check(filled, root).length === 0 ? filled : value };
   }
-  return { json, accept, parse: async (frozen) => structuredClone(frozen) };
+  return { json, accept, parse: async (frozen) => cloneJson(frozen) };
 }
 
 function draftOf({ $schema }: JsonObject): SchemaDraft {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { isJsonObject, jsonCopy } from '../../guardrails/json.ts';
+import { cloneJson, isJsonObject, jsonCopy } from '../../guardrails/json.ts';
 import type { Json, JsonObject } from '../../guardrails/types.ts';
 import { describeFaults } from '../../guardrails/wording.ts';
 import type { Acceptance, Schema } from './types.ts';
@@ -41,7 +41,7 @@ function adjust(node: { zodSchema: z.core.$ZodTypes; jsonSchema: z.core.JSONSche
 
 /** zod passes some values through by reference, and a transform may change them in place. */
 function parseCopy(schema: z.core.$ZodType, value: Json): Promise<z.ZodSafeParseResult<unknown>> {
-  return z.safeParseAsync(schema, structuredClone(value));
+  return z.safeParseAsync(schema, cloneJson(value));
 }
 
 async function parsesTo(schema: z.core.$ZodType, value: Json, output: unknown): Promise<boolean> {
