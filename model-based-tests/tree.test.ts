@@ -4,7 +4,8 @@ import { missedBy, recordingInto, STORED_MACHINES, transitionsOf } from './graph
 import { deadEnds, takenIn } from './graph/explore.ts';
 import { report, story } from './graph/story.ts';
 import { replay } from './runtime/replay.ts';
-import type { CrashPoint } from './runtime/world.ts';
+import { RESERVATION } from './runtime/rival.ts';
+import type { Point } from './runtime/world.ts';
 import { exploreTree, linesOf, type TreeEdge, type TreeVertex } from './tree/model.ts';
 import { pathsThrough } from './tree/paths.ts';
 import { CALM_MOVES, type Scenario, SCENARIOS } from './tree/scenarios.ts';
@@ -21,11 +22,33 @@ const NEVER_IN_A_SOUND_TREE = [
   'retry.firstAttempt: lose, branch 2 → retry.failed',
 ];
 
+/** A bound that is drawn too tightly would lose one of these in silence. */
+const ENDINGS = {
+  plain: ['answer', 'question', 'cancelled'],
+  limits: [
+    'policy_denied',
+    'budget_exhausted',
+    'recovery_exhausted',
+    'step_limit',
+    'token_limit',
+    'no_progress',
+  ],
+  refusedAnswers: ['goals_open', 'reflection_missing', 'evaluation_failed', 'goal_dropped'],
+  terminal: [
+    'model_auth',
+    'model_unavailable',
+    'context_overflow',
+    'policy_error',
+    'tool_terminal',
+    'crash_loop',
+  ],
+};
+
 const SLOW = { timeout: 600_000 };
 
 const casesSeen = new Set<string>();
 const takenByRuntime = new Set<AnyTransitionDefinition>();
-const totals = { states: 0, moves: 0, paths: 0, 'crash points': 0 };
+const totals = { states: 0, moves: 0, paths: 0, 'crash points': 0, 'budget races': 0 };
 
 /** Worked out when first needed, so that an early failure is reported at once. */
 function lazily<Value>(make: () => Value): () => Value {
@@ -35,26 +58,26 @@ function lazily<Value>(make: () => Value): () => Value {
 
 /** Paths that begin alike share those crash points, so each is tried once. */
 async function replayAll(scenario: Scenario, paths: TreeEdge[][]) {
-  const crashes: { path: TreeEdge[]; crashAt: CrashPoint }[] = [];
+  const trials: { path: TreeEdge[]; strikeAt: Point }[] = [];
   const played = new Set<TreeEdge | undefined>([undefined]);
   for (const path of paths.toSorted((a, b) => a.length - b.length)) {
     const points = await replay(scenario, path, { inspect: recordingInto(takenByRuntime) });
-    crashes.push(
-      ...points.filter(({ move }) => !played.has(path[move])).map((crashAt) => ({ path, crashAt })),
+    trials.push(
+      ...points.filter(({ move }) => !played.has(path[move])).map((strikeAt) => ({ path, strikeAt })),
     );
     for (const edge of path) played.add(edge);
     totals.paths++;
   }
-  return crashes;
+  return trials;
 }
 
 const suites = SCENARIOS.map((scenario) => {
   const vertices = lazily(() => exploreTree(scenario));
-  const crashes = lazily(() => replayAll(scenario, pathsThrough(vertices(), casesSeen)));
-  return { name: scenario.name, scenario, vertices, crashes };
+  const trials = lazily(() => replayAll(scenario, pathsThrough(vertices(), casesSeen)));
+  return { name: scenario.name, scenario, vertices, trials };
 });
 
-describe.each(suites)('$name', SLOW, ({ name, scenario, vertices, crashes }) => {
+describe.each(suites)('$name', SLOW, ({ name, scenario, vertices, trials }) => {
   const tell = ({ path }: TreeVertex, problem: string) =>
     story(`In the composed tree, in "${name}"`, linesOf(path), problem);
 
@@ -74,37 +97,49 @@ describe.each(suites)('$name', SLOW, ({ name, scenario, vertices, crashes }) => 
   });
 
   it('replays its paths on the real runtime, restoring after every commit', async () => {
-    expect(await crashes()).not.toHaveLength(0);
+    expect(await trials()).not.toHaveLength(0);
   });
 
-  it('outlasts a crash on both sides of every commit and every effect', async () => {
-    for (const { path, crashAt } of await crashes()) {
-      await replay(scenario, path, { crashAt });
-      totals['crash points']++;
+  it('outlasts a crash on both sides of every commit and effect, and a race for every reservation', async () => {
+    for (const { path, strikeAt } of await trials()) {
+      await replay(scenario, path, { strikeAt });
+      totals[strikeAt.place === RESERVATION ? 'budget races' : 'crash points']++;
     }
   });
 });
 
 describe('all scenarios together', SLOW, () => {
-  const everyCrash = async () => {
+  const everyTrial = async () => {
     const all = [];
-    for (const { crashes } of suites) all.push(...(await crashes()));
+    for (const { trials } of suites) all.push(...(await trials()));
     return all;
   };
 
   it('take every transition that a sound tree can, in the model and on the real runtime', async () => {
-    await everyCrash();
+    await everyTrial();
     const takenByModel = takenIn(suites.flatMap(({ vertices }) => vertices()));
     expect(missedBy(takenByModel, STORED_MACHINES)).toEqual(NEVER_IN_A_SOUND_TREE);
     expect(missedBy(takenByRuntime, STORED_MACHINES)).toEqual(NEVER_IN_A_SOUND_TREE);
   });
 
-  it('crash at every kind of place', async () => {
+  it('end runs for every reason', async () => {
+    const reached = new Set(
+      (await everyTrial()).flatMap(({ path }) => path.flatMap(({ event }) => event.endings)),
+    );
+    expect(
+      Object.values(ENDINGS)
+        .flat()
+        .filter((ending) => !reached.has(ending)),
+    ).toEqual([]);
+  });
+
+  it('meet trouble at every kind of place', async () => {
     const effects = ['the model', 'a tool', 'reconcile'];
-    expect(new Set((await everyCrash()).map(({ crashAt }) => crashAt.place))).toEqual(
+    expect(new Set((await everyTrial()).map(({ strikeAt }) => strikeAt.place))).toEqual(
       new Set([
         'before a commit',
         'after a commit',
+        RESERVATION,
         ...effects.flatMap((effect) => [`before ${effect} is called`, `after ${effect} has answered`]),
       ]),
     );

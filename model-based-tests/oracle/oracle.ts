@@ -74,6 +74,9 @@ class Oracle {
       case 'thawed':
         this.#hasThawed = true;
         return;
+      case 'outspent':
+        this.#calls.reserved = this.#scenario.budget;
+        return;
       case 'logged':
         throw new Error(`The runtime complained: ${sighting.message}`);
       case 'at rest':

@@ -27,8 +27,9 @@ export type Sighting =
   | { type: 'streamed' }
   | { type: 'executed'; callId: string; tool: ToolName; input: unknown }
   | { type: 'committed'; event: StoredEvent }
-  | { type: 'died'; where: string; heldLease: boolean }
+  | { type: 'died'; where?: string; heldLease: boolean }
   | { type: 'thawed' }
+  | { type: 'outspent' }
   | { type: 'logged'; message: string }
   | { type: 'at rest'; runs: Run[]; budgetUsed: number; isWorking: boolean; applied: Set<string> };
 
@@ -49,6 +50,7 @@ export function retell(history: Sighting[]): string[] {
     if (sighting.type === 'died' && sighting.where)
       lines.push(`CRASH ${sighting.where}; another worker takes over`);
     if (sighting.type === 'thawed') lines.push('the worker was only frozen, and wakes up');
+    if (sighting.type === 'outspent') append('another worker spends the rest of the budget first');
     if (sighting.type === 'asked') append(`the model is asked for its ${sighting.question}`);
     if (sighting.type === 'executed') append(`${sighting.tool} executes`);
     if (sighting.type === 'committed') append(consequenceOf(sighting.event));

@@ -90,7 +90,9 @@ function command(world: World, send: (runtime: Runtime, played: Played) => Promi
         if (worker === world.worker) played.isAcknowledged = true;
       },
       (error: unknown) => {
-        if (error instanceof DetentError && error.code === 'conflict') return;
+        // Trouble can change the course of a run so that the command no longer fits it.
+        const isRefusal = error instanceof DetentError && ['conflict', 'invalid_input'].includes(error.code);
+        if (isRefusal && world.struck) return;
         world.history.push({ type: 'logged', message: String(error) });
       },
     );

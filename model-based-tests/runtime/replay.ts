@@ -6,7 +6,7 @@ import type { Scenario } from '../tree/scenarios.ts';
 import { type Move, type MoveType, sentenceOf } from '../tree/vocabulary.ts';
 import { type Played, retell } from './history.ts';
 import { calmMove, PLAYS } from './plays.ts';
-import { type CrashPoint, World } from './world.ts';
+import { type Point, World } from './world.ts';
 
 const MAX_CALM_MOVES = 30;
 /** These have happened whether or not a commit follows. */
@@ -40,25 +40,23 @@ function compare(world: World, edge: TreeEdge, from: number): void {
 async function follow(world: World, path: TreeEdge[]): Promise<void> {
   for (const edge of path) {
     const from = world.history.length;
-    const hadCrashed = world.crashed !== undefined;
+    const wasStruck = world.struck !== undefined;
     world.move++;
     const played = await play(world, edge.event);
-    if (!world.crashed) {
+    if (!world.struck) {
       if (!played)
         throw new Error(`The model allows that ${sentenceOf(edge.event)}, and the runtime does not.`);
       compare(world, edge, from);
-    } else if (!hadCrashed && !played?.hasLanded && !FACTS_OF_LIFE.includes(edge.event.type)) {
+    } else if (!wasStruck && !played?.hasLanded && !FACTS_OF_LIFE.includes(edge.event.type)) {
       await play(world, edge.event);
     }
   }
 }
 
 async function calmDown(world: World): Promise<void> {
-  for (
-    let count = 0, move = calmMove(world);
-    move && count < MAX_CALM_MOVES;
-    move = calmMove(world), count++
-  ) {
+  for (let count = 0; count < MAX_CALM_MOVES; count++) {
+    const move = calmMove(world);
+    if (!move) break;
     world.move++;
     await play(world, move);
   }
@@ -69,9 +67,9 @@ async function calmDown(world: World): Promise<void> {
 
 /** A worker that stopped at a commit may have been only frozen. It wakes up after its lease has gone. */
 async function thaw(world: World): Promise<void> {
-  if (!world.crashed?.point.place.includes('commit')) return;
+  if (!world.struck?.point.place.includes('commit')) return;
   world.history.push({ type: 'thawed' });
-  world.crashed.worker.thaw();
+  world.struck.worker.thaw();
   await world.rest();
 }
 
@@ -83,7 +81,7 @@ export async function replay(
   scenario: Scenario,
   path: TreeEdge[],
   options: ConstructorParameters<typeof World>[1],
-): Promise<CrashPoint[]> {
+): Promise<Point[]> {
   const world = new World(scenario, options);
   let problem: string | undefined;
   try {
@@ -92,8 +90,8 @@ export async function replay(
     await follow(world, path);
     await calmDown(world);
     await thaw(world);
-    if (options.crashAt && !world.crashed)
-      problem = `The crash point ${options.crashAt.place}, in move ${options.crashAt.move + 1}, was never reached.`;
+    if (options.strikeAt && !world.struck)
+      problem = `The crash point ${options.strikeAt.place}, in move ${options.strikeAt.move + 1}, was never reached.`;
   } catch (error) {
     problem = messageOf(error);
   }
@@ -103,9 +101,6 @@ export async function replay(
   const breach = judge(scenario, world.history);
   problem = breach?.problem ?? problem;
   if (problem === undefined) return world.points;
-  throw story(
-    `On the real runtime, in "${scenario.name}"`,
-    retell(world.history.slice(0, breach?.seen)),
-    problem,
-  );
+  const steps = retell(world.history.slice(0, breach?.seen));
+  throw story(`On the real runtime, in "${scenario.name}"`, steps, problem);
 }

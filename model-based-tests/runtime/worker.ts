@@ -5,6 +5,7 @@ import { createRuntimeIn } from '../../actors/runtime.ts';
 import type { Commit, Connection, Listener } from '../../actors/stores/store.ts';
 import { TIMEOUT_MS } from '../tree/vocabulary.ts';
 import { agentOn } from './agent.ts';
+import { RESERVATION, reserves, spendTheRest } from './rival.ts';
 import type { World } from './world.ts';
 
 export const LEASE_MS = 1000;
@@ -13,6 +14,8 @@ export const LEASE_MS = 1000;
 export class Worker {
   runtime!: Runtime;
   holdsLease = false;
+  /** The crash point at which it stopped, if it did at one. */
+  diedAt: string | undefined;
   readonly #world: World;
   #frozen: { promise: Promise<void>; resolve: () => void } | undefined;
 
@@ -51,7 +54,10 @@ export class Worker {
 
   /** A crash point. */
   async pass(place: string): Promise<void> {
-    this.#world.notePoint(this, place);
+    if (this.#world.strikes(this, place)) {
+      this.diedAt = place;
+      this.freeze();
+    }
     await this.#frozen?.promise;
   }
 
@@ -71,6 +77,10 @@ export class Worker {
     // A real store takes a while, and whatever does not wait for it gets ahead.
     await nextTurn();
     await this.pass('before a commit');
+    if (reserves(commit) && this.#world.strikes(this, RESERVATION)) {
+      this.#world.history.push({ type: 'outspent' });
+      await spendTheRest(real, commit);
+    }
     const result = await real.commit(commit);
     if (result === 'stale') return result;
     if (commit.lease) this.holdsLease = commit.lease.ms > 0;

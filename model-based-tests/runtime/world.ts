@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { sqliteStore } from 'detent/sqlite';
 import type { InspectionEvent } from 'xstate';
 import type { Run } from '../../actors/api/shapes.ts';
@@ -23,7 +24,7 @@ export interface Gate {
 }
 
 /** The n-th place that a worker passes during one move of a path. */
-export interface CrashPoint {
+export interface Point {
   move: number;
   nth: number;
   place: string;
@@ -40,7 +41,7 @@ export class World {
   readonly history: Sighting[] = [];
   /** What each call has truly done to the world. */
   readonly ledger = new Map<string, 'begun' | 'applied' | 'not applied'>();
-  readonly points: CrashPoint[] = [];
+  readonly points: Point[] = [];
 
   worker = new Worker(this);
   isUnattended = false;
@@ -51,18 +52,18 @@ export class World {
   move = -1;
   /** Rises with each use of the store. */
   activity = 0;
-  crashed: { worker: Worker; point: CrashPoint } | undefined;
+  struck: { worker: Worker; point: Point } | undefined;
 
-  readonly #crashAt: CrashPoint | undefined;
+  readonly #strikeAt: Point | undefined;
   readonly #everyGate: Gate[] = [];
   #gates: Gate[] = [];
   #provisional: { hasLanded?: true }[] = [];
   #ids = 0;
 
-  constructor(scenario: Scenario, options: { crashAt?: CrashPoint; inspect?: World['inspect'] }) {
+  constructor(scenario: Scenario, options: { strikeAt?: Point; inspect?: World['inspect'] }) {
     this.scenario = scenario;
     this.inspect = options.inspect;
-    this.#crashAt = options.crashAt;
+    this.#strikeAt = options.strikeAt;
   }
 
   nextId(): string {
@@ -100,16 +101,15 @@ export class World {
     this.#provisional.push(sighting);
   }
 
-  notePoint(worker: Worker, place: string): void {
+  /** Notes that a worker is at a place, and says whether this is where trouble strikes. It does so once. */
+  strikes(worker: Worker, place: string): boolean {
     this.activity++;
-    if (worker !== this.worker || worker.isFrozen || this.crashed) return;
+    if (worker !== this.worker || worker.isFrozen || this.struck) return false;
     const nth = this.points.filter(({ move }) => move === this.move).length;
     const point = { move: this.move, nth, place };
     this.points.push(point);
-    if (this.#crashAt?.move !== this.move || this.#crashAt.nth !== nth || this.#crashAt.place !== place)
-      return;
-    this.crashed = { worker, point };
-    worker.freeze();
+    if (isDeepStrictEqual(point, this.#strikeAt)) this.struck = { worker, point };
+    return this.struck !== undefined;
   }
 
   async noteCommit(store: Connection, { session, expectedVersion, snapshot }: Commit): Promise<void> {
@@ -145,8 +145,8 @@ export class World {
   async rest(): Promise<void> {
     await this.quiet();
     while (this.worker.isFrozen) {
-      const where = this.crashed?.worker === this.worker ? this.crashed.point.place : '';
-      this.history.push({ type: 'died', where, heldLease: this.worker.holdsLease });
+      const { diedAt: where, holdsLease: heldLease } = this.worker;
+      this.history.push({ type: 'died', where, heldLease });
       this.#provisional = [];
       this.clock.now += LEASE_MS;
       await this.replaceWorker(this.isUnattended ? 0 : undefined);
@@ -167,7 +167,7 @@ export class World {
   /** Ends the model calls that still wait, since each holds a real timer. */
   dispose(): void {
     this.worker.freeze();
-    this.crashed?.worker.freeze();
+    this.struck?.worker.freeze();
     for (const { signal } of this.#everyGate) signal?.dispatchEvent(new Event('abort'));
   }
 }

@@ -1,0 +1,32 @@
+import type { Commit, Connection, Spending } from '../../actors/stores/store.ts';
+
+/** Where another worker can spend the budget: after Policy has read it, and before the commit that draws on it. */
+export const RESERVATION = 'before a reservation';
+
+export function reserves({ spendings }: Commit): boolean {
+  return spendings.some(({ amounts }) => Object.values(amounts).some((amount) => amount > 0));
+}
+
+/** Commits, in a session of its own, all that is left of the budget that `commit` is about to draw on. */
+export async function spendTheRest(store: Connection, commit: Commit): Promise<void> {
+  const { day, caps = {} } = commit.spendings[0] as Spending;
+  const spent = await store.spent(commit.session, day);
+  const amounts = Object.fromEntries(
+    Object.entries(caps).map(([name, cap]) => [name, cap - (spent[name] ?? 0)]),
+  );
+  await store.commit({
+    session: { ...commit.session, id: 'rival' },
+    expectedVersion: 0,
+    version: 1,
+    snapshot: '',
+    chunk: '',
+    runs: [],
+    lines: [],
+    opened: [],
+    closed: [],
+    feed: [],
+    spendings: [{ day, amounts }],
+    signals: [],
+    sync: false,
+  });
+}
