@@ -1,0 +1,190 @@
+/** One deliberate mistake: `from`, which the file must hold exactly once, becomes `to`. */
+export interface Fault {
+  name: string;
+  file: string;
+  from: string;
+  to: string;
+  /** The suite under model-based-tests/ that must catch it. */
+  suite: 'definitions.test.ts' | 'machines.test.ts' | 'tree.test.ts' | 'simulation/';
+}
+
+const IN_THE_MACHINES: Fault[] = [
+  {
+    name: 'add a transition that no test takes',
+    file: 'machines/retry.ts',
+    from: '  interrupt: ',
+    to: "  giveUp: '#retry.failed',\n  interrupt: ",
+    suite: 'machines.test.ts',
+  },
+  {
+    name: 'let a fiber come back from unloading',
+    file: 'machines/fiber.ts',
+    from: "{ cleanedUp: 'DISPOSED' }",
+    to: "{ cleanedUp: 'DISPOSED', ready: 'LOADING' }",
+    suite: 'machines.test.ts',
+  },
+  {
+    name: 'take an approval after it has expired',
+    file: 'machines/approval.ts',
+    from: 'event.at < context.expiresAt',
+    to: 'event.at <= context.expiresAt',
+    suite: 'machines.test.ts',
+  },
+  {
+    name: 'put a timer in the stored tree',
+    file: 'machines/approval.ts',
+    from: '    waiting: {\n',
+    to: "    waiting: {\n      after: { 604_800_000: 'expired' },\n",
+    suite: 'definitions.test.ts',
+  },
+  {
+    name: 're-run a write after a crash',
+    file: 'machines/tool-call.ts',
+    from: 'context.readOnly || context.dispatch?.idempotent === true',
+    to: 'context.dispatch !== undefined',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'go on past an unknown outcome without a person',
+    file: 'machines/tool-call.ts',
+    from: "context.dispatch?.tier === 'low'",
+    to: "context.dispatch?.tier !== 'high'",
+    suite: 'tree.test.ts',
+  },
+  {
+    name: "trust reconcile's not_applied before the timeout",
+    file: 'machines/tool-call.ts',
+    from: 'event.askedAt < timesOutAt(context)',
+    to: 'event.askedAt < (context.dispatch?.at ?? 0)',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'run Generate after a Terminal failure',
+    file: 'machines/agent-loop.ts',
+    from: "{ guard: 'isFailing', target: '#agentLoop.failed' }",
+    to: "{ guard: 'isFailing', target: '#agentLoop.generate' }",
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'go to the Planner with a frozen call',
+    file: 'machines/agent-loop.ts',
+    from: "{ guard: 'hasCalls', target: 'policy', actions: 'keepLimits' }",
+    to: "{ guard: 'hasCalls', target: 'planner', actions: 'keepLimits' }",
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'never arm the ReflectGate',
+    file: 'machines/agent-loop-setup.ts',
+    from: 'context.mustReflect || event.mutated',
+    to: 'context.mustReflect',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'go back to the Planner after a denial',
+    file: 'machines/agent-loop-setup.ts',
+    from: 'if (stop) enqueue.assign(',
+    to: "if (stop === 'budget_exhausted') enqueue.assign(",
+    suite: 'tree.test.ts',
+  },
+];
+
+const IN_THE_HOST: Fault[] = [
+  {
+    name: 'skip the approval',
+    file: 'actors/decisions/ruling.ts',
+    from: 'return { ...verdict, tier, shadow, doubt, charge };',
+    to: "return { ...verdict, shadow, doubt, charge, tier: tier === 'high' ? 'mid' : tier, decision: verdict.decision === 'ask' ? 'allow' : verdict.decision };",
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'drop the edit that a person approved',
+    file: 'actors/commands/respond.ts',
+    from: 'reply.input === undefined ? undefined : await checkEdit(draft, call, reply.input)',
+    to: 'undefined',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'dispatch before the commit',
+    file: 'actors/host/resident.ts',
+    from: '    const startedAt = performance.now();\n',
+    to: `    const startedAt = performance.now();
+    if (sent.outlook.holds) this.#leasedAt = sent.at;
+    this.#isBehind = false;
+    this.#effects.follow(sent.draft.state, sent.outlook.effects, { inherited: sent.inherited, holds: this.holdsLease });
+    sent.inherited = new Set(sent.outlook.effects.map(({ key }) => key));
+`,
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'acknowledge a command before it is stored',
+    file: 'actors/commands/control.ts',
+    from: 'await host.command(run.sessionId, change);',
+    to: 'void host.command(run.sessionId, change).catch(() => {});',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'count the budget afterwards',
+    file: 'actors/host/commit.ts',
+    from: 'spendings: draft.spendings,',
+    to: 'spendings: [...draft.touchedCalls].flatMap(({ ended, reserved }) => (ended && reserved) || []),',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'run a shadowed write for real',
+    file: 'actors/decisions/policy.ts',
+    from: 'simulate: shadow || undefined',
+    to: 'simulate: undefined',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'stream an answer past the ReflectGate',
+    file: 'actors/effects/model.ts',
+    from: 'isProse && !withholdsText(launch.latestState())',
+    to: 'isProse',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'take any throw as proof that nothing was applied',
+    file: 'harness/invocation.ts',
+    from: 'thrown instanceof ToolError',
+    to: 'thrown instanceof Error',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'run a tool without checking the lease',
+    file: 'harness/invocation.ts',
+    from: '!(await invocation.mayStart()) || controller.signal.aborted',
+    to: 'controller.signal.aborted',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'ignore the fence',
+    file: 'actors/stores/sqlite/commit.ts',
+    from: '(state?.version ?? 0) !== commit.expectedVersion ||',
+    to: '',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'let workers race past the budget',
+    file: 'actors/stores/sqlite/commit.ts',
+    from: 'commit.spendings.some(overspends)',
+    to: 'false',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'never sweep for the sessions of a worker that died',
+    file: 'actors/stores/sqlite/connection.ts',
+    from: 'AND holder IS NOT NULL AND lease_until <= ?',
+    to: 'AND holder IS NULL AND lease_until <= ?',
+    suite: 'simulation/',
+  },
+  {
+    name: 'repeat a command whose commit lost its reply',
+    file: 'actors/host/resident.ts',
+    from: 'if (winner !== sent.id) return;',
+    to: 'if (winner !== sent.id || sent.job.effectKey === undefined) return;',
+    suite: 'simulation/',
+  },
+];
+
+export const FAULTS: Fault[] = [...IN_THE_MACHINES, ...IN_THE_HOST];
