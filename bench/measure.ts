@@ -15,7 +15,7 @@ export interface Sample {
   stored?: { bytes: number; snapshotBytes?: number };
 }
 
-const WARM_UP = { runs: 40, steps: 25 };
+const WARM_UP = { runs: 80, steps: 25 };
 const CROWD = { runs: 100, steps: 20 };
 
 const job = JSON.parse(process.argv[2]!) as Job;

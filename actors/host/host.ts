@@ -11,6 +11,8 @@ export interface HostOptions {
   retentionMs?: number;
 }
 
+const LONGEST_BEAT_MS = 250;
+
 /** The sessions that this process has in memory, and its places for working on them. */
 export class Host implements Residence {
   readonly services: Services;
@@ -21,6 +23,7 @@ export class Host implements Residence {
   #stopHeartbeat: (() => void) | undefined;
   #stopListening: (() => void) | undefined;
   #onEmpty: (() => void) | undefined;
+  #nextBeatAt = Infinity;
   #isClosed = false;
 
   constructor(services: Services, { concurrency, retentionMs }: HostOptions) {
@@ -69,6 +72,10 @@ export class Host implements Residence {
     this.#isClosed = true;
     this.#stopHeartbeat?.();
     this.#stopListening?.();
+  }
+
+  get isOverdue(): boolean {
+    return this.services.env.now() > this.#nextBeatAt;
   }
 
   admit(resident: Resident, agent: string): boolean {
@@ -120,8 +127,9 @@ export class Host implements Residence {
 
   #beat(): void {
     for (const resident of this.#admitted) void resident.heartbeat();
-    this.#stopHeartbeat = this.services.env.after(Math.min(this.services.leaseMs / 4, 1000), () =>
-      this.#beat(),
-    );
+    const { env, leaseMs } = this.services;
+    const beatMs = Math.min(leaseMs / 4, LONGEST_BEAT_MS);
+    this.#nextBeatAt = env.now() + beatMs;
+    this.#stopHeartbeat = env.after(beatMs, () => this.#beat());
   }
 }

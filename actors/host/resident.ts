@@ -15,6 +15,8 @@ import { loadState, noSuchSession, type SessionState } from './state.ts';
 /** What a resident needs from the host. */
 export interface Residence {
   services: Services;
+  /** The heartbeat's timer has not had its turn. */
+  readonly isOverdue: boolean;
   /** Takes one of the worker's places, if it knows the agent and has room. */
   admit(resident: Resident, agent: string): boolean;
   vacate(resident: Resident): void;
@@ -73,7 +75,11 @@ export class Resident {
     this.#home = home;
     this.#services = home.services;
     this.#effects = new RunningEffects(home.services, {
-      deliver: (effectKey, change) => this.insist({ change, effectKey }),
+      deliver: async (effectKey, change) => {
+        // On SQLite, a model and tools that never wait would keep the event loop from timers and sockets.
+        if (home.isOverdue) await sleep(home.services.env, 0);
+        if (this.#effects.has(effectKey)) await this.insist({ change, effectKey });
+      },
       deliverLate: (change) => home.deliverLate(id, change),
       mayStart: (key) => this.#mayStart(key),
     });
