@@ -35,7 +35,7 @@ describe('runs', () => {
       ['/v1/agents/support/tools', await runtime.tools('support'), shapes.tool.array()],
       ['/v1/agents/support/guardrails', await runtime.guardrails('support'), shapes.guardrails],
       ['/v1/plugins', runtime.plugins.list(), shapes.plugin.array()],
-    ];
+    ] as const;
     for (const [path, value, shape] of mirrors) {
       const { body } = await call(`GET ${path}`);
       expect(body, path).toEqual(value);

@@ -81,7 +81,7 @@ export async function serve(respond: RequestListener) {
     respond(request, response);
   });
   await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   const { port } = server.address() as AddressInfo;
   return { port, host: `127.0.0.1:${port}`, url: `http://127.0.0.1:${port}`, requests };
 }
