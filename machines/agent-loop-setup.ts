@@ -1,6 +1,15 @@
 import { assertEvent, assign, enqueueActions, sendParent, setup } from 'xstate';
 import type { GuardReason, LoopContext, LoopEnding, LoopEvent, Objection } from './agent-loop-types.ts';
-import { dispatchesFor, isRefusal, openCalls, ordersFor, slotAt, stopAfter, withStarted } from './batch.ts';
+import {
+  dispatchesFor,
+  dispatchFirst,
+  isRefusal,
+  openCalls,
+  ordersFor,
+  slotAt,
+  stopAfter,
+  withStarted,
+} from './batch.ts';
 import { retry } from './retry.ts';
 import { toolCall } from './tool-call.ts';
 
@@ -41,6 +50,7 @@ export const loopSetup = setup({
       event.type === 'measured' && event.tokensUsed >= (context.limits?.tokens ?? Infinity),
     isCrowded: ({ context, event }) => event.type === 'measured' && event.crowded && !context.compacted,
     mayCompactAgain: ({ context }) => context.compacted !== 'after_overflow',
+    hasReply: ({ event }) => event.type === 'xstate.done.actor.retry' && event.output.result === 'succeeded',
 
     startsWithSearch: ({ event }) => event.type === 'normalized' && event.calls[0]?.retrieval === true,
     usesTools: ({ event }) => event.type === 'normalized' && event.calls.length > 0,
@@ -56,7 +66,8 @@ export const loopSetup = setup({
     refusesAny: ({ event }) => event.type === 'judged' && event.verdicts.some(isRefusal),
     allowsNext: ({ context, event }) =>
       event.type === 'judged' && dispatchesFor(context.calls, event.verdicts).length > 0,
-    passed: ({ event }) => event.type === 'evaluated' && event.passed,
+    mustGuardAnswer: ({ context, event }) =>
+      event.type === 'evaluated' && !event.passed && !context.guardReason,
   },
   actions: {
     keepLimits: assign(({ event }) => {
@@ -100,9 +111,7 @@ export const loopSetup = setup({
       const orders =
         event.type === 'judged'
           ? dispatchesFor(context.calls, event.verdicts)
-          : context.calls
-              .slice(0, 1)
-              .map(({ slot }) => ({ slot, event: { type: 'dispatch', dispatch: event.dispatch } as const }));
+          : dispatchFirst(context.calls, event.dispatch);
       for (const order of orders) enqueue.sendTo(order.slot, order.event);
       enqueue.assign({ calls: withStarted(context.calls, orders) });
     }),
@@ -110,13 +119,14 @@ export const loopSetup = setup({
       for (const { slot } of context.calls) enqueue.sendTo(slot, { type });
     }),
     collectCall: enqueueActions(({ context, event, enqueue }) => {
-      if (!('output' in event)) return;
-      const call = context.calls.find(({ id }) => id === event.output.id);
+      if (!('output' in event && 'id' in event.output)) return;
+      const ending = event.output;
+      const call = context.calls.find(({ id }) => id === ending.id);
       if (!call) return;
       enqueue.stopChild(call.slot);
       enqueue.assign({
         calls: context.calls.filter((other) => other !== call),
-        ended: [...context.ended, event.output],
+        ended: [...context.ended, ending],
       });
     }),
     weighEvidence: assign(({ context, event }) => {

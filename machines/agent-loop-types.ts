@@ -1,5 +1,5 @@
 import type { OpenCall, Verdict } from './batch.ts';
-import type { RetryPolicy } from './retry.ts';
+import type { RetryEnding, RetryPolicy } from './retry.ts';
 import type { CallEnding, CallInput, Dispatch } from './tool-call.ts';
 
 export interface LoopLimits {
@@ -74,8 +74,9 @@ export type LoopEvent =
   // From effects.
   | { type: 'overflowed'; message: string }
   | { type: 'fail'; error: TerminalFailure }
-  // From the session and the calls.
+  // From the session, the retry and the calls.
   | { type: 'compacted' }
+  | { type: 'xstate.done.actor.retry'; output: RetryEnding }
   | { type: 'approved'; id: string }
   | { type: `xstate.done.actor.call.${number}`; output: CallEnding }
   // From a person.

@@ -1,4 +1,4 @@
-import { and, assign, not } from 'xstate';
+import { assign } from 'xstate';
 import { loopSetup } from './agent-loop-setup.ts';
 import type { GuardReason, LoopEnding, TerminalFailure } from './agent-loop-types.ts';
 import { onlyAfterCrashes, type RetryEnding } from './retry.ts';
@@ -21,8 +21,8 @@ const pauseHere = { guard: 'isPausing', target: '#agentLoop.paused' } as const;
 const cancelCalls = { type: 'tellCalls', params: 'cancel' } as const;
 
 /**
- * One run. In a state tagged `decision` it waits for the host to work something out and send it;
- * what follows from the result is decided here.
+ * One run. In most states it waits for the host to work something out and report it, in an event such
+ * as `measured` or `judged`. What follows from the report is decided here.
  */
 export const agentLoop = loopSetup.createMachine({
   id: 'agentLoop',
@@ -47,7 +47,6 @@ export const agentLoop = loopSetup.createMachine({
 
   states: {
     prepareContext: {
-      tags: 'decision',
       always: pauseHere,
       on: {
         prepared: [
@@ -62,7 +61,6 @@ export const agentLoop = loopSetup.createMachine({
       initial: 'measuring',
       states: {
         measuring: {
-          tags: 'decision',
           always: [
             pauseHere,
             { guard: 'isOutOfRecoveries', ...guarded('recovery_exhausted') },
@@ -87,7 +85,7 @@ export const agentLoop = loopSetup.createMachine({
             src: 'retry',
             input: ({ context }) => context.limits?.retry ?? onlyAfterCrashes(MAX_CRASHES),
             onDone: [
-              { guard: ({ event }) => event.output.result === 'succeeded', target: '#agentLoop.normalize' },
+              { guard: 'hasReply', target: '#agentLoop.normalize' },
               {
                 target: '#agentLoop.failed',
                 actions: assign({ error: ({ event }) => failureAfter(event.output) }),
@@ -109,8 +107,8 @@ export const agentLoop = loopSetup.createMachine({
       },
     },
 
+    // Reads the model's reply: calls to make, or an answer that may yet be refused.
     normalize: {
-      tags: 'decision',
       on: {
         normalized: [
           { guard: 'startsWithSearch', target: 'retrieve', actions: 'countStep' },
@@ -129,7 +127,6 @@ export const agentLoop = loopSetup.createMachine({
     },
 
     policy: {
-      tags: 'decision',
       always: pauseHere,
       on: {
         judged: [
@@ -140,13 +137,16 @@ export const agentLoop = loopSetup.createMachine({
       },
     },
 
+    // Waits for a person, for days if need be. Policy then judges the call afresh.
     approval: {
       always: pauseHere,
       on: { approved: { guard: 'isNextCall', target: 'prepareContext' } },
     },
 
+    // The calls run as actors of their own. Whichever ends leads to `evidence`, by the first event above.
     toolNode: {},
 
+    // A search of the agent's knowledge, which needs no verdict.
     retrieve: {
       on: { search: { guard: 'isSearchUnstarted', actions: 'dispatchNext' } },
     },
@@ -154,7 +154,7 @@ export const agentLoop = loopSetup.createMachine({
     evidence: {
       initial: 'recording',
       states: {
-        recording: { tags: 'decision', on: { recorded: { target: 'recorded', actions: 'weighEvidence' } } },
+        recording: { on: { recorded: { target: 'recorded', actions: 'weighEvidence' } } },
         recorded: {
           always: [
             { guard: 'isSearchNext', target: '#agentLoop.retrieve' },
@@ -169,11 +169,11 @@ export const agentLoop = loopSetup.createMachine({
       },
     },
 
+    // A guarded answer is one that Detent writes itself, since the run had to stop short.
     generate: {
       initial: 'drafting',
       states: {
         drafting: {
-          tags: 'decision',
           on: { drafted: [{ guard: 'isGuarded', target: 'explaining' }, { target: '#agentLoop.evaluate' }] },
         },
         // Whether or not the model explains, the facts make an answer.
@@ -190,12 +190,8 @@ export const agentLoop = loopSetup.createMachine({
     },
 
     evaluate: {
-      tags: 'decision',
       on: {
-        evaluated: [
-          { guard: and([not('passed'), not('isGuarded')]), ...guarded('evaluation_failed') },
-          { target: 'completed' },
-        ],
+        evaluated: [{ guard: 'mustGuardAnswer', ...guarded('evaluation_failed') }, { target: 'completed' }],
       },
     },
 

@@ -1,4 +1,4 @@
-import { sendParent, setup } from 'xstate';
+import { assertEvent, sendParent, setup } from 'xstate';
 
 export interface ApprovalContext {
   requestId: string;
@@ -29,6 +29,12 @@ export const approval = setup({
     isInTime: ({ context, event }) => 'at' in event && event.at < context.expiresAt,
     isOverdue: ({ context, event }) => 'at' in event && event.at >= context.expiresAt,
   },
+  actions: {
+    tellCall: sendParent(({ event }) => {
+      assertEvent(event, 'approve');
+      return { type: 'approved', digest: event.digest };
+    }),
+  },
 }).createMachine({
   id: 'approval',
   context: ({ input }) => input,
@@ -36,11 +42,7 @@ export const approval = setup({
   states: {
     waiting: {
       on: {
-        approve: {
-          guard: 'isInTime',
-          target: 'approved',
-          actions: sendParent(({ event }) => ({ type: 'approved', digest: event.digest })),
-        },
+        approve: { guard: 'isInTime', target: 'approved', actions: 'tellCall' },
         reject: { guard: 'isInTime', target: 'rejected' },
         deadline: { guard: 'isOverdue', target: 'expired' },
         supersede: 'superseded',

@@ -1,3 +1,4 @@
+// The calls of one reply: which of them start, wait or end on Policy's verdicts.
 import type { ApprovalContext } from './approval.ts';
 import type { CallEvent, CallInput, Dispatch } from './tool-call.ts';
 
@@ -26,7 +27,7 @@ export interface Order {
 
 const REFUSALS = { deny: 'denied', block: 'blocked', supersede: 'superseded', reject: 'rejected' } as const;
 
-/** Actors are named by position, since XState caches every event type for good, and theirs hold the name. */
+/** By position, not by call id: an actor's name is in its events' types, which XState caches for good. */
 export function slotAt(position: number): string {
   return `call.${position}`;
 }
@@ -75,6 +76,11 @@ export function dispatchesFor(calls: readonly OpenCall[], verdicts: readonly Ver
     if (!readOnly) break;
   }
   return orders;
+}
+
+/** Starts the first call with no verdict, as a search does. */
+export function dispatchFirst([first]: readonly OpenCall[], dispatch: Dispatch): Order[] {
+  return first ? [{ slot: first.slot, event: { type: 'dispatch', dispatch } }] : [];
 }
 
 export function withStarted(calls: readonly OpenCall[], orders: readonly Order[]): OpenCall[] {

@@ -1,7 +1,7 @@
 import { assertEvent, assign, sendTo, setup, spawnChild, stopChild } from 'xstate';
 import type { LoopEnding } from './agent-loop-types.ts';
 import { agentLoop, CRASH_LOOP, MAX_CRASHES } from './agent-loop.ts';
-import { onlyAfterCrashes, retry } from './retry.ts';
+import { onlyAfterCrashes, retry, type RetryEnding } from './retry.ts';
 
 export interface SessionContext {
   /** The ids of the runs that wait for their turn. */
@@ -16,6 +16,7 @@ export type SessionEvent =
   | { type: 'withdraw'; runId: string }
   | { type: 'begin' }
   | { type: 'compact' }
+  | { type: 'xstate.done.actor.retry'; output: RetryEnding }
   | { type: 'xstate.done.actor.loop'; output: LoopEnding }
   | { type: 'closed' }
   | { type: 'end' };
@@ -35,6 +36,8 @@ export const session = setup({
     hasQueue: ({ context }) => context.queue.length > 0,
     hasNoQueue: ({ context }) => context.queue.length === 0,
     isQueued: ({ context, event }) => 'runId' in event && context.queue.includes(event.runId),
+    isCompacted: ({ event }) =>
+      event.type === 'xstate.done.actor.retry' && event.output.result === 'succeeded',
   },
   actions: {
     enqueue: assign(({ context: { queue }, event }) => {
@@ -49,6 +52,8 @@ export const session = setup({
     // Spawned, not invoked: the loop outlives `running` while the session compacts.
     startLoop: spawnChild('agentLoop', { id: 'loop' }),
     stopLoop: stopChild('loop'),
+    resumeLoop: sendTo('loop', { type: 'compacted' }),
+    failLoop: sendTo('loop', { type: 'fail', error: CRASH_LOOP }),
     keepEnding: assign(({ event }) => {
       assertEvent(event, 'xstate.done.actor.loop');
       return { ending: event.output };
@@ -73,7 +78,7 @@ export const session = setup({
       on: queueing,
       states: {
         working: { on: { compact: '#session.compacting', 'xstate.done.actor.loop': loopEnded } },
-        closing: { tags: 'decision', on: { closed: { target: '#session.ready', actions: 'forgetRun' } } },
+        closing: { on: { closed: { target: '#session.ready', actions: 'forgetRun' } } },
       },
     },
     compacting: {
@@ -82,12 +87,8 @@ export const session = setup({
         src: 'retry',
         input: onlyAfterCrashes(MAX_CRASHES),
         onDone: [
-          {
-            guard: ({ event }) => event.output.result === 'succeeded',
-            target: 'running',
-            actions: sendTo('loop', { type: 'compacted' }),
-          },
-          { target: 'running', actions: sendTo('loop', { type: 'fail', error: CRASH_LOOP }) },
+          { guard: 'isCompacted', target: 'running', actions: 'resumeLoop' },
+          { target: 'running', actions: 'failLoop' },
         ],
       },
       on: { ...queueing, 'xstate.done.actor.loop': loopEnded },

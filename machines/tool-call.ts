@@ -1,5 +1,5 @@
 import { assertEvent, assign, sendParent, sendTo, setup } from 'xstate';
-import { type ApprovalContext, approval } from './approval.ts';
+import { type ApprovalContext, type ApprovalEnding, approval } from './approval.ts';
 import { onlyAfterCrashes, retry } from './retry.ts';
 
 /** What Policy knew of the tool at dispatch. Recovery goes by this, whatever the code says by then. */
@@ -40,6 +40,7 @@ export interface CallContext extends CallInput {
 export type CallEvent =
   | ({ type: 'ask' } & ApprovalContext)
   | { type: 'approved'; digest: string }
+  | { type: 'xstate.done.actor.approval'; output: ApprovalEnding }
   | { type: 'dispatch'; dispatch: Dispatch }
   | { type: 'refuse'; outcome: Refusal }
   | { type: 'supersede' }
@@ -76,6 +77,7 @@ export const toolCall = setup({
   actors: { approval, retry },
   guards: {
     needsNoPerson: ({ event }) => event.type === 'dispatch' && event.dispatch.tier !== 'high',
+    wasExecuted: ({ event }) => 'output' in event && event.output.outcome === 'executed',
     isSimulated: ({ context }) => context.dispatch?.simulate === true,
     isReadOnly: ({ context }) => context.readOnly,
     isReadTimeout: ({ context, event }) => context.readOnly && 'loss' in event && event.loss === 'timeout',
@@ -97,6 +99,18 @@ export const toolCall = setup({
       assertEvent(event, ['refuse', 'returned']);
       return { outcome: event.outcome };
     }),
+    adoptRefusal: assign(({ event }) => {
+      assertEvent(event, 'xstate.done.actor.approval');
+      return { outcome: event.output.outcome as Refusal };
+    }),
+    adoptDigest: assign(({ event }) => {
+      assertEvent(event, 'approved');
+      return { digest: event.digest };
+    }),
+    reportApproval: sendParent(({ context }) => ({ type: 'approved', id: context.id })),
+    useApproval: sendTo('approval', { type: 'dispatch' }),
+    supersedeApproval: sendTo('approval', { type: 'supersede' }),
+    countReplay: sendTo('retry', { type: 'lose' }),
     noteDispatch: assign(({ event }) => {
       assertEvent(event, 'dispatch');
       return { dispatch: event.dispatch, attempt: 1 };
@@ -142,33 +156,18 @@ export const toolCall = setup({
               return { requestId: event.requestId, expiresAt: event.expiresAt };
             },
             onDone: [
-              { guard: ({ event }) => event.output.outcome === 'executed', target: '#toolCall.running' },
-              {
-                target: '#toolCall.cancelled',
-                actions: assign({ outcome: ({ event }) => event.output.outcome as Refusal }),
-              },
+              { guard: 'wasExecuted', target: '#toolCall.running' },
+              { target: '#toolCall.cancelled', actions: 'adoptRefusal' },
             ],
           },
           on: {
             ask: { target: 'gated', reenter: true },
-            supersede: { actions: sendTo('approval', { type: 'supersede' }) },
+            supersede: { actions: 'supersedeApproval' },
           },
           initial: 'asking',
           states: {
-            asking: {
-              on: {
-                approved: {
-                  target: 'approved',
-                  actions: [
-                    assign({ digest: ({ event }) => event.digest }),
-                    sendParent(({ context }) => ({ type: 'approved', id: context.id })),
-                  ],
-                },
-              },
-            },
-            approved: {
-              on: { dispatch: { actions: ['noteDispatch', sendTo('approval', { type: 'dispatch' })] } },
-            },
+            asking: { on: { approved: { target: 'approved', actions: ['adoptDigest', 'reportApproval'] } } },
+            approved: { on: { dispatch: { actions: ['noteDispatch', 'useApproval'] } } },
           },
         },
       },
@@ -206,11 +205,12 @@ export const toolCall = setup({
             onDone: [{ guard: 'isReadOnly', ...end('failed', 'failed') }, { target: 'inDoubt' }],
           },
           on: {
-            lost: [readTimedOut, { actions: ['noteLoss', 'startAgain', sendTo('retry', { type: 'lose' })] }],
+            lost: [readTimedOut, { actions: ['noteLoss', 'startAgain', 'countReplay'] }],
             cancel: abort,
           },
         },
         aborting: { tags: 'inFlight', on: { lost: end('cancelled', 'unknown') } },
+        // A write whose result was lost is never repeated. Its `reconcile` is asked, and then a person.
         inDoubt: {
           initial: 'choosing',
           on: { cancel: end('cancelled', 'unknown') },
