@@ -4,7 +4,7 @@ import { isJsonObject } from './json.ts';
 import { isShadowed, judge, type Verdict } from './policy.ts';
 import { charged, readState, type State, transact } from './storage/state.ts';
 import type { Storage } from './storage/storage.ts';
-import { isMutation } from './tiers.ts';
+import { isMutation, isTier } from './tiers.ts';
 import type { JsonObject, PolicyCall, Tier } from './types.ts';
 
 /** Does the work. A throw or `{ ok: false }` is a failure; a `ToolError` says that nothing was applied. */
@@ -45,7 +45,6 @@ type Ending = Partial<GuardResult> & { summary: string };
 /** Either the call ends without running, or it may run, with `next` as the state that holds its charge. */
 type Admission = { ending?: Ending; next?: State };
 
-const TIERS: readonly unknown[] = ['low', 'mid', 'high'];
 const CHARGE = chargeOf();
 
 /**
@@ -93,7 +92,7 @@ function checkOptions(options: GuardOptions): void {
 }
 
 function checkTier(tier: Tier): Tier {
-  if (TIERS.includes(tier)) return tier;
+  if (isTier(tier)) return tier;
   throw new Error(`the policy gave ${JSON.stringify(tier)}, not low, mid or high.`);
 }
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { messageOf } from './errors.ts';
-import { isMutation } from './tiers.ts';
+import { EFFECTS, isMutation } from './tiers.ts';
 import type { PolicyCall, Rule } from './types.ts';
 
 export interface PolicyFacts {
@@ -21,7 +21,7 @@ export interface Verdict {
 export const ruleSchema = z.strictObject({
   tool: z.string().min(1).optional(),
   effects: z
-    .array(z.enum(['write', 'process', 'network', 'long-running']))
+    .array(z.enum(EFFECTS))
     .min(1, 'An empty list matches no call: name an effect, or leave effects out')
     .optional(),
   when: z.custom<Rule['when']>((when) => typeof when === 'function', 'Expected a function').optional(),

@@ -1,5 +1,12 @@
 import type { Effect, Tier } from './types.ts';
 
+export const TIERS = ['low', 'mid', 'high'] as const satisfies Tier[];
+export const EFFECTS = ['write', 'process', 'network', 'long-running'] as const satisfies Effect[];
+
+export function isTier(value: unknown): value is Tier {
+  return TIERS.some((tier) => tier === value);
+}
+
 /** What a tool says about itself. */
 export interface ToolTraits {
   readOnly?: boolean;

@@ -12,6 +12,11 @@ export function clip(text: string, length: number): string {
   return kept.replaceAll(/\s+/g, ' ');
 }
 
+/** An id or a name for an error message. It came from a caller, so it may be long, or not text at all. */
+export function quoted(id: unknown): string {
+  return JSON.stringify(String(id).slice(0, 200));
+}
+
 /** The first `most` items, then how many were left out. */
 export function abridge<Item>(items: readonly Item[], most: number, show: (item: Item) => string): string[] {
   const shown = items.slice(0, most).map(show);

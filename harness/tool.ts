@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { DetentError } from '../guardrails/errors.ts';
+import { EFFECTS, isTier, TIERS } from '../guardrails/tiers.ts';
 import type { Effect, JsonObject, Scope, Tier } from '../guardrails/types.ts';
 
 /** Something that a call produced beside its result: a file, a diff, an image. */
@@ -73,8 +74,6 @@ export class ConnectionLost extends Error {
   override readonly name: string = 'ConnectionLost';
 }
 
-const TIERS: readonly unknown[] = ['low', 'mid', 'high'];
-const EFFECTS: readonly unknown[] = ['write', 'process', 'network', 'long-running'];
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /**
@@ -116,7 +115,7 @@ function mistakeIn(tool: Tool): string | undefined {
     return 'input must be a zod schema or a JSON Schema object';
   }
   if (typeof tool.execute !== 'function') return 'execute must be a function';
-  if (tier !== undefined && typeof tier !== 'function' && !TIERS.includes(tier)) {
+  if (tier !== undefined && typeof tier !== 'function' && !isTier(tier)) {
     return `tier must be ${TIERS.join(', ')}, or a function that gives one`;
   }
   if (!Array.isArray(effects) || !effects.every((effect) => EFFECTS.includes(effect))) {

@@ -3,10 +3,8 @@ import { z } from 'zod';
 import { budgetSchema } from '../../guardrails/budget.ts';
 import { DetentError } from '../../guardrails/errors.ts';
 import { MAX_GOALS } from '../../guardrails/goals.ts';
-import type { Json } from '../../guardrails/types.ts';
-
-// Size and depth are limits of the runtime, which checks them itself.
-const json = z.unknown() as z.ZodType<Json>;
+import { describeFaults } from '../../guardrails/wording.ts';
+import { json, run } from './shapes.ts';
 
 /** An id or a tenant. It has to survive a URL, a header, a log line and a store's key. */
 export const name = z
@@ -70,7 +68,7 @@ export const requestFilter = z.strictObject({
 export const sessionFilter = requestFilter.extend({ agent: name.optional() });
 
 export const runFilter = sessionFilter.extend({
-  status: z.enum(['queued', 'running', 'waiting', 'paused', 'completed', 'failed', 'cancelled']).optional(),
+  status: run.shape.status.optional(),
   sessionId: name.optional(),
 });
 
@@ -94,8 +92,5 @@ export type GuardrailsPatch = z.infer<typeof guardrailsPatch>;
 export function checked<Value>(schema: z.ZodType<Value>, value: unknown, what: string): Value {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
-  const problems = result.error.issues
-    .slice(0, 3)
-    .map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message));
-  throw new DetentError('invalid_input', `Invalid ${what}. ${problems.join('; ').slice(0, 600)}.`);
+  throw new DetentError('invalid_input', `Invalid ${what}. ${describeFaults(result.error.issues)}.`);
 }

@@ -1,11 +1,13 @@
 // What the runtime returns. The types are inferred from these schemas, and so is the OpenAPI document.
 import { z } from 'zod';
+import { EFFECTS, TIERS } from '../../guardrails/tiers.ts';
 import type { Json } from '../../guardrails/types.ts';
 
+// Size and depth are limits of the runtime, which checks them itself.
 export const json = z.unknown() as z.ZodType<Json>;
 const instant = z.iso.datetime();
-const tier = z.enum(['low', 'mid', 'high']);
-const effects = z.array(z.enum(['write', 'process', 'network', 'long-running']));
+const tier = z.enum(TIERS);
+const effects = z.array(z.enum(EFFECTS));
 
 const outcome = z.enum([
   'pending',

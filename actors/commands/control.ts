@@ -15,7 +15,7 @@ import { findRow } from '../queries/runs.ts';
 import { CorruptError } from '../stores/format.ts';
 import { topic } from '../stores/topics.ts';
 
-export async function changeRun(host: Host, runId: string, change: Change): Promise<void> {
+async function changeRun(host: Host, runId: string, change: Change): Promise<void> {
   const { run } = await findRow(host.services, runId);
   await host.command(run.sessionId, change);
 }

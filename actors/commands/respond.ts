@@ -1,6 +1,7 @@
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { isJsonObject } from '../../guardrails/json.ts';
 import type { Json, JsonObject, Tier } from '../../guardrails/types.ts';
+import { quoted } from '../../guardrails/wording.ts';
 import { checked, type Reply, reply as replySchema } from '../api/inputs.ts';
 import { checkedJson, type Limits } from '../api/limits.ts';
 import type { Request } from '../api/shapes.ts';
@@ -34,10 +35,7 @@ export async function respond(host: Host, runId: string, requestId: string, give
       .find((each) => each.runId === runId && openRequestOf(each)?.id === requestId);
     const actor = call && draft.tree.call(call.id);
     if (!call?.request || !actor) {
-      throw new DetentError(
-        'not_found',
-        `Run "${runId}" has no request ${JSON.stringify(String(requestId).slice(0, 200))}.`,
-      );
+      throw new DetentError('not_found', `Run "${runId}" has no request ${quoted(requestId)}.`);
     }
 
     const approval = approvalOf(actor);

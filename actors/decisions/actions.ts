@@ -16,6 +16,7 @@ import type { Tool } from '../../harness/tool.ts';
 import type { Limits } from '../api/limits.ts';
 import { digestOf } from '../environment.ts';
 import type { FrozenCall } from '../journal/entries.ts';
+import { textIn } from '../journal/turns.ts';
 
 export interface Written {
   name: string;
@@ -40,7 +41,7 @@ export function readReply(
   protocol: 'native' | 'json',
   exposure: Exposure,
 ): Reading {
-  const text = parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('');
+  const text = textIn(parts);
   const calls = parts.filter((part) => part.type === 'call');
   if (calls.length > 0) return { written: calls, text, isAnswer: false };
   if (cutOff) return { problem: 'Your reply was cut off, and was not delivered. Write a shorter one.' };

@@ -5,6 +5,7 @@ import type { Answer, Objection } from '../../machines/agent-loop-types.ts';
 import { withholdsText } from '../effects/model.ts';
 import type { Draft, Planned } from '../host/draft.ts';
 import type { Part } from '../journal/entries.ts';
+import { textIn } from '../journal/turns.ts';
 import { type Action, type Reading, readReply, toAction } from './actions.ts';
 import { type Acknowledgement, acknowledge } from './controls.ts';
 import { checkAnswer } from './ending.ts';
@@ -104,7 +105,7 @@ function read(draft: Draft, planned: Planned): Reading {
 /** A Recoverable failure of the whole reply. The history keeps its text, and none of its calls. */
 function refuseReply(draft: Draft, planned: Planned, problem: string): void {
   const written = 'reply' in planned ? planned.reply.parts : [];
-  const text = written.flatMap((part) => (part.type === 'text' ? part.text : [])).join('');
+  const text = textIn(written);
   const parts: Part[] = [{ type: 'text', text: text.trim() === '' ? '(no usable reply)' : text }];
   draft.write({ type: 'replied', parts, actions: [], calls: [], usage: planned.usage });
   recordInvalid(draft, { id: `call_${draft.services.env.id()}`, tool: '(reply)', input: {} }, problem);

@@ -2,8 +2,8 @@
 import { messageOf } from '../../guardrails/errors.ts';
 import { clip } from '../../guardrails/wording.ts';
 import { headAndTail } from '../../harness/evidence.ts';
-import { within } from '../../harness/plugins/within.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
+import { within } from '../../harness/within.ts';
 import type { ApprovalContext } from '../../machines/approval.ts';
 import type { Loss } from '../../machines/tool-call.ts';
 import type { Resolution } from '../api/events.ts';

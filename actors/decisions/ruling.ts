@@ -1,7 +1,7 @@
 import { capsOf, chargeOf, shortfall } from '../../guardrails/budget.ts';
 import { cloneJson } from '../../guardrails/json.ts';
 import { isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
-import { isMutation } from '../../guardrails/tiers.ts';
+import { isMutation, isTier } from '../../guardrails/tiers.ts';
 import type { JsonObject, Tier } from '../../guardrails/types.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
 import type { Draft } from '../host/draft.ts';
@@ -18,8 +18,6 @@ export interface Ruling extends Verdict {
   doubt?: string;
   charge?: Spending;
 }
-
-const TIERS: readonly unknown[] = ['low', 'mid', 'high'];
 
 /** Reads the budget and the shadow switch if a call could touch them, and ties the commit to what it read. */
 export async function readGuardrails(draft: Draft, calls: CallView[]): Promise<InForce | undefined> {
@@ -43,8 +41,7 @@ export async function rule(
     typeof tool.tier === 'function' || tool.spends ? await schema.parse(input) : undefined
   ) as never;
   const tier = typeof tool.tier === 'function' ? tool.tier(parsed, scope) : declaredTier(tool);
-  if (!TIERS.includes(tier))
-    throw new Error(`The tier function gave ${String(tier)}, and not low, mid or high.`);
+  if (!isTier(tier)) throw new Error(`The tier function gave ${String(tier)}, and not low, mid or high.`);
 
   const frozen = {
     ...scope,

@@ -2,7 +2,7 @@ import { messageOf } from '../../guardrails/errors.ts';
 import type { EquippedAgent } from '../../harness/equipped.ts';
 import { estimateTokens } from '../../harness/models/tokens.ts';
 import type { Exposure } from '../../harness/planner/exposure.ts';
-import { within } from '../../harness/plugins/within.ts';
+import { within } from '../../harness/within.ts';
 import { type SessionState, scopeOf } from '../host/state.ts';
 import type { RunView } from '../journal/view.ts';
 

@@ -6,7 +6,15 @@ import { estimateTokens } from '../../harness/models/tokens.ts';
 import { controlAlias } from '../../harness/planner/controls.ts';
 import { remindOf } from '../decisions/prepare.ts';
 import type { Compaction } from '../journal/entries.ts';
-import { compacted, isPinned, PREVIEW_CHARS, sizeOf, type Turn, withResultsCut } from '../journal/turns.ts';
+import {
+  compacted,
+  isPinned,
+  PREVIEW_CHARS,
+  sizeOf,
+  textIn,
+  type Turn,
+  withResultsCut,
+} from '../journal/turns.ts';
 import { briefingFor } from './briefing.ts';
 import type { Change, Launch } from './effect.ts';
 import { askModel } from './model.ts';
@@ -153,9 +161,7 @@ async function summarize(
       toolUse: 'none',
     });
     usages.push(result.usage);
-    const written = result.ok
-      ? result.reply.parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('')
-      : '';
+    const written = result.ok ? textIn(result.reply.parts) : '';
     if (written.trim() === '')
       return cutToTokens(
         [notes, ...history.map((turn) => excerpt(turn, 120))].join('\n').trim(),

@@ -10,6 +10,7 @@ import type { Draft } from '../host/draft.ts';
 import { observe } from '../host/services.ts';
 import type { SessionState } from '../host/state.ts';
 import { type RetryActor, stateOf } from '../host/tree.ts';
+import { textIn } from '../journal/turns.ts';
 import { type Briefing, briefingFor } from './briefing.ts';
 import type { Change, Launch } from './effect.ts';
 import { inSpan } from './telemetry.ts';
@@ -142,7 +143,7 @@ export async function explain(launch: Launch): Promise<Change> {
       const { result } = asked;
       const parts =
         result.ok && !result.reply.cutOff ? result.reply.parts.filter((part) => part.type !== 'call') : [];
-      const text = parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('');
+      const text = textIn(parts);
       if (text.trim() === '') {
         draft.write({ type: 'spent', usage: result.usage });
       } else {

@@ -1,4 +1,5 @@
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
+import { quoted } from '../../guardrails/wording.ts';
 import type { EquippedAgent } from '../../harness/equipped.ts';
 import type { Logger } from '../../harness/logger.ts';
 import type { PluginHost } from '../../harness/plugins/host.ts';
@@ -30,10 +31,7 @@ export function agentNamed({ agents }: Pick<Services, 'agents'>, name: string): 
   const agent = agents.get(name);
   if (agent) return agent;
   const known = [...agents.keys()].join(', ') || 'none';
-  throw new DetentError(
-    'not_found',
-    `There is no agent ${JSON.stringify(String(name).slice(0, 100))}. The agents are: ${known}.`,
-  );
+  throw new DetentError('not_found', `There is no agent ${quoted(name)}. The agents are: ${known}.`);
 }
 
 /** With its plugins loaded. A client loads none until it needs their tools. */

@@ -2,6 +2,7 @@ import type { Snapshot } from 'xstate';
 import { DetentError } from '../../guardrails/errors.ts';
 import { cloneJson } from '../../guardrails/json.ts';
 import type { Json, Scope } from '../../guardrails/types.ts';
+import { quoted } from '../../guardrails/wording.ts';
 import { readJournal } from '../journal/chunks.ts';
 import { SessionView } from '../journal/view.ts';
 import { CorruptError, decode } from '../stores/format.ts';
@@ -40,7 +41,7 @@ export function scopeOf({ key, profile }: SessionState): Scope {
 }
 
 export function noSuchSession(id: string): DetentError {
-  return new DetentError('not_found', `There is no session ${JSON.stringify(String(id).slice(0, 200))}.`);
+  return new DetentError('not_found', `There is no session ${quoted(id)}.`);
 }
 
 export function newState(

@@ -1,6 +1,7 @@
 // The transcript's turns, and how each becomes messages. A call and its result are always in one turn.
 import type { LanguageModelV4Message } from '@ai-sdk/provider';
 import { headAndTail } from '../../harness/evidence.ts';
+import type { ReplyPart } from '../../harness/models/call.ts';
 import { estimateTokens, textsOf } from '../../harness/models/tokens.ts';
 import { FROM_DETENT } from '../../harness/planner/instructions.ts';
 import type { Compaction, Part } from './entries.ts';
@@ -36,6 +37,11 @@ function sendable(text = ''): string {
 
 function userMessage(text: string): LanguageModelV4Message {
   return { role: 'user', content: [{ type: 'text', text: sendable(text) }] };
+}
+
+/** What a reply says, without its reasoning and its calls. */
+export function textIn(parts: readonly ReplyPart[]): string {
+  return parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('');
 }
 
 export function messagesOf(turn: Turn): LanguageModelV4Message[] {

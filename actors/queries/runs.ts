@@ -1,4 +1,5 @@
 import { DetentError } from '../../guardrails/errors.ts';
+import { quoted } from '../../guardrails/wording.ts';
 import { checked, type RequestFilter, type RunFilter, requestFilter, runFilter } from '../api/inputs.ts';
 import type { Evidence, Page, Request, Run } from '../api/shapes.ts';
 import { decodeRequest, decodeRow, type RunRow, toRun } from '../host/rows.ts';
@@ -10,7 +11,7 @@ import { readPage } from './pages.ts';
 async function findRun({ store }: Services, runId: string): Promise<StoredRun> {
   const stored = typeof runId === 'string' ? await store.run(runId) : undefined;
   if (stored) return stored;
-  throw new DetentError('not_found', `There is no run ${JSON.stringify(String(runId).slice(0, 200))}.`);
+  throw new DetentError('not_found', `There is no run ${quoted(runId)}.`);
 }
 
 export async function findRow(services: Services, runId: string): Promise<RunRow> {

@@ -24,7 +24,7 @@ const ESCAPES = new Map(
 );
 
 /** The number that this JSON literal stands for, unless a double would turn it into another. */
-export function exactNumber(literal: string): number | undefined {
+function exactNumber(literal: string): number | undefined {
   const number = Number(literal);
   if (!NUMBER.test(literal) || !Number.isFinite(number)) return undefined;
   if (Math.abs(number) <= Number.MAX_SAFE_INTEGER || /e/i.test(literal)) return number;

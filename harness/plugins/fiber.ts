@@ -4,12 +4,12 @@ import { fiber } from '../../machines/fiber.ts';
 import type { Logger } from '../logger.ts';
 import type { Registry } from '../registry/registry.ts';
 import type { Tool } from '../tool.ts';
+import { within } from '../within.ts';
 import type { Plugin } from './plugin.ts';
-import { within } from './within.ts';
 
-export type FiberState = SnapshotFrom<typeof fiber>['value'];
+type FiberState = SnapshotFrom<typeof fiber>['value'];
 
-export interface FiberOptions {
+interface FiberOptions {
   registries: readonly Registry[];
   logger: Logger;
   setupTimeoutMs: number;
