@@ -34,7 +34,7 @@ export async function chatCompletions(
   return { model: createOpenAICompatible({ name, baseURL, apiKey, includeUsage: true }).chatModel(modelId) };
 }
 
-const openaiModelId = /^(gpt-\d|o\d|chatgpt-|ft:)/;
+const OPENAI_MODEL_ID = /^(gpt-\d|o\d|chatgpt-|ft:)/;
 
 /**
  * OpenAI itself gets the Responses API, the only one that returns reasoning. Most servers behind another
@@ -45,7 +45,7 @@ export async function openai(connection: Connection): Promise<Adapter> {
   const speaksResponses =
     baseURL.endsWith('/responses') || /(^|\.)api\.openai\.com$/.test(new URL(baseURL).hostname);
   // OpenAI's package knows the parameters of OpenAI's models, and drops the reasoning of anyone else's.
-  if (!speaksResponses && !openaiModelId.test(modelId)) return chatCompletions('openai', connection);
+  if (!speaksResponses && !OPENAI_MODEL_ID.test(modelId)) return chatCompletions('openai', connection);
   const { createOpenAI } = await import('@ai-sdk/openai');
   const provider = createOpenAI({ baseURL: baseURL.replace(/\/responses$/, ''), apiKey });
   if (!speaksResponses) return { model: provider.chat(modelId) };

@@ -7,7 +7,7 @@ import type {
 import { classifyError, type ModelFailure } from './failures.ts';
 import { readEnding, readUsage, type FinishChunk } from './finish.ts';
 import type { Model } from './providers.ts';
-import { ReplyBuilder, replyLimits, type ModelReply } from './reply.ts';
+import { ReplyBuilder, REPLY_LIMITS, type ModelReply } from './reply.ts';
 import { asText, estimateTokens, textsOf } from './tokens.ts';
 
 export type { ModelFailure } from './failures.ts';
@@ -57,8 +57,8 @@ export type ModelResult = { usage: TokenUsage } & (
   | { ok: false; failure: ModelFailure }
 );
 
-const longestTimerMs = 2 ** 31 - 1;
-const framingTokensPerMessage = 4;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const FRAMING_TOKENS_PER_MESSAGE = 4;
 
 /** One attempt at a reply. It never throws and always settles, even if the model ignores the signal. */
 export function callModel(request: ModelRequest): Promise<ModelResult> {
@@ -102,7 +102,7 @@ class Attempt {
       if (leftMs > 0) this.#watchSilence(leftMs);
       else this.#fail(silent(silenceMs));
     };
-    this.#timer = setTimeout(check, Math.min(waitMs, longestTimerMs));
+    this.#timer = setTimeout(check, Math.min(waitMs, LONGEST_TIMER_MS));
   }
 
   async #read(): Promise<void> {
@@ -187,7 +187,7 @@ function estimateAll(texts: string[]): number {
 
 function estimateInput({ prompt, tools }: ModelRequest): number {
   const toolTokens = tools.length > 0 ? estimateTokens(asText(tools)) : 0;
-  return toolTokens + estimateAll(prompt.flatMap(textsOf)) + prompt.length * framingTokensPerMessage;
+  return toolTokens + estimateAll(prompt.flatMap(textsOf)) + prompt.length * FRAMING_TOKENS_PER_MESSAGE;
 }
 
 function noUsage(): TokenUsage {
@@ -204,7 +204,7 @@ function silent(silenceMs: number): ModelFailure {
 }
 
 function tooLarge(): ModelFailure {
-  const { characters, parts, chunks } = replyLimits;
+  const { characters, parts, chunks } = REPLY_LIMITS;
   const limits = `${characters} characters, ${parts} parts or ${chunks} chunks`;
   return {
     kind: 'model_request',

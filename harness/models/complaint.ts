@@ -9,15 +9,15 @@ export interface Complaint {
 }
 
 // Only these fields are read. Others hold the request (`requestBodyValues`, `input`) or the model's output.
-const proseFields = ['message', 'msg', 'error', 'detail', 'raw', 'title'];
-const codeFields = ['type', 'code', 'status', 'reason', 'quotaId'];
-const statusFields = ['statusCode', 'status_code', 'status', 'code'];
-const nestedFields = ['error', 'errors', 'detail', 'details', 'metadata', 'violations', 'data', 'cause'];
-const maxDepth = 6;
-const maxItems = 8;
-const maxProseLength = 8192;
+const PROSE_FIELDS = ['message', 'msg', 'error', 'detail', 'raw', 'title'];
+const CODE_FIELDS = ['type', 'code', 'status', 'reason', 'quotaId'];
+const STATUS_FIELDS = ['statusCode', 'status_code', 'status', 'code'];
+const NESTED_FIELDS = ['error', 'errors', 'detail', 'details', 'metadata', 'violations', 'data', 'cause'];
+const MAX_DEPTH = 6;
+const MAX_ITEMS = 8;
+const MAX_PROSE_CHARS = 8192;
 
-const unitsMs: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const UNITS_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
 function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null;
@@ -58,26 +58,26 @@ function isErrorStatus(value: unknown): value is number {
 
 function gather(value: unknown, complaint: Complaint, depth: number): void {
   if (typeof value === 'string') addProse(value, complaint);
-  if (!isRecord(value) || depth > maxDepth) return;
+  if (!isRecord(value) || depth > MAX_DEPTH) return;
   if (Array.isArray(value)) {
-    for (const item of value.slice(0, maxItems)) gather(item, complaint, depth + 1);
+    for (const item of value.slice(0, MAX_ITEMS)) gather(item, complaint, depth + 1);
     return;
   }
-  for (const field of proseFields) {
+  for (const field of PROSE_FIELDS) {
     if (typeof value[field] === 'string') addProse(value[field], complaint);
   }
-  for (const field of codeFields) {
+  for (const field of CODE_FIELDS) {
     if (typeof value[field] === 'string') complaint.codes.push(value[field].slice(0, 200));
   }
-  complaint.status ??= statusFields.map((field) => Number(value[field])).find(isErrorStatus);
+  complaint.status ??= STATUS_FIELDS.map((field) => Number(value[field])).find(isErrorStatus);
   if (typeof value.retryDelay === 'string') complaint.retryAfterMs ??= parseDuration(value.retryDelay);
-  for (const field of nestedFields) {
+  for (const field of NESTED_FIELDS) {
     if (isRecord(value[field])) gather(value[field], complaint, depth + 1);
   }
 }
 
 function addProse(text: string, { messages }: Complaint): void {
-  const prose = text.slice(0, maxProseLength).trim();
+  const prose = text.slice(0, MAX_PROSE_CHARS).trim();
   if (prose && !messages.some((message) => message.includes(prose))) messages.push(prose);
 }
 
@@ -104,7 +104,7 @@ function parseDuration(text: string): number | undefined {
   const words = text.toLowerCase().replaceAll(/millisec\w*/g, 'ms');
   let totalMs: number | undefined;
   for (const [, amount, unit = ''] of words.matchAll(/(\d{1,15}(?:\.\d+)?) ?(ms|[smhd])/g)) {
-    totalMs = (totalMs ?? 0) + Number(amount) * (unitsMs[unit] ?? 0);
+    totalMs = (totalMs ?? 0) + Number(amount) * (UNITS_MS[unit] ?? 0);
   }
   return totalMs === undefined ? undefined : Math.ceil(totalMs);
 }

@@ -25,7 +25,7 @@ function anyOf(...patterns: RegExp[]): RegExp {
 }
 
 // These are matched against prose and codes alike, in lower case, with snake and kebab case read as words.
-const wording = {
+const WORDING = {
   refusedCall: anyOf(
     /tool use failed|output parse failed|malformed (function|tool) call|tool call validation/,
     /(failed to|error|could not) pars\w+ (the )?tool call|failed to call a (function|tool)/,
@@ -66,9 +66,9 @@ const wording = {
 };
 
 /** Errors that the provider packages raise before they send anything. */
-const unsendable =
+const UNSENDABLE =
   /^AI_(InvalidPrompt|InvalidArgument|UnsupportedFunctionality|NoSuchModel|LoadSetting)Error$/;
-const transientStatuses = new Set([408, 409, 425, 429, 498, 499]);
+const TRANSIENT_STATUSES = new Set([408, 409, 425, 429, 498, 499]);
 
 function wordsOf({ messages, codes }: Complaint): string {
   return (
@@ -83,13 +83,13 @@ function wordsOf({ messages, codes }: Complaint): string {
 
 /** Whether waiting a few minutes will not lift the limit. */
 function isSpent(words: string, { status, retryAfterMs, codes }: Complaint): boolean {
-  if (status === 402 || wording.noAllowance.test(words)) return true;
+  if (status === 402 || WORDING.noAllowance.test(words)) return true;
   // Google names a short delay even when the quota that ran out is a day's.
   if (codes.some((code) => code.includes('PerDay'))) return true;
-  if (wording.shortWindow.test(words)) return false;
-  if (wording.spentFunds.test(words)) return true;
+  if (WORDING.shortWindow.test(words)) return false;
+  if (WORDING.spentFunds.test(words)) return true;
   if (retryAfterMs !== undefined) return false;
-  return wording.spentQuota.test(words) || (status === 429 && wording.longWindow.test(words));
+  return WORDING.spentQuota.test(words) || (status === 429 && WORDING.longWindow.test(words));
 }
 
 /** The body goes before the status: a spent quota comes as 400, 402 or 429, and an overflow even as 500. */
@@ -97,22 +97,22 @@ function kindOf(complaint: Complaint, errorName: string): Kind {
   const { status } = complaint;
   const words = wordsOf(complaint);
   if (errorName === 'AI_LoadAPIKeyError') return 'model_auth';
-  if (unsendable.test(errorName)) return 'model_request';
-  if (wording.refusedCall.test(words)) return 'call_refused';
+  if (UNSENDABLE.test(errorName)) return 'model_request';
+  if (WORDING.refusedCall.test(words)) return 'call_refused';
   // Also sent as a rate limit, when one request is larger than a whole minute's allowance.
-  if (status === 413 || wording.neverFits.test(words)) return 'context_overflow';
+  if (status === 413 || WORDING.neverFits.test(words)) return 'context_overflow';
   if (isSpent(words, complaint)) return 'model_quota';
   if (status === 401) return 'model_auth';
-  if (status === 429 || wording.throttled.test(words)) return 'transient';
-  if (wording.overflow.test(words)) return 'context_overflow';
-  if (wording.badKey.test(words)) return 'model_auth';
-  if (wording.busy.test(words)) return 'transient';
-  if (status === undefined) return wording.badRequest.test(words) ? 'model_request' : 'transient';
-  if (status === 403 && !wording.flagged.test(words)) return 'model_auth';
-  return transientStatuses.has(status) || (status >= 500 && status !== 501) ? 'transient' : 'model_request';
+  if (status === 429 || WORDING.throttled.test(words)) return 'transient';
+  if (WORDING.overflow.test(words)) return 'context_overflow';
+  if (WORDING.badKey.test(words)) return 'model_auth';
+  if (WORDING.busy.test(words)) return 'transient';
+  if (status === undefined) return WORDING.badRequest.test(words) ? 'model_request' : 'transient';
+  if (status === 403 && !WORDING.flagged.test(words)) return 'model_auth';
+  return TRANSIENT_STATUSES.has(status) || (status >= 500 && status !== 501) ? 'transient' : 'model_request';
 }
 
-const explanations: Record<Kind, { cause: string; remedy: string }> = {
+const EXPLANATIONS: Record<Kind, { cause: string; remedy: string }> = {
   transient: {
     cause: 'is unavailable',
     remedy: 'If this lasts, check the base URL and the state of the provider.',
@@ -133,8 +133,8 @@ const explanations: Record<Kind, { cause: string; remedy: string }> = {
   },
 };
 
-const maxQuoteLength = 500;
-const echoLength = 32;
+const MAX_QUOTE_CHARS = 500;
+const ECHO_CHARS = 32;
 
 /** Validation errors often repeat what they were sent. The quotation stops where that begins. */
 function withoutEcho(quote: string, prompt: LanguageModelV4Prompt): string {
@@ -142,15 +142,15 @@ function withoutEcho(quote: string, prompt: LanguageModelV4Prompt): string {
   const labelled = /["']?\b(input|input_value|content|messages|prompt)["']? ?[:=] ?["'[{]/.exec(quote)?.index;
   const repeated = [...quote.matchAll(/(?<![\p{L}\p{N}])\S/gu)].find(
     ({ index }) =>
-      index + echoLength <= quote.length && sent.includes(quote.slice(index, index + echoLength)),
+      index + ECHO_CHARS <= quote.length && sent.includes(quote.slice(index, index + ECHO_CHARS)),
   )?.index;
   const end = Math.min(labelled ?? Infinity, repeated ?? Infinity);
   return end < quote.length ? `${quote.slice(0, end)}…` : quote;
 }
 
-function quote(complaint: Complaint, kind: Kind, { model, prompt, settings }: FailedRequest): string {
+function quotationOf(complaint: Complaint, kind: Kind, { model, prompt, settings }: FailedRequest): string {
   const said = scrubKeys(complaint.messages.slice(0, 2).join('; '), model, settings?.headers);
-  const short = said.length > maxQuoteLength ? `${said.slice(0, maxQuoteLength)}…` : said;
+  const short = said.length > MAX_QUOTE_CHARS ? `${said.slice(0, MAX_QUOTE_CHARS)}…` : said;
   // The model is told why its call was refused, so the prompt may rightly hold these words already.
   const safe = kind === 'call_refused' ? short : withoutEcho(short, prompt);
   return safe.replaceAll(/[\s\p{Cc}]+/gu, ' ').replace(/\.$/, '');
@@ -168,9 +168,9 @@ export function classifyError(error: unknown, request: FailedRequest): ModelFail
   const { model } = request;
   const complaint = readComplaint(error);
   const kind = kindOf(complaint, error instanceof Error ? error.name : '');
-  const { cause, remedy } = explanations[kind];
+  const { cause, remedy } = EXPLANATIONS[kind];
   const status = complaint.status === undefined ? '' : ` (status ${complaint.status})`;
-  const said = quote(complaint, kind, request);
+  const said = quotationOf(complaint, kind, request);
   const variable = kind === 'model_auth' ? keyVariableOf(model) : undefined;
   const sentences = [
     `The model ${model.provider}:${model.modelId} ${cause}${status}${said && `: ${said}`}.`,

@@ -13,7 +13,7 @@ interface Provider {
   load(connection: adapters.Connection): Promise<adapters.Adapter>;
 }
 
-const providers: Record<string, Provider> = {
+const PROVIDERS: Record<string, Provider> = {
   openai: {
     keyVariables: ['OPENAI_API_KEY'],
     urlVariable: 'OPENAI_BASE_URL',
@@ -84,9 +84,9 @@ function parseSpec(spec: string): { name: string; modelId: string; provider: Pro
   const [, name, modelId] = /^([^:\s]+):(\S(?:.*\S)?)$/.exec(spec) ?? [];
   const remedy =
     'Set the model (or DETENT_MODEL) to provider:model, such as deepseek:deepseek-chat. ' +
-    `The providers are ${Object.keys(providers).join(', ')}.`;
+    `The providers are ${Object.keys(PROVIDERS).join(', ')}.`;
   if (!name || !modelId) throw invalid(`${JSON.stringify(spec)} does not name a model. ${remedy}`);
-  const provider = Object.hasOwn(providers, name) ? providers[name] : undefined;
+  const provider = Object.hasOwn(PROVIDERS, name) ? PROVIDERS[name] : undefined;
   if (!provider) throw invalid(`There is no provider ${JSON.stringify(name)}. ${remedy}`);
   return { name, modelId, provider };
 }

@@ -18,7 +18,7 @@ export interface ModelReply {
   cutOff: boolean;
 }
 
-export const replyLimits = { characters: 8 * 1024 * 1024, parts: 10_000, chunks: 1_000_000 };
+export const REPLY_LIMITS = { characters: 8 * 1024 * 1024, parts: 10_000, chunks: 1_000_000 };
 
 interface TextDraft {
   type: TextKind;
@@ -59,9 +59,9 @@ export class ReplyBuilder {
 
   get isTooLarge(): boolean {
     return (
-      this.#characters > replyLimits.characters ||
-      this.#drafts.length > replyLimits.parts ||
-      this.#chunks > replyLimits.chunks
+      this.#characters > REPLY_LIMITS.characters ||
+      this.#drafts.length > REPLY_LIMITS.parts ||
+      this.#chunks > REPLY_LIMITS.chunks
     );
   }
 

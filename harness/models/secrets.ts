@@ -2,7 +2,7 @@
 const credentials = new WeakMap<object, { key: string | undefined; variable: string }>();
 
 /** The usual shapes of a key, for models whose key Detent was never given. */
-const keyShapes = [
+const KEY_SHAPES = [
   /\b(?:sk|gsk|xai|hf|pplx|nvapi)[-_][\w*-]{12,}/g,
   /\bAIza[\w-]{20,}/g,
   /(?<=\bBearer )[\w.~+/=-]{12,}/g,
@@ -10,7 +10,7 @@ const keyShapes = [
   /(?<=:\/\/)[^\s/@]+(?=@)/g,
 ];
 
-const mask = '[redacted]';
+const MASK = '[redacted]';
 
 export function rememberKey(model: object, key: string | undefined, variable: string): void {
   credentials.set(model, { key, variable });
@@ -34,11 +34,11 @@ export function scrubKeys(
   for (const secret of [credentials.get(model)?.key, ...headerSecrets]) {
     if (secret) scrubbed = maskSecret(scrubbed, secret);
   }
-  return keyShapes.reduce((rest, shape) => rest.replaceAll(shape, mask), scrubbed);
+  return KEY_SHAPES.reduce((rest, shape) => rest.replaceAll(shape, MASK), scrubbed);
 }
 
 function maskSecret(text: string, secret: string): string {
-  if (!/^\w{1,7}$/.test(secret)) return text.replaceAll(secret, mask);
+  if (!/^\w{1,7}$/.test(secret)) return text.replaceAll(secret, MASK);
   // A local server's key is often a placeholder such as `x`, which is also part of ordinary words.
-  return text.replaceAll(new RegExp(`\\b${secret}\\b`, 'g'), mask);
+  return text.replaceAll(new RegExp(`\\b${secret}\\b`, 'g'), MASK);
 }

@@ -1,13 +1,13 @@
 export type TextKind = 'text' | 'reasoning';
 
-const openTag = '<think>';
-const closeTag = '</think>';
+const OPEN_TAG = '<think>';
+const CLOSE_TAG = '</think>';
 
 /** How many characters at the end of the text could be the start of the closing tag. */
 function partialCloseLength(text: string): number {
-  const tail = text.slice(-closeTag.length);
+  const tail = text.slice(-CLOSE_TAG.length);
   const start = tail.lastIndexOf('<');
-  return start >= 0 && closeTag.startsWith(tail.slice(start)) ? tail.length - start : 0;
+  return start >= 0 && CLOSE_TAG.startsWith(tail.slice(start)) ? tail.length - start : 0;
 }
 
 /** Turns a `<think>` block that leads streamed text into reasoning. Only the two tags are dropped. */
@@ -38,26 +38,26 @@ export class ThinkSplitter {
 
   #lookForOpenTag(text: string): void {
     const rest = text.trimStart();
-    if (!rest.startsWith(openTag) && !openTag.startsWith(rest)) {
+    if (!rest.startsWith(OPEN_TAG) && !OPEN_TAG.startsWith(rest)) {
       this.#state = 'answering';
       this.#emit('text', text);
       return;
     }
     this.#emit('text', text.slice(0, text.length - rest.length));
-    if (rest.length < openTag.length) {
+    if (rest.length < OPEN_TAG.length) {
       this.#held = rest;
       return;
     }
     this.#state = 'thinking';
-    this.#lookForCloseTag(rest.slice(openTag.length));
+    this.#lookForCloseTag(rest.slice(OPEN_TAG.length));
   }
 
   #lookForCloseTag(text: string): void {
-    const close = text.indexOf(closeTag);
+    const close = text.indexOf(CLOSE_TAG);
     if (close >= 0) {
       this.#state = 'answering';
       this.#emit('reasoning', text.slice(0, close));
-      this.#emit('text', text.slice(close + closeTag.length));
+      this.#emit('text', text.slice(close + CLOSE_TAG.length));
       return;
     }
     const certain = text.length - partialCloseLength(text);

@@ -1,8 +1,8 @@
 import type { LanguageModelV4Message } from '@ai-sdk/provider';
 
 /** Longer texts are judged by this many evenly spread windows, so that the cost does not grow with them. */
-const windows = 64;
-const windowLength = 64;
+const WINDOWS = 64;
+const WINDOW_CHARS = 64;
 
 /** Tokenizers merge lower-case Latin words well, digits and punctuation badly, and CJK hardly at all. */
 function tokensPerCodeUnit(code: number): number {
@@ -18,12 +18,12 @@ function weigh(text: string, from: number, to: number): number {
 
 /** A rough count of tokens, meant to err high. It needs no tokenizer and takes bounded time. */
 export function estimateTokens(text: string): number {
-  const sampleLength = windows * windowLength;
+  const sampleLength = WINDOWS * WINDOW_CHARS;
   if (text.length <= sampleLength) return Math.ceil(weigh(text, 0, text.length));
   let tokens = 0;
-  for (let window = 0; window < windows; window++) {
-    const from = Math.floor((window * text.length) / windows);
-    tokens += weigh(text, from, from + windowLength);
+  for (let window = 0; window < WINDOWS; window++) {
+    const from = Math.floor((window * text.length) / WINDOWS);
+    tokens += weigh(text, from, from + WINDOW_CHARS);
   }
   return Math.ceil((tokens * text.length) / sampleLength);
 }
