@@ -1,9 +1,8 @@
 // Each command's code is imported when it is chosen, so that none pays for what another needs.
-import { createRequire } from 'node:module';
 import { Argument, Command, Option } from 'commander';
 import type { Reply } from 'detent';
-import { z } from 'zod';
 import { checked, reply, runFilter } from '../../actors/api/inputs.ts';
+import { ownPackage } from '../package.ts';
 import { EXIT, type ExitStatus } from './exit.ts';
 import { duration, filled, type Flags, json, wholeNumber } from './flags.ts';
 
@@ -24,12 +23,9 @@ export async function execute(args: string[]): Promise<ExitStatus> {
 }
 
 export function createProgram(finish: Finish): Command {
-  const { version } = z
-    .object({ version: z.string() })
-    .parse(createRequire(import.meta.url)('detent/package.json'));
   const program = new Command('detent')
     .description('A durable runtime for AI agents whose tools change real things.')
-    .version(version)
+    .version(ownPackage().version)
     .option('--config <file>', 'the config (default: detent.config.ts, .js or .mjs)', filled)
     .option('--store <place>', 'a SQLite file or a redis:// URL (default: .detent/detent.db)', filled)
     .option('--model <provider:model>', 'such as deepseek:deepseek-chat', filled)

@@ -4,7 +4,7 @@ const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 /** One Ctrl-C under npm arrives twice: from the terminal, and passed on by npm. */
 const ECHO_MS = 100;
 
-export type StopSignal = (typeof SIGNALS)[number];
+type StopSignal = (typeof SIGNALS)[number];
 
 /** The first signal asks for an orderly stop, and a second one exits at once. Returns what stops listening. */
 export function onStopSignal(stop: (signal: StopSignal) => void): () => void {

@@ -24,6 +24,8 @@ interface Rules {
 
 type Described = RouteConfig & Rules & { operationId: string; summary: string };
 
+const PROBLEM = { description: 'A problem', content: { 'application/problem+json': { schema: problem } } };
+
 export class Service {
   readonly api: OpenAPIHono;
   readonly runtime: Runtime;
@@ -98,8 +100,6 @@ export class Service {
     };
   }
 }
-
-const PROBLEM = { description: 'A problem', content: { 'application/problem+json': { schema: problem } } };
 
 type JsonContent<Schema> = { content: { 'application/json': { schema: Schema } } };
 

@@ -1,5 +1,6 @@
 // What a caller who is bound to a tenant can see. To them, the rest does not exist.
 import { DetentError, type Run, type Runtime, type Session, type StartOptions } from 'detent';
+import { ifFound } from '../if-found.ts';
 import type { Caller } from './options.ts';
 
 type Owned = { tenant?: string };
@@ -57,15 +58,6 @@ async function hideForeignIds(
 
 function isForeign({ tenant }: Caller, owned: Owned): boolean {
   return tenant !== undefined && tenant !== owned.tenant;
-}
-
-async function ifFound<Value>(lookup: Promise<Value>): Promise<Value | undefined> {
-  try {
-    return await lookup;
-  } catch (error) {
-    if (error instanceof DetentError && error.code === 'not_found') return undefined;
-    throw error;
-  }
 }
 
 /** The same words whether it is absent or another tenant's. */

@@ -1,14 +1,14 @@
 import type { Run } from 'detent';
 import { EXIT, type ExitStatus, exitStatusOf, hasEnded } from '../exit.ts';
 import type { TaskFlags } from '../flags.ts';
+import { misuse } from '../misuse.ts';
 import { attend, explainRefusal } from '../terminal/attend.ts';
-import { commandLine } from '../terminal/command-line.ts';
+import { sessionCommand } from '../terminal/command-line.ts';
 import { userMessages } from '../terminal/messages.ts';
 import { isAttended } from '../terminal/output.ts';
 import { Screen } from '../terminal/screen.ts';
 import { bold, brief, cyan, dim } from '../terminal/text.ts';
 import { Transcript } from '../terminal/transcript.ts';
-import { misuse } from '../misuse.ts';
 import { type Desk, withAgent } from './task.ts';
 
 const FAREWELL = /^\/(exit|quit)$/;
@@ -22,8 +22,7 @@ export function converse(flags: TaskFlags): Promise<ExitStatus> {
     const last = await takeTurns(desk, screen, flags);
     if (!last) return EXIT.done;
     if (!flags.json) {
-      const chosen = flags.agent === undefined ? [] : ['--agent', flags.agent];
-      const command = commandLine(flags, 'chat', '--session', last.sessionId, ...chosen);
+      const command = sessionCommand(flags, last.sessionId, 'chat');
       screen.block([`${dim('To go on later:')} ${cyan(command)}`]);
     }
     return exitStatusOf(last);

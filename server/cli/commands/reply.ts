@@ -15,14 +15,17 @@ import { Transcript } from '../terminal/transcript.ts';
 import { findRun } from './stored.ts';
 import { openWorker } from './task.ts';
 
-interface Answer {
+interface AddressedReply {
   runId: string;
   requestId: string | undefined;
   reply: Reply;
 }
 
 /** Records the reply, and carries the run on to its next stop if this process can. */
-export async function answer({ runId, requestId: given, reply }: Answer, flags: Flags): Promise<ExitStatus> {
+export async function answer(
+  { runId, requestId: given, reply }: AddressedReply,
+  flags: Flags,
+): Promise<ExitStatus> {
   const project = await loadProject(flags, 'agents');
   const run = await asClient(project, (client) => findRun(client, runId, project));
   const requestId = given ?? onlyRequest(run, reply, flags);

@@ -4,7 +4,7 @@ import { type ExitStatus, exitStatusOf } from '../exit.ts';
 import type { TaskFlags } from '../flags.ts';
 import { misuse } from '../misuse.ts';
 import { attend } from '../terminal/attend.ts';
-import { commandLine } from '../terminal/command-line.ts';
+import { commandLine, sessionCommand } from '../terminal/command-line.ts';
 import { Screen } from '../terminal/screen.ts';
 import { brief, cyan, dim } from '../terminal/text.ts';
 import { Transcript } from '../terminal/transcript.ts';
@@ -26,8 +26,7 @@ export async function runTask(words: string[], flags: TaskFlags): Promise<ExitSt
     const screen = new Screen();
     const run = await attend(runtime, id, new Transcript(screen), flags);
     if (run.outputKind === 'question' && !flags.json) {
-      const chosen = flags.agent === undefined ? [] : ['--agent', flags.agent];
-      const command = commandLine(flags, 'run', 'your answer', '--session', run.sessionId, ...chosen);
+      const command = sessionCommand(flags, run.sessionId, 'run', 'your answer');
       screen.block([`${dim(`${brief(agent)} has a question:`)} ${cyan(command)}`]);
     }
     return exitStatusOf(run);

@@ -1,6 +1,7 @@
 // The commands that need only the store: no model, no key.
 import { DetentError, type Run, type Runtime } from 'detent';
 import type { RunFilter } from '../../../actors/api/inputs.ts';
+import { ifFound } from '../../if-found.ts';
 import { EXIT, type ExitStatus } from '../exit.ts';
 import type { Flags } from '../flags.ts';
 import { asClient, loadProject, type Project } from '../project/project.ts';
@@ -48,12 +49,11 @@ export async function cancelRun(runId: string, flags: Flags): Promise<ExitStatus
 }
 
 /** A run that is not found is most often in another store, so the error names the one that was searched. */
-export function findRun(runtime: Runtime, runId: string, { store, flags }: Project): Promise<Run> {
-  return runtime.get(runId).catch((error: unknown) => {
-    if (!(error instanceof DetentError && error.code === 'not_found')) throw error;
-    const remedy = `Name its --store or --workspace, or list what is here: ${commandLine(flags, 'runs')}`;
-    throw new DetentError('not_found', `There is no run ${runId} in ${store.label}. ${remedy}`);
-  });
+export async function findRun(runtime: Runtime, runId: string, { store, flags }: Project): Promise<Run> {
+  const run = await ifFound(runtime.get(runId));
+  if (run) return run;
+  const remedy = `Name its --store or --workspace, or list what is here: ${commandLine(flags, 'runs')}`;
+  throw new DetentError('not_found', `There is no run ${runId} in ${store.label}. ${remedy}`);
 }
 
 function heading({ id, status, agent, sessionId, tenant, createdAt, title }: Run): string[] {

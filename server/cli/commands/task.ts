@@ -1,5 +1,6 @@
 import { type Agent, DetentError, type Run, type Runtime } from 'detent';
 import { checked, startOptions } from '../../../actors/api/inputs.ts';
+import { ifFound } from '../../if-found.ts';
 import type { TaskFlags } from '../flags.ts';
 import { chooseAgent } from '../project/agents.ts';
 import { loadProject, openRuntime, type Project } from '../project/project.ts';
@@ -39,9 +40,7 @@ export function openWorker(project: Project, agent: Agent): Promise<Runtime> {
 }
 
 async function activeRun(runtime: Runtime, sessionId: string, agent: string): Promise<Run | undefined> {
-  const session = await runtime.sessions.get(sessionId).catch((error: unknown) => {
-    if (!(error instanceof DetentError && error.code === 'not_found')) throw error;
-  });
+  const session = await ifFound(runtime.sessions.get(sessionId));
   if (session && session.agent !== agent) {
     const remedy = 'Use that --agent and its --workspace, or another --session.';
     throw new DetentError('conflict', `Session ${sessionId} is with the agent ${session.agent}. ${remedy}`);

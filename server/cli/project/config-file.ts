@@ -1,5 +1,5 @@
-import modules, { type LoadHookSync, type ResolveHookSync } from 'node:module';
 import { realpathSync } from 'node:fs';
+import modules, { type LoadHookSync, type ResolveHookSync } from 'node:module';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import type { Agent, Config, Store } from 'detent';
 import { z } from 'zod';

@@ -23,7 +23,7 @@ const LONGEST_LABEL = 16;
 const TAIL_LINES = 4;
 const GOAL_MARKS = { open: '○', covered: '●', answered: '●', simulated: '◌', dropped: '✗' };
 
-export function card(colour: Paint, title: string, body: string[]): string[] {
+function card(colour: Paint, title: string, body: string[]): string[] {
   return [
     `${colour('╭─')} ${title}`,
     ...body.map((line) => `${colour('│')}  ${line}`.trimEnd()),

@@ -1,4 +1,4 @@
-import type { Flags } from '../flags.ts';
+import type { Flags, TaskFlags } from '../flags.ts';
 import { withoutSecrets } from '../project/store.ts';
 import { safe } from './text.ts';
 
@@ -11,6 +11,12 @@ export function commandLine(flags: Flags, ...words: string[]): string {
     return value === undefined ? [] : [`--${name}`, withoutSecrets(value)];
   });
   return [launcher(), ...[...words, ...carried].map(quoted)].join(' ');
+}
+
+/** A `commandLine` that goes on with a session, under the same agent. */
+export function sessionCommand(flags: TaskFlags, sessionId: string, ...words: string[]): string {
+  const chosen = flags.agent === undefined ? [] : ['--agent', flags.agent];
+  return commandLine(flags, ...words, '--session', sessionId, ...chosen);
 }
 
 function launcher(): string {

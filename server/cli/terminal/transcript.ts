@@ -5,7 +5,7 @@ import type { Screen } from './screen.ts';
 import { Speech } from './speech.ts';
 import { bold, brief, cyan, dim, red, safe, yellow } from './text.ts';
 
-export interface TranscriptOptions {
+interface TranscriptOptions {
   /** Shows the user's request too. One who has just typed it has no need of that. */
   withRequest?: boolean;
   /** Passes over everything before this request was answered. */

@@ -9,7 +9,7 @@ import type { InspectionEvent } from '../../inspector/events.ts';
 import { api, hasEnded } from './client.ts';
 import { failureOf, send } from './http.ts';
 
-export interface Listener<Item> {
+interface Listener<Item> {
   /** Gets whatever arrived together, so that a long journal is not drawn once for each event. */
   onItems: (items: Item[]) => void;
   onOpen?: () => void;
@@ -17,7 +17,7 @@ export interface Listener<Item> {
   evenWhenHidden?: boolean;
 }
 
-export interface RunStreams {
+interface RunStreams {
   events: RunEvent;
   trace: TraceStep;
   inspect: InspectionEvent;

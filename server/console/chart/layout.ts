@@ -3,7 +3,7 @@ import workerUrl from 'elkjs/lib/elk-worker.min.js?url';
 import type { Chart, MachineName } from '../../../actors/api/diagnostics.ts';
 import { ANY_STATE, type Arrow, arrowId, type Box, type Outline, outlineOf } from './outline.ts';
 
-export interface Frame extends ElkPoint {
+interface Frame extends ElkPoint {
   width: number;
   height: number;
 }

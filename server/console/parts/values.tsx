@@ -6,6 +6,7 @@ import { counted } from './format.ts';
 /** Characters that reorder text or have no shape, and so could make one value look like another. */
 const UNSEEN = /([^\P{Cc}\t\n]|[\p{Default_Ignorable_Code_Point}\u2028\u2029])/gu;
 const SHOWN_CHARS = 20_000;
+const LINE_KINDS: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'heading' };
 
 /** Spells them as JSON does, so the result of `JSON.stringify` still parses to the same value. */
 export function spellUnseen(text: string): string {
@@ -81,8 +82,6 @@ export function Preview({ value }: { value: unknown }): JSX.Element {
     </pre>
   );
 }
-
-const LINE_KINDS: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'heading' };
 
 export function jsonOf(value: unknown): string {
   return JSON.stringify(value ?? null, null, 2);

@@ -20,7 +20,7 @@ export interface Call {
 export type Entry = StoredEvent | Call;
 
 /** Text on its way from the model. `end` is the offset that the next piece should have. */
-export interface Draft {
+interface Draft {
   text: string;
   end: number;
 }

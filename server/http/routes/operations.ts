@@ -1,8 +1,8 @@
 import { DetentError } from 'detent';
 import { basePath } from 'hono/route';
 import { z } from 'zod';
+import { ownPackage } from '../../package.ts';
 import { callerOf } from '../callers.ts';
-import { ownPackage } from '../package.ts';
 import * as schemas from '../schemas.ts';
 import { gives, type Service } from '../service.ts';
 
