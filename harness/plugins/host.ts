@@ -7,7 +7,7 @@ import { Fiber } from './fiber.ts';
 import { checkPlugin, type Plugin } from './plugin.ts';
 
 /** A plugin as `runtime.plugins.list()` shows it. */
-export interface PluginInfo {
+interface PluginInfo {
   name: string;
   state: 'PENDING' | 'LOADING' | 'ACTIVE' | 'FAILED' | 'UNLOADING' | 'DISPOSED';
   agents: string[];

@@ -1,3 +1,4 @@
+import { isJsonObject } from '../../guardrails/json.ts';
 import type { Json, JsonObject } from '../../guardrails/types.ts';
 import { terms } from './terms.ts';
 
@@ -7,7 +8,7 @@ export interface Match {
 }
 
 /** What the matcher reads of a tool. */
-export interface Capability {
+interface Capability {
   name: string;
   description: string;
   schema: JsonObject;
@@ -47,7 +48,7 @@ export class Matcher {
     ];
     const document: Document = { name, order: this.#added++, length: 0, terms: [], score: 0 };
     for (const { text, weight } of fields) {
-      for (const term of terms(bothEnds(text))) this.#count(document, term, weight);
+      for (const term of terms(headAndTail(text))) this.#count(document, term, weight);
     }
     this.#documents.set(name, document);
     this.#totalLength += document.length;
@@ -70,7 +71,7 @@ export class Matcher {
     const total = this.#documents.size;
     const meanLength = this.#totalLength / total;
     const hits: Document[] = [];
-    for (const term of new Set(terms(bothEnds(text)))) {
+    for (const term of new Set(terms(headAndTail(text)))) {
       const posting = this.#postings.get(term);
       if (!posting) continue;
       const rarity = Math.log(1 + (total - posting.size + 0.5) / (posting.size + 0.5));
@@ -104,7 +105,7 @@ function best(hits: Document[], limit: number): Document[] {
     .slice(0, limit);
 }
 
-function bothEnds(text: string): string {
+function headAndTail(text: string): string {
   if (text.length <= LONGEST_TEXT) return text;
   return `${text.slice(0, LONGEST_TEXT / 2)} ${text.slice(-LONGEST_TEXT / 2)}`;
 }
@@ -112,12 +113,8 @@ function bothEnds(text: string): string {
 /** The words of a schema that a person wrote: names, titles, descriptions and allowed values. */
 function parameterText(schema: Json): string[] {
   if (typeof schema !== 'object' || schema === null) return [];
-  const { properties, title, description, enum: choices, const: only } = isObject(schema) ? schema : {};
+  const { properties, title, description, enum: choices, const: only } = isJsonObject(schema) ? schema : {};
   const own = [title, description, only, choices].flat().filter((value) => typeof value === 'string');
-  const names = isObject(properties) ? Object.keys(properties) : [];
+  const names = isJsonObject(properties) ? Object.keys(properties) : [];
   return [...names, ...own, ...Object.values(schema).flatMap(parameterText)];
-}
-
-function isObject(value: Json | undefined): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -19,7 +19,7 @@ export interface Registered {
 }
 
 /** A tool as it is listed: either `registered`, or `disabled` with the reason. */
-export interface RegistryEntry {
+interface RegistryEntry {
   name: string;
   description: string;
   plugin?: string;

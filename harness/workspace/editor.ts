@@ -27,7 +27,7 @@ export interface Original extends Contents {
 /** Gives a file's new text, with its own line ends. `undefined` is a file that does not exist yet. */
 export type Revision = (original: Original | undefined) => string;
 
-export interface Change {
+interface Change {
   place: Place;
   original: Original | undefined;
   text: string;

@@ -4,7 +4,7 @@ import { messageOf, ToolError } from '../../guardrails/errors.ts';
 import { defineTool, type Tool } from '../tool.ts';
 import type { Boundary, Place } from './boundary.ts';
 import { MAX_RESULT_CHARS } from './limits.ts';
-import { globPattern, Matcher } from './matcher.ts';
+import { globPattern, PatternThread } from './patterns.ts';
 import { codeOf, refusal } from './paths.ts';
 import { excerpt, MAX_LINE_CHARS, type TextFile, withFile } from './text-file.ts';
 import { walk } from './walk.ts';
@@ -40,7 +40,7 @@ export function grepTool(boundary: Boundary): Tool {
       } catch (error) {
         throw refusal(start.name, error);
       } finally {
-        await search.matcher.close();
+        await search.patterns.close();
       }
     },
   });
@@ -48,7 +48,7 @@ export function grepTool(boundary: Boundary): Tool {
 
 /** One call's matches, until they fill a page. */
 class Search {
-  readonly matcher: Matcher;
+  readonly patterns: PatternThread;
   readonly #pattern: RegExp;
   readonly #limit: number;
   readonly #signal: AbortSignal;
@@ -61,13 +61,13 @@ class Search {
     this.#pattern = compile(pattern, ignore_case);
     this.#limit = limit;
     this.#signal = signal;
-    this.matcher = new Matcher(signal);
+    this.patterns = new PatternThread(signal);
   }
 
   async folder(boundary: Boundary, { real }: Place, glob: string | undefined): Promise<void> {
     const wanted = glob && globPattern(glob, boundary.nameOf(real));
     for await (const entry of walk(boundary, real, this.#signal)) {
-      if (entry.kind !== 'file' || (wanted && !(await this.matcher.matches(wanted, entry.name)))) continue;
+      if (entry.kind !== 'file' || (wanted && !(await this.patterns.matches(wanted, entry.name)))) continue;
       await this.file(entry).catch((error: unknown) => {
         if (this.#signal.aborted || codeOf(error) === '') throw error;
         this.#incomplete.add(entry.name);
@@ -98,7 +98,7 @@ class Search {
   async #collect(name: string, file: TextFile): Promise<void> {
     let number = 0;
     for await (const lines of file.batches) {
-      const columns = await this.matcher.search(this.#pattern, lines);
+      const columns = await this.patterns.search(this.#pattern, lines);
       for (const [index, line] of lines.entries()) {
         number++;
         if (line.length >= MAX_LINE_CHARS) this.#incomplete.add(name);

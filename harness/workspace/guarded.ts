@@ -20,7 +20,7 @@ export interface Guarded {
   identity: string;
 }
 
-export interface Survey {
+interface Survey {
   guarded: Guarded[];
   /** Paths that Detent or git would load, and that do not exist. */
   absent: string[];
@@ -33,7 +33,7 @@ export async function survey(boundary: Boundary, signal?: AbortSignal): Promise<
   const { root } = boundary;
   const found = new Map<string, Guarded>();
   const mark: Mark = (path, guard) => {
-    const entry = describe(path, guard);
+    const entry = guardedAt(path, guard);
     if (entry && (found.get(path)?.guard ?? 'pinned') === 'pinned') found.set(path, entry);
     // What cannot be examined cannot be covered either, so its folder is.
     if (entry === undefined && path !== root && !isMissing(path)) mark(dirname(path), 'blocked');
@@ -128,7 +128,7 @@ async function visit(folder: string, visitor: Visit): Promise<void> {
   await Promise.all(below.map((path) => visit(path, visitor)));
 }
 
-export function describe(path: string, guard: Guarded['guard']): Guarded | undefined {
+export function guardedAt(path: string, guard: Guarded['guard']): Guarded | undefined {
   try {
     const stats = lstatSync(path);
     const folder = lstatSync(dirname(path), { bigint: true });

@@ -4,7 +4,7 @@ import { ToolError } from '../../guardrails/errors.ts';
 import { defineTool, type Tool } from '../tool.ts';
 import type { Boundary } from './boundary.ts';
 import { MAX_RESULT_CHARS } from './limits.ts';
-import { globPattern, Matcher } from './matcher.ts';
+import { globPattern, PatternThread } from './patterns.ts';
 import { refusal } from './paths.ts';
 import { walk } from './walk.ts';
 
@@ -25,7 +25,7 @@ export function listFilesTool(boundary: Boundary): Tool {
     workspaceBound: true,
     async execute({ path = '.', pattern, offset = 0, limit = DEFAULT_ENTRIES }, { signal }) {
       const { real } = boundary.forReading(path);
-      const matcher = new Matcher(signal);
+      const patterns = new PatternThread(signal);
       try {
         if (!(await stat(real)).isDirectory()) throw new ToolError(`${path} is not a folder. Use read_file.`);
         const glob = pattern && globPattern(pattern, boundary.nameOf(real));
@@ -33,7 +33,7 @@ export function listFilesTool(boundary: Boundary): Tool {
         let skipped = 0;
         let room = MAX_RESULT_CHARS;
         for await (const { name, kind } of walk(boundary, real, signal)) {
-          if (glob && !(await matcher.matches(glob, name))) continue;
+          if (glob && !(await patterns.matches(glob, name))) continue;
           if (skipped++ < offset) continue;
           room -= name.length + 2;
           if (names.length === limit || room < 0) {
@@ -48,7 +48,7 @@ export function listFilesTool(boundary: Boundary): Tool {
       } catch (error) {
         throw refusal(path, error);
       } finally {
-        await matcher.close();
+        await patterns.close();
       }
     },
   });

@@ -2,7 +2,7 @@ const USUAL_CHARS = 1200;
 const MAX_CHARS = 2000;
 
 /** Some lines of a file. Lines count from 1. */
-export interface Section {
+interface Section {
   firstLine: number;
   lastLine: number;
   text: string;

@@ -32,7 +32,7 @@ export interface Launch {
   mustNotAppear: string[];
 }
 
-export interface Ending {
+interface Ending {
   ended: 'exited' | 'timed_out' | 'cancelled';
   /** `null` unless it exited. As in a shell, 128 and up is a signal. */
   exitCode: number | null;

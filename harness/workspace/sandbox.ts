@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { Boundary } from './boundary.ts';
 import type { GitView } from './git-view.ts';
-import { describe, type Guarded } from './guarded.ts';
+import { type Guarded, guardedAt } from './guarded.ts';
 import { foldersBetween, isWithin } from './paths.ts';
 import { hostProgram } from './programs.ts';
 
@@ -29,7 +29,7 @@ const SETTINGS = [
   'ssl/openssl.cnf',
 ].map((name) => `/etc/${name}`);
 
-export interface Confinement {
+interface Confinement {
   /** What to put before a program and its arguments. */
   prefix: string[];
   /** Texts that bubblewrap reads from descriptors 3 and up. */
@@ -92,7 +92,7 @@ export class Sandbox {
     return this.#boundary
       .hiddenPaths()
       .filter((path) => !isWithin(this.#boundary.root, path) && readable.some((one) => isWithin(one, path)))
-      .flatMap((path) => describe(path, 'hidden') ?? []);
+      .flatMap((path) => guardedAt(path, 'hidden') ?? []);
   }
 }
 

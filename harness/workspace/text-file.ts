@@ -19,7 +19,7 @@ export interface TextFile {
   batches: AsyncIterable<string[]>;
 }
 
-export interface BinaryFile {
+interface BinaryFile {
   kind: 'binary';
   size: number;
 }

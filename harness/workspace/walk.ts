@@ -10,7 +10,7 @@ import { foldersBetween } from './paths.ts';
 
 const IGNORE_FILES = ['.gitignore', '.ignore'];
 
-export interface Entry extends Place {
+interface Entry extends Place {
   kind: 'file' | 'folder' | 'other';
 }
 

@@ -13,7 +13,7 @@ const THREAD = `
 `;
 
 /** Runs a model's patterns on a thread of their own, the only place where endless backtracking can be stopped. */
-export class Matcher {
+export class PatternThread {
   readonly #signal: AbortSignal;
   #thread: Worker | undefined;
 
