@@ -104,8 +104,9 @@ async function decide(
   }
   const digest = edit ? callDigest(call.tool, edit.input) : request.digest;
   if (!draft.offer(approval, { type: 'approve', at: draft.now(), digest })) throw expired();
-  if (edit && digest !== request.digest)
+  if (edit && digest !== request.digest) {
     draft.write({ type: 'edited', callId: call.id, input: edit.input, digest });
+  }
   closeRequest(draft, call, 'approved', reply);
 
   const { grants } = draft.state.profile;
@@ -136,10 +137,11 @@ async function checkEdit(
   const accepted = await acceptInput(registered.schema, edited);
   if (!accepted.ok) return refuse(accepted.problem);
   const inForce = await readGuardrails(draft, [call]);
-  const ruling = await rule(draft, call, accepted.input, registered, inForce).catch((error: unknown) =>
-    refuse(messageOf(error)),
+  const ruling = await rule(draft, { ...call, input: accepted.input }, registered, inForce).catch(
+    (error: unknown) => refuse(messageOf(error)),
   );
-  if (ruling.decision === 'deny' || ruling.decision === 'block')
+  if (ruling.decision === 'deny' || ruling.decision === 'block') {
     refuse(`Policy would ${ruling.decision} it: ${ruling.reason}`);
+  }
   return { input: accepted.input, tier: ruling.tier };
 }

@@ -58,8 +58,9 @@ export function readReply(
       args,
       isAction: control,
     }));
-  if (!answer && written.length === 0)
+  if (!answer && written.length === 0) {
     return { problem: 'Your reply held no action. Call a tool, or answer.' };
+  }
   const said = answer && isJsonObject(answer.args) ? (answer.args.text ?? answer.args.answer ?? '') : '';
   return {
     written,
@@ -107,8 +108,9 @@ export async function toAction(
     call: callOf(id, written, target, shown),
   });
   if (!target) return invalid(exposure.explainUnknown(written.name));
-  if (written.isAction && 'registered' in target)
+  if (written.isAction && 'registered' in target) {
     return invalid(`That is a tool. Call it with {"action":"call","tool":"${name}","args":{…}}.`);
+  }
   if (!parsed.ok) return invalid(parsed.problem);
 
   const accepted = await acceptInput(
@@ -139,8 +141,9 @@ function asCard(control: ControlName, args: JsonObject): JsonObject {
 }
 
 function callOf(id: string, written: Written, target: Target | undefined, input: JsonObject): FrozenCall {
-  if (!target || 'control' in target)
+  if (!target || 'control' in target) {
     return { id, tool: target?.alias ?? clip(written.name, 100), input, readOnly: true, tier: 'low' };
+  }
   const { name, tool } = target.registered;
   return { id, tool: name, input, readOnly: tool.readOnly === true, tier: declaredTier(tool) };
 }

@@ -95,8 +95,9 @@ async function storedOutput(
   if (entryId === undefined) return undefined;
   for await (const [stamped] of readJournal(services.store, state.key.id, entryId - 1, 1)) {
     const entry = stamped?.entry;
-    if (entry?.type === 'call.ended')
+    if (entry?.type === 'call.ended') {
       return entry.output === undefined ? (entry.error ?? entry.summary) : textOf(entry.output);
+    }
     return entry?.type === 'run.corrected' ? textOf(entry.output) : undefined;
   }
   return undefined;

@@ -27,12 +27,7 @@ export function correctReceipt(draft: Draft, callId: string, result: CallResult)
     runId,
   );
   if (outcome !== ended.outcome) {
-    draft.write(
-      {
-        type: 'noted',
-        text: `Correction to [${ended.evidenceId}], the call of ${tool}: it ${outcome}. ${summary}`,
-      },
-      runId,
-    );
+    const text = `Correction to [${ended.evidenceId}], the call of ${tool}: it ${outcome}. ${summary}`;
+    draft.write({ type: 'noted', text }, runId);
   }
 }

@@ -8,7 +8,8 @@ import type { Draft } from '../host/draft.ts';
 import { joinInbox } from './prepare.ts';
 
 const EXPLAIN =
-  'Tell the user in a few plain sentences what was done, what was not, and what they can do next. Do not claim that the task is complete, and call no tool until they write again.';
+  'Tell the user in a few plain sentences what was done, what was not, and what they can do next. ' +
+  'Do not claim that the task is complete, and call no tool until they write again.';
 
 const CANCELLED = 'The user cancelled that request. Do not go on with it unless they ask again.';
 
@@ -40,10 +41,8 @@ export function draftAnswer(draft: Draft): void {
   const { guardReason } = draft.loop.getSnapshot().context;
   if (guardReason) {
     draft.answer = undefined;
-    const form =
-      draft.agent.definition.protocol === 'json' || draft.agent.definition.output
-        ? ' Write prose this time, not JSON.'
-        : '';
+    const { protocol, output } = draft.agent.definition;
+    const form = protocol === 'json' || output ? ' Write prose this time, not JSON.' : '';
     draft.write({ type: 'noted', text: `${factsOf(draft, guardReason)}\n\n${EXPLAIN}${form}` });
     joinInbox(draft);
   }
@@ -77,8 +76,9 @@ function toEnding({ answer }: Draft, ending: LoopEnding): Ending {
 export function closeRun(draft: Draft): void {
   const { session } = draft.tree;
   const ending = toEnding(draft, session.getSnapshot().context.ending ?? { status: 'cancelled' });
-  if (ending.outputKind)
+  if (ending.outputKind) {
     draft.write({ type: 'message', role: 'assistant', kind: ending.outputKind, text: ending.output ?? '' });
+  }
   // Its request stays in the history, where it would read as work still to do.
   if (ending.status === 'cancelled') draft.write({ type: 'noted', text: CANCELLED });
   draft.write({ type: 'run.ended', ...ending });

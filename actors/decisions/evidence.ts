@@ -4,6 +4,7 @@ import { armsGate } from '../../guardrails/reflect.ts';
 import { isMutation } from '../../guardrails/tiers.ts';
 import type { Outcome } from '../../guardrails/types.ts';
 import { clip } from '../../guardrails/wording.ts';
+import type { EquippedAgent } from '../../harness/equipped.ts';
 import { type CallResult, textOf } from '../../harness/evidence.ts';
 import { controlAlias } from '../../harness/planner/controls.ts';
 import { CRASH_LOOP } from '../../machines/agent-loop.ts';
@@ -15,6 +16,23 @@ import type { CallView } from '../journal/view.ts';
 import { closeRequest, LOSSES } from './requests.ts';
 
 type Ended = EntryOf<'call.ended'>;
+
+/** A call that has ended, with its result if it has one. */
+interface EndedCall extends CallEnding {
+  call: CallView;
+  result: CallResult | undefined;
+  /** A process that does not know the agent can still record a cancel, and then no model will read on. */
+  agent: EquippedAgent | undefined;
+}
+
+/** What one call's evidence means for the loop. */
+interface Weight {
+  outcome: Outcome;
+  /** It arms the ReflectGate. */
+  arms: boolean;
+  /** How often the run has now had this result from this call. */
+  repeats: number;
+}
 
 const WARN_FROM_REPEATS = 3;
 
@@ -75,70 +93,91 @@ export function mayHaveApplied(
   outcome: Outcome,
   result: CallResult | undefined,
 ): true | undefined {
-  return (
-    (!call.readOnly && call.attempt > 0 && outcome !== 'succeeded' && result?.effect !== 'none') || undefined
-  );
+  return (isStartedWrite(call) && outcome !== 'succeeded' && result?.effect !== 'none') || undefined;
 }
 
-function record(draft: Draft, ending: CallEnding): { outcome: Outcome; arms: boolean; repeats: number } {
-  const { id, outcome } = ending;
+function isStartedWrite({ readOnly, attempt }: CallView): boolean {
+  return !readOnly && attempt > 0;
+}
+
+function record(draft: Draft, ending: CallEnding): Weight {
+  const { id, outcome, loss } = ending;
   const call = draft.call(id);
   const result = draft.results.get(id);
-  // A process that does not know the agent can still record a cancel, and then no model will read on.
   const agent = draft.services.agents.get(draft.state.key.agent);
+  const ended = { id, outcome, loss, call, result, agent };
   closeRequest(draft, call, resolutionOf(outcome, result));
-
-  const { cancelling, error } = draft.loop.getSnapshot().context;
-  const summary = result?.summary ?? explain(call, ending, cancelling === true || error !== undefined);
-  const isUncertain = mayHaveApplied(call, outcome, result);
-  const released = call.reserved && result?.effect === 'none' ? call.reserved : undefined;
+  const released = result?.effect === 'none' ? call.reserved : undefined;
   if (released) draft.spend(released, -1);
-  const isRepeatable = agent?.registry.get(call.tool)?.tool.idempotent === true;
-  const leavesDoubt =
-    isMutation(call) && (outcome === 'unknown' || (result?.effect === 'unknown' && !isRepeatable));
-  const arms =
-    agent?.definition.reflect !== false &&
-    armsGate(call, { outcome, dispatched: call.attempt > 0, mayHaveApplied: isUncertain });
-  const sameness = hash(
-    'sha1',
-    `${call.digest} ${outcome} ${result?.error} ${textOf(result?.output)}`,
-    'base64url',
-  ).slice(0, 12);
-  const repeats = (draft.run.repeats.get(sameness) ?? 0) + 1;
 
-  const notes = [
-    result?.isHearsay && outcome === 'succeeded' && summary,
-    call.isEdited &&
-      `A person changed the arguments before approving. The call was: ${clip(JSON.stringify(call.input), 4000)}`,
-    isUncertain &&
-      result?.effect === 'unknown' &&
-      'It may have been applied before it failed. Check before you repeat it.',
-    repeats >= WARN_FROM_REPEATS &&
-      `This call has now given the same result ${repeats} times. Try something else, or answer.`,
-    arms && `Call ${controlAlias('reflect', agent?.registry)} on this result before you answer.`,
-  ].filter((note) => typeof note === 'string');
-  const cause = result?.error ? `It threw: ${clip(result.error, 300)}` : LOSSES[ending.loss ?? 'cancel'];
+  const sameness = samenessOf(ended);
+  const weight = {
+    outcome,
+    arms: armsReflectGate(ended),
+    repeats: (draft.run.repeats.get(sameness) ?? 0) + 1,
+  };
   const reader = controlAlias('read_evidence', agent?.registry);
   write(draft, call, {
     outcome,
-    mayHaveApplied: isUncertain,
-    summary,
+    mayHaveApplied: mayHaveApplied(call, outcome, result),
+    summary: result?.summary ?? explain(draft, ended),
     output: result?.output,
     error: result?.error,
     artifacts: result?.artifacts,
     durationMs: result?.durationMs,
     own: {
       sameness,
-      notes: notes.length > 0 ? notes : undefined,
+      notes: notesOn(ended, weight),
       reader: reader === 'read_evidence' ? undefined : reader,
-      doubt: leavesDoubt
-        ? `An earlier call of ${call.tool}, with ${clip(JSON.stringify(call.input), 300)}, may have been applied. ${cause}`
-        : undefined,
-      unheard: (!call.readOnly && call.attempt > 0 && (!result || result.isHearsay)) || undefined,
+      doubt: doubtLeftBy(ended),
+      unheard: (isStartedWrite(call) && (!result || result.isHearsay)) || undefined,
       released: released && true,
     },
   });
-  return { outcome, arms, repeats };
+  return weight;
+}
+
+function samenessOf({ call, outcome, result }: EndedCall): string {
+  const whole = `${call.digest} ${outcome} ${result?.error} ${textOf(result?.output)}`;
+  return hash('sha1', whole, 'base64url').slice(0, 12);
+}
+
+function armsReflectGate({ call, outcome, result, agent }: EndedCall): boolean {
+  if (agent?.definition.reflect === false) return false;
+  const dispatched = call.attempt > 0;
+  return armsGate(call, { outcome, dispatched, mayHaveApplied: mayHaveApplied(call, outcome, result) });
+}
+
+/** Why the tool's next call must ask a person, if it must. */
+function doubtLeftBy({ call, outcome, loss = 'cancel', result, agent }: EndedCall): string | undefined {
+  if (!isMutation(call)) return undefined;
+  const isRepeatable = agent?.registry.get(call.tool)?.tool.idempotent === true;
+  const isInDoubt = outcome === 'unknown' || (result?.effect === 'unknown' && !isRepeatable);
+  if (!isInDoubt) return undefined;
+  const input = clip(JSON.stringify(call.input), 300);
+  const cause = result?.error ? `It threw: ${clip(result.error, 300)}` : LOSSES[loss];
+  return `An earlier call of ${call.tool}, with ${input}, may have been applied. ${cause}`;
+}
+
+/** What the model is told after the result. */
+function notesOn(
+  { call, outcome, result, agent }: EndedCall,
+  { arms, repeats }: Weight,
+): string[] | undefined {
+  const notes: string[] = [];
+  if (result?.isHearsay && outcome === 'succeeded') notes.push(result.summary);
+  if (call.isEdited) {
+    const input = clip(JSON.stringify(call.input), 4000);
+    notes.push(`A person changed the arguments before approving. The call was: ${input}`);
+  }
+  if (result?.effect === 'unknown' && mayHaveApplied(call, outcome, result)) {
+    notes.push('It may have been applied before it failed. Check before you repeat it.');
+  }
+  if (repeats >= WARN_FROM_REPEATS) {
+    notes.push(`This call has now given the same result ${repeats} times. Try something else, or answer.`);
+  }
+  if (arms) notes.push(`Call ${controlAlias('reflect', agent?.registry)} on this result before you answer.`);
+  return notes.length > 0 ? notes : undefined;
 }
 
 /** What became of a request that nobody answered. */
@@ -149,26 +188,28 @@ function resolutionOf(outcome: Outcome, result: CallResult | undefined): Resolut
 }
 
 /** Of a call that has no result. */
-function explain(
-  { decided, closed, attempt }: CallView,
-  { outcome, loss }: CallEnding,
-  isStopping: boolean,
-): string {
+function explain({ loop }: Draft, { call, outcome, loss }: EndedCall): string {
+  const { decided, closed, attempt } = call;
   switch (outcome) {
     case 'rejected': {
       if (closed?.reply?.type !== 'reject') return `${decided?.reason} It did not run. Do not ask again.`;
-      return `A person rejected this call, so it did not run.${closed.reply.reason ? ` Their reason: ${closed.reply.reason}` : ''}`;
+      const why = closed.reply.reason ? ` Their reason: ${closed.reply.reason}` : '';
+      return `A person rejected this call, so it did not run.${why}`;
     }
     case 'expired':
       return 'Nobody approved this call in time, so it did not run.';
     case 'superseded':
-      return `${decided?.decision === 'supersede' ? decided.reason : 'The user steered the run while this call waited.'} It did not run.`;
+      if (decided?.decision === 'supersede') return `${decided.reason} It did not run.`;
+      return 'The user steered the run while this call waited. It did not run.';
     case 'denied':
     case 'blocked':
       return `${decided?.reason} It did not run.`;
-    case 'cancelled':
+    case 'cancelled': {
       if (attempt > 0) return 'The call was stopped.';
-      return `The call did not run, since ${isStopping ? 'the run was stopped' : 'an earlier call was denied'}.`;
+      const { cancelling, error } = loop.getSnapshot().context;
+      const why = cancelling || error ? 'the run was stopped' : 'an earlier call was denied';
+      return `The call did not run, since ${why}.`;
+    }
     case 'unknown':
       return `${LOSSES[loss ?? 'cancel']} Nobody knows whether it was applied.`;
     default:

@@ -58,10 +58,8 @@ export async function normalizeReply(draft: Draft): Promise<void> {
   // Text beside a lone `reflect` or `plan` is often meant as the answer.
   if (isWithheld && !said && calls.length === 0) draft.write({ type: 'noted', text: UNSEEN, isFirst: true });
   const flaw = said && (isWrittenCall ? CALL_AS_TEXT : flawIn(draft, said));
-  const answer: Answer | undefined = said && {
-    ...factsOf(draft, said),
-    flawed: flaw ? (isWrittenCall && wroteCallBefore ? 'again' : 'once') : undefined,
-  };
+  const slip = isWrittenCall && wroteCallBefore ? 'again' : 'once';
+  const answer: Answer | undefined = said && { ...factsOf(draft, said), flawed: flaw ? slip : undefined };
   draft.send(draft.loop, {
     type: 'normalized',
     calls: calls.flatMap(({ call: { id, digest, readOnly, retrieval } }) =>
@@ -87,8 +85,8 @@ function deliver(
     return;
   }
   // Whatever else stands in the way, a model must not go on believing that it made a call.
-  const remedy =
-    flaw === CALL_AS_TEXT ? flaw : objection && remedyFor(objection, draft, exposure, said, flaw);
+  const isFlawFirst = flaw === CALL_AS_TEXT || objection === 'evaluation_failed';
+  const remedy = isFlawFirst ? flaw : objection && remedyFor(objection, draft, exposure, said);
   draft.write({ type: 'noted', text: `That was not delivered. ${remedy ?? STALE}`, isFirst: true });
 }
 
@@ -97,9 +95,8 @@ function read(draft: Draft, planned: Planned): Reading {
   const reading = readReply(planned.reply, draft.agent.definition.protocol ?? 'native', planned.exposure);
   const { callsPerReply } = draft.services.limits;
   if ('problem' in reading || reading.written.length <= callsPerReply) return reading;
-  return {
-    problem: `Your reply held ${reading.written.length} calls, past the limit of ${callsPerReply} (callsPerReply). None ran. Make fewer at once.`,
-  };
+  const excess = `${reading.written.length} calls, past the limit of ${callsPerReply} (callsPerReply)`;
+  return { problem: `Your reply held ${excess}. None ran. Make fewer at once.` };
 }
 
 /** A Recoverable failure of the whole reply. The history keeps its text, and none of its calls. */
@@ -116,17 +113,12 @@ function refuseReply(draft: Draft, planned: Planned, problem: string): void {
 function partsOf(parts: ReplyPart[], actions: Action[]): Part[] {
   const remaining = actions.values();
   return parts.flatMap((part): Part | [] => {
-    if (part.type !== 'call')
-      return part.type === 'text' && part.text.trim() === '' && !part.providerOptions ? [] : part;
+    const { providerOptions } = part;
+    if (part.type === 'text' && part.text.trim() === '' && !providerOptions) return [];
+    if (part.type !== 'call') return part;
     const action = remaining.next().value;
     return action
-      ? {
-          type: 'call',
-          id: action.id,
-          name: action.name,
-          input: action.shown,
-          providerOptions: part.providerOptions,
-        }
+      ? { type: 'call', id: action.id, name: action.name, input: action.shown, providerOptions }
       : [];
   });
 }
@@ -177,16 +169,18 @@ function factsOf({ run: { goals }, view }: Draft, { kind }: Said): Answer {
   };
 }
 
-function remedyFor(objection: Objection, draft: Draft, exposure: Exposure, said: Said, flaw = ''): string {
-  switch (objection) {
-    case 'reflection_missing': {
-      const then =
-        said.kind === 'question' ? `then ${exposure.nameOf('ask_user')}` : 'with your reply in its answer';
-      return `You have changed something and not reflected on the result. Call ${exposure.nameOf('reflect')}, ${then}.`;
-    }
-    case 'goals_open':
-      return `These goals are open. Finish them, then close them with ${exposure.nameOf('plan')}:\n${listOpen(draft.run.goals)}`;
-    case 'evaluation_failed':
-      return flaw;
+function remedyFor(
+  objection: Exclude<Objection, 'evaluation_failed'>,
+  { run }: Draft,
+  exposure: Exposure,
+  said: Said,
+): string {
+  if (objection === 'goals_open') {
+    const plan = exposure.nameOf('plan');
+    return `These goals are open. Finish them, then close them with ${plan}:\n${listOpen(run.goals)}`;
   }
+  const reflect = exposure.nameOf('reflect');
+  const then =
+    said.kind === 'question' ? `then ${exposure.nameOf('ask_user')}` : 'with your reply in its answer';
+  return `You have changed something and not reflected on the result. Call ${reflect}, ${then}.`;
 }

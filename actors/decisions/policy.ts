@@ -7,9 +7,17 @@ import type { EntryOf } from '../journal/entries.ts';
 import type { CallView } from '../journal/view.ts';
 import { callDigest } from './actions.ts';
 import { openApproval, previewOf } from './requests.ts';
-import { readGuardrails, type Ruling, rule } from './ruling.ts';
+import { readGuardrails, type RuledCall, type Ruling, rule } from './ruling.ts';
 
 type Decided = Pick<EntryOf<'call.decided'>, 'decision' | 'reason'>;
+
+/** A call that awaits its verdict: its actor in the tree, and what the journal holds of it. */
+interface Pending {
+  actor: CallActor;
+  call: CallView;
+}
+
+const TOOL_CHANGED = 'The tool was removed, or its schema or version changed, after this call was made.';
 
 /** The tool that a call was frozen for, if that is still what its name stands for. */
 export function toolOf({ agent }: Draft, call: CallView): Registered | undefined {
@@ -19,64 +27,68 @@ export function toolOf({ agent }: Draft, call: CallView): Registered | undefined
   return isSame ? registered : undefined;
 }
 
-/** Judges every open call afresh, so that the one which starts next does so on a verdict of the same commit. */
+/** Judges every open call afresh, so that the next to start does so on a verdict of the same commit. */
 export async function judgeCalls(draft: Draft): Promise<void> {
-  const open = draft.tree.calls
-    .map((actor) => ({ actor, call: draft.call(actor.getSnapshot().context.id) }))
-    .filter(({ call }) => !call.retrieval);
-  const altered = open.find(
-    ({ actor, call }) => callDigest(call.tool, call.input) !== actor.getSnapshot().context.digest,
-  );
+  const open = pendingCalls(draft);
+  const altered = open.find(isAltered)?.call;
   if (altered) {
-    return draft.fail(
-      'integrity',
-      `The stored call ${altered.call.id} of ${altered.call.tool} is not the one that was frozen, so it did not run.`,
-    );
+    const which = `The stored call ${altered.id} of ${altered.tool}`;
+    return draft.fail('integrity', `${which} is not the one that was frozen, so it did not run.`);
   }
 
-  const inForce = await readGuardrails(
-    draft,
-    open.map(({ call }) => call),
-  );
+  const calls = open.map(({ call }) => call);
+  const inForce = await readGuardrails(draft, calls);
   const verdicts: Verdict[] = [];
+  // Put off until every call is judged, since a rule that throws ends the run with nothing asked.
   const questions: (() => Promise<void>)[] = [];
   let block: string | undefined;
-  for (const { actor, call } of open) {
-    const { id } = call;
+  for (const pending of open) {
+    const { call } = pending;
     const registered = toolOf(draft, call);
     if (!registered) {
-      const reason = 'The tool was removed, or its schema or version changed, after this call was made.';
-      journal(draft, call, { decision: 'supersede', reason });
-      verdicts.push({ id, decision: 'supersede' });
+      journal(draft, call, { decision: 'supersede', reason: TOOL_CHANGED });
+      verdicts.push({ id: call.id, decision: 'supersede' });
       continue;
     }
     let ruling: Ruling;
     try {
-      ruling = await rule(draft, call, call.input, registered, inForce);
+      ruling = await rule(draft, call, registered, inForce);
     } catch (error) {
       return draft.fail('policy_error', `Policy could not judge a call of ${call.tool}. ${messageOf(error)}`);
     }
 
-    const decided = decide(draft, actor, call, ruling, block);
+    const decided = decide(draft, pending, ruling, block);
     if (decided) journal(draft, call, decided, ruling);
-    const verdict = toVerdict(draft, id, decided, ruling, registered);
+    const subject = { call, registered, ruling };
+    const verdict = toVerdict(draft, subject, decided?.decision ?? 'hold');
     verdicts.push(verdict);
-    if (verdict.decision === 'ask')
-      questions.push(() => openApproval(draft, call, registered, ruling, verdict));
-    if (verdict.decision === 'allow' && ruling.charge) draft.charges.set(id, ruling.charge);
-    if (verdict.decision === 'block')
-      block ??= `An earlier call of the same reply was blocked. ${ruling.reason}`;
+
     if (verdict.decision === 'deny') break;
+    if (verdict.decision === 'block') {
+      block ??= `An earlier call of the same reply was blocked. ${ruling.reason}`;
+    }
+    if (verdict.decision === 'ask') questions.push(() => openApproval(draft, subject, verdict));
+    if (verdict.decision === 'allow' && ruling.charge) draft.charges.set(call.id, ruling.charge);
   }
   for (const ask of questions) await ask();
   draft.send(draft.loop, { type: 'judged', verdicts });
 }
 
+function pendingCalls(draft: Draft): Pending[] {
+  return draft.tree.calls
+    .map((actor) => ({ actor, call: draft.call(actor.getSnapshot().context.id) }))
+    .filter(({ call }) => !call.retrieval);
+}
+
+/** The arguments in the journal are not those whose digest the tree froze. */
+function isAltered({ actor, call }: Pending): boolean {
+  return callDigest(call.tool, call.input) !== actor.getSnapshot().context.digest;
+}
+
 /** The ruling, in the light of what a person has said of the call. Gives nothing while they have yet to. */
 function decide(
   { run }: Draft,
-  actor: CallActor,
-  call: CallView,
+  { actor, call }: Pending,
   ruling: Ruling,
   block: string | undefined,
 ): Decided | undefined {
@@ -112,13 +124,13 @@ function journal(draft: Draft, call: CallView, { decision, reason }: Decided, ru
 
 function toVerdict(
   draft: Draft,
-  id: string,
-  decided: Decided | undefined,
-  { tier, shadow }: Ruling,
-  { tool }: Registered,
+  { call, registered, ruling }: RuledCall,
+  decision: Verdict['decision'],
 ): Verdict {
+  const { id } = call;
+  const { tool } = registered;
+  const { tier, shadow } = ruling;
   const { env, limits } = draft.services;
-  const decision = decided?.decision ?? 'hold';
   if (decision === 'ask') {
     return {
       id,

@@ -14,10 +14,11 @@ import type { Draft } from '../host/draft.ts';
 import { isHeldAsUnknown } from '../host/reading.ts';
 import { scopeOf } from '../host/state.ts';
 import { type CallView, openRequestOf } from '../journal/view.ts';
-import type { Ruling } from './ruling.ts';
+import type { RuledCall } from './ruling.ts';
 
 const PREVIEW_WAIT_MS = 5000;
 const PREVIEW_CHARS = 200_000;
+const IN_DOUBT = 'It may or may not have been applied, and will not be repeated. Check, and say which.';
 
 export const LOSSES: Record<Loss, string> = {
   crash: 'The worker stopped while the call ran.',
@@ -59,9 +60,7 @@ function basisOf(
 
 export async function openApproval(
   draft: Draft,
-  call: CallView,
-  registered: Registered,
-  ruling: Ruling,
+  { call, registered, ruling }: RuledCall,
   { requestId, expiresAt }: ApprovalContext,
 ): Promise<void> {
   closeRequest(draft, call, 'superseded');
@@ -80,8 +79,9 @@ export async function openApproval(
 
 export function closeRequest(draft: Draft, call: CallView, resolution: Resolution, reply?: Reply): void {
   const request = openRequestOf(call);
-  if (request)
+  if (request) {
     draft.write({ type: 'request.closed', requestId: request.id, callId: call.id, resolution, reply });
+  }
 }
 
 /** Journals each intent that the tree now holds, with its reservation, and asks about each unknown outcome. */
@@ -97,7 +97,7 @@ export function announceCalls(draft: Draft): void {
       draft.write({ type: 'call.started', callId: id, tool: call.tool, input: call.input, attempt, own });
     } else if (isHeldAsUnknown(actor) && !openRequestOf(call)) {
       const requestId = `req_${draft.services.env.id()}`;
-      const reason = `${LOSSES[loss]} It may or may not have been applied, and will not be repeated. Check, and say which.`;
+      const reason = `${LOSSES[loss]} ${IN_DOUBT}`;
       draft.write({
         type: 'request.opened',
         requestId,

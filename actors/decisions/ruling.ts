@@ -2,7 +2,7 @@ import { capsOf, chargeOf, shortfall } from '../../guardrails/budget.ts';
 import { cloneJson } from '../../guardrails/json.ts';
 import { isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
 import { isMutation, isTier } from '../../guardrails/tiers.ts';
-import type { JsonObject, Tier } from '../../guardrails/types.ts';
+import type { Tier } from '../../guardrails/types.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
 import type { Draft } from '../host/draft.ts';
 import { scopeOf } from '../host/state.ts';
@@ -19,6 +19,12 @@ export interface Ruling extends Verdict {
   charge?: Spending;
 }
 
+export interface RuledCall {
+  call: CallView;
+  registered: Registered;
+  ruling: Ruling;
+}
+
 /** Reads the budget and the shadow switch if a call could touch them, and ties the commit to what it read. */
 export async function readGuardrails(draft: Draft, calls: CallView[]): Promise<InForce | undefined> {
   if (calls.every(({ readOnly }) => readOnly)) return undefined;
@@ -31,15 +37,14 @@ export async function readGuardrails(draft: Draft, calls: CallView[]): Promise<I
 export async function rule(
   draft: Draft,
   call: CallView,
-  input: JsonObject,
   { tool, schema }: Registered,
   inForce: InForce | undefined,
 ): Promise<Ruling> {
+  const { input } = call;
   const { rules = [] } = draft.agent.definition;
   const scope = scopeOf(draft.state);
-  const parsed = (
-    typeof tool.tier === 'function' || tool.spends ? await schema.parse(input) : undefined
-  ) as never;
+  const needsParsing = typeof tool.tier === 'function' || tool.spends !== undefined;
+  const parsed = (needsParsing ? await schema.parse(input) : undefined) as never;
   const tier = typeof tool.tier === 'function' ? tool.tier(parsed, scope) : declaredTier(tool);
   if (!isTier(tier)) throw new Error(`The tier function gave ${String(tier)}, and not low, mid or high.`);
 
