@@ -104,8 +104,9 @@ export class Dispatcher {
       }
       this.#isFailing = false;
     } catch (error) {
-      if (!this.#isFailing)
+      if (!this.#isFailing) {
         logger.warn({ error: messageOf(error) }, 'The store cannot be swept. Trying again every second.');
+      }
       this.#isFailing = true;
     }
     this.sweepBy(env.now() + SWEEP_MS);

@@ -7,7 +7,7 @@ import type { EquippedAgent } from '../../harness/equipped.ts';
 import type { CallResult } from '../../harness/evidence.ts';
 import type { ModelReply, TokenUsage } from '../../harness/models/call.ts';
 import type { Exposure } from '../../harness/planner/exposure.ts';
-import type { Entry, Stamped } from '../journal/entries.ts';
+import { callIdOf, type Entry, type Stamped } from '../journal/entries.ts';
 import type { CallView, RunView, SessionView } from '../journal/view.ts';
 import type { Spending } from '../stores/store.ts';
 import { agentNamed, type Services } from './services.ts';
@@ -86,9 +86,10 @@ export class Draft {
 
   write(entry: Entry, runId = this.tree.runId ?? ''): void {
     const stamped = { id: this.state.version + this.entries.length + 1, at: this.#at, runId, entry };
-    this.#touch(entry);
+    // Before and after, since an entry may take its call out of the view, or bring it in.
+    this.#touchCallsOf(entry);
     this.view.apply(stamped);
-    this.#touch(entry);
+    this.#touchCallsOf(entry);
     this.entries.push(stamped);
   }
 
@@ -145,26 +146,23 @@ export class Draft {
     return this.entries as [Stamped, ...Stamped[]];
   }
 
-  #touch(entry: Entry): void {
-    const ids =
-      entry.type === 'replied'
-        ? entry.actions
-        : entry.type === 'request.opened'
-          ? [entry.request.callId]
-          : 'callId' in entry
-            ? [entry.callId]
-            : [];
-    for (const id of ids) {
-      const call = this.view.calls.get(id) ?? this.view.unheard.get(id);
-      if (call?.line !== undefined) this.touchedCalls.add(call);
-    }
+  #touchCallsOf(entry: Entry): void {
+    if (entry.type === 'replied') for (const id of entry.actions) this.#touch(id);
+    else this.#touch(callIdOf(entry));
+  }
+
+  #touch(callId: string | undefined): void {
+    if (callId === undefined) return;
+    const call = this.view.calls.get(callId) ?? this.view.unheard.get(callId);
+    if (call?.line !== undefined) this.touchedCalls.add(call);
   }
 }
 
 function sum(base: Counters, more: Counters, sign: 1 | -1): Counters {
   const total = { ...base };
-  for (const [counter, amount] of Object.entries(more))
+  for (const [counter, amount] of Object.entries(more)) {
     total[counter] = (total[counter] ?? 0) + sign * amount;
+  }
   return total;
 }
 

@@ -5,6 +5,7 @@ import {
   type ApprovalActor,
   approvalOf,
   type CallActor,
+  type LoopActor,
   type RetryActor,
   retryOf,
   stateOf,
@@ -43,8 +44,9 @@ export function pendingDecision(tree: Tree): Decision | undefined {
   }
   const state = stateOf(loop);
   if (state === 'retrieve') return loop.getSnapshot().context.calls[0]?.started ? undefined : 'search';
-  if (state === 'toolNode')
+  if (state === 'toolNode') {
     return tree.calls.some((call) => stateOf(call) === 'running.simulating') ? 'simulate' : undefined;
+  }
   return LOOP_DECISIONS[state];
 }
 
@@ -54,22 +56,28 @@ export type Effect = { key: string } & (
   | { kind: 'execute' | 'reconcile'; call: CallActor }
 );
 
+function modelCallOf(loop: LoopActor): 'plan' | 'explain' {
+  return stateOf(loop) === 'planner.asking' ? 'plan' : 'explain';
+}
+
 export function effectsOf(tree: Tree): Effect[] {
   const { loop, session, runId } = tree;
   if (!loop) return [];
   const effects: Effect[] = [];
   const retry = retryOf(session) ?? retryOf(loop);
   if (retry?.getSnapshot().hasTag('inFlight')) {
-    const kind = retryOf(session) ? 'compact' : stateOf(loop) === 'planner.asking' ? 'plan' : 'explain';
-    const key = `${kind} ${runId} ${loop.getSnapshot().context.requests} ${retry.getSnapshot().context.attempt}`;
-    effects.push({ kind, key, retry });
+    const kind = retryOf(session) ? 'compact' : modelCallOf(loop);
+    const { requests } = loop.getSnapshot().context;
+    const { attempt } = retry.getSnapshot().context;
+    effects.push({ kind, key: `${kind} ${runId} ${requests} ${attempt}`, retry });
   }
   for (const call of tree.calls) {
     const snapshot = call.getSnapshot();
     const { id, attempt, checks } = snapshot.context;
     if (snapshot.hasTag('inFlight')) effects.push({ kind: 'execute', key: `execute ${id} ${attempt}`, call });
-    if (stateOf(call) === 'running.inDoubt.reconciling')
+    if (stateOf(call) === 'running.inDoubt.reconciling') {
       effects.push({ kind: 'reconcile', key: `reconcile ${id} ${checks}`, call });
+    }
   }
   return effects;
 }

@@ -5,8 +5,9 @@ import { sleep } from '../environment.ts';
 import { commitAfter } from '../journal/chunks.ts';
 import { toEvent } from '../journal/entries.ts';
 import type { Commit } from '../stores/store.ts';
-import { type Outlook, outlookOf, toCommit } from './commit.ts';
+import { toCommit } from './commit.ts';
 import { Draft } from './draft.ts';
+import { type Outlook, outlookOf } from './outlook.ts';
 import { deadlinesOf, effectsOf, statusOf } from './reading.ts';
 import { isOutage, observe, type Services } from './services.ts';
 import { settle } from './settle.ts';
@@ -115,11 +116,12 @@ export class Resident {
           this.#abandon(job, error);
           break;
         }
-        if (tries === 1)
+        if (tries === 1) {
           this.#services.logger.warn(
             { sessionId: this.id, error: messageOf(error) },
             'A session waits for the store.',
           );
+        }
         await sleep(this.#services.env, Math.min(50 * 2 ** tries, LONGEST_BACKOFF_MS));
       }
     }

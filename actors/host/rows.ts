@@ -1,5 +1,5 @@
 import { clip } from '../../guardrails/wording.ts';
-import type { Request, Run } from '../api/shapes.ts';
+import type { Request, Run, RunStatus } from '../api/shapes.ts';
 import { iso } from '../environment.ts';
 import { publicGoals } from '../journal/entries.ts';
 import type { RunView } from '../journal/view.ts';
@@ -37,16 +37,17 @@ export function rowOf(
     createdAt: iso(view.createdAt),
     updatedAt: iso(at),
     ...ending,
-    blockedOn:
-      ending.status === 'queued'
-        ? { reason: 'session' }
-        : ending.status === 'running'
-          ? blockedOn
-          : undefined,
+    blockedOn: blockerOf(ending.status, blockedOn),
     goals: publicGoals(view.goals),
     usage,
   };
   return { run, digest: submitted.digest, firstId, endedId: ended?.id };
+}
+
+/** What holds the session up holds up only the run that is trying to advance. */
+function blockerOf(status: RunStatus, ofSession: Run['blockedOn']): Run['blockedOn'] {
+  if (status === 'queued') return { reason: 'session' };
+  return status === 'running' ? ofSession : undefined;
 }
 
 export function decodeRow({ row }: StoredRun): RunRow {

@@ -38,7 +38,10 @@ function mayStartWork(draft: Draft): boolean {
   return draft.acts && !draft.services.closing.aborted && awaitedPlugin(draft) === undefined;
 }
 
-/** Steps the tree for as long as it rests on something that can be worked out. `orphans` are effects that nobody runs. */
+/**
+ * Steps the tree for as long as it rests on something that can be worked out. `orphans` are the keys of
+ * the effects that the tree stands for, and that this worker is not running.
+ */
 export async function settle(draft: Draft, orphans: ReadonlySet<string>): Promise<void> {
   if (mayStartWork(draft)) {
     if (orphans.size > 0) reportLost(draft, orphans);
@@ -56,8 +59,9 @@ export async function settle(draft: Draft, orphans: ReadonlySet<string>): Promis
 function announcePause(draft: Draft): void {
   const { loop } = draft.tree;
   const isPaused = loop !== undefined && stateOf(loop) === 'paused';
-  if (loop && isPaused !== (draft.run.isPaused ?? false))
+  if (loop && isPaused !== (draft.run.isPaused ?? false)) {
     draft.write({ type: isPaused ? 'run.paused' : 'run.resumed' });
+  }
 }
 
 function reportLost(draft: Draft, orphans: ReadonlySet<string>): void {

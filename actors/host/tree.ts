@@ -41,6 +41,14 @@ export function stateOf(actor: AnyActorRef): string {
   return pathOf(snapshotOf(actor).value as StateValue);
 }
 
+/** The ids of the children that the actor's state, and the states around it, invoke. */
+function invokedBy(actor: AnyActorRef): string[] {
+  const { machine } = snapshotOf(actor);
+  const keys = stateOf(actor).split('.');
+  const nodeIds = keys.map((_, depth) => [machine.id, ...keys.slice(0, depth + 1)].join('.'));
+  return nodeIds.flatMap((nodeId) => machine.getStateNodeById(nodeId).invoke.map(({ id }) => id));
+}
+
 export function retryOf(actor: AnyActorRef): RetryActor | undefined {
   return childrenOf(actor).retry as RetryActor | undefined;
 }
@@ -105,6 +113,7 @@ export class Tree {
     return this.session.getPersistedSnapshot();
   }
 
+  /** What has moved since it was last asked, in the form that `send` describes. */
   #moves(): string {
     const before = this.#seen;
     this.#seen = new Map();
@@ -120,8 +129,9 @@ export class Tree {
     };
     visit(this.session, 'session');
     let left = '';
-    for (const [actor, { path }] of before)
+    for (const [actor, { path }] of before) {
       left += ` ${path}=${snapshotOf(actor).status === 'done' ? stateOf(actor) : ''}`;
+    }
     return left + entered;
   }
 
@@ -129,25 +139,16 @@ export class Tree {
   #checkWhole(actor: AnyActorRef): void {
     const snapshot = snapshotOf(actor);
     if (snapshot.status === 'error') throw snapshot.error;
-    const state = stateOf(actor);
-    const nodes = state
-      .split('.')
-      .map((_, depth, keys) => [snapshot.machine.id, ...keys.slice(0, depth + 1)].join('.'));
-    const invoked = nodes.flatMap((id) =>
-      snapshot.machine.getStateNodeById(id).invoke.map((child) => child.id),
-    );
-    const spawned =
-      actor === this.session
-        ? ['running.working', 'compacting'].includes(state)
-          ? ['loop']
-          : []
-        : actor === this.loop
-          ? this.loop.getSnapshot().context.calls.map(({ slot }) => slot)
-          : [];
-    for (const id of [...invoked, ...spawned]) {
+    for (const id of [...invokedBy(actor), ...this.#spawnedBy(actor)]) {
       const child = childrenOf(actor)[id];
-      if (!child) throw new Error(`The state ${state} has lost its actor "${id}".`);
+      if (!child) throw new Error(`The state ${stateOf(actor)} has lost its actor "${id}".`);
       this.#checkWhole(child);
     }
+  }
+
+  #spawnedBy(actor: AnyActorRef): string[] {
+    if (actor === this.loop) return this.loop.getSnapshot().context.calls.map(({ slot }) => slot);
+    const runsLoop = actor === this.session && ['running.working', 'compacting'].includes(stateOf(actor));
+    return runsLoop ? ['loop'] : [];
   }
 }

@@ -111,6 +111,12 @@ function isInternal(entry: Entry): entry is Internal {
   return entry.type in INTERNAL;
 }
 
+/** The call that an entry is about, if it is about one. */
+export function callIdOf(entry: Entry): string | undefined {
+  if (entry.type === 'request.opened') return entry.request.callId;
+  return 'callId' in entry ? entry.callId : undefined;
+}
+
 export function publicGoals(goals: readonly Goal[]): Omit<Goal, 'source'>[] {
   return goals.map(({ source: _source, ...goal }) => goal);
 }

@@ -2,7 +2,7 @@ import type { Goal, Outcome, ReceiptLine } from '../../guardrails/types.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
 import type { Request, Run } from '../api/shapes.ts';
 import type { Spending } from '../stores/store.ts';
-import type { EntryOf, FrozenCall, Stamped } from './entries.ts';
+import { callIdOf, type EntryOf, type FrozenCall, type Stamped } from './entries.ts';
 import { Transcript } from './transcript.ts';
 
 /** A run that has not ended, or ends in the commit that is being made. */
@@ -106,8 +106,9 @@ export class SessionView {
       case 'run.ended':
         run.ended = { id, entry };
         this.previousRequest = run.requests[0] ?? this.previousRequest;
-        if (entry.outputKind === 'question')
+        if (entry.outputKind === 'question') {
           this.carriedGoals = run.goals.filter(({ status }) => status === 'open');
+        }
         return;
       default:
         this.#applyToCall(run, stamped);
@@ -121,7 +122,7 @@ export class SessionView {
 
   #applyToCall(run: RunView, { id, entry }: Stamped): void {
     if (entry.type === 'call.ended') this.#record(run, entry, id);
-    const callId = entry.type === 'request.opened' ? entry.request.callId : 'callId' in entry && entry.callId;
+    const callId = callIdOf(entry);
     const call = callId && this.calls.get(callId);
     if (!call) return;
 
@@ -129,8 +130,9 @@ export class SessionView {
       case 'call.decided':
         call.decided = entry;
         call.tier = entry.tier;
-        if (entry.decision === 'deny' || entry.decision === 'block')
+        if (entry.decision === 'deny' || entry.decision === 'block') {
           run.refusal ??= `${call.tool}: ${entry.reason}`;
+        }
         break;
       case 'request.opened':
         call.request = entry.request;
@@ -171,8 +173,9 @@ export class SessionView {
     const { evidenceId, callId, tool, outcome, own } = entry;
     this.evidence.set(evidenceId, { tool, outcome, entryId });
     if (own?.sameness) run.repeats.set(own.sameness, (run.repeats.get(own.sameness) ?? 0) + 1);
-    if (own?.doubt)
+    if (own?.doubt) {
       this.doubts.set(tool, { text: own.doubt, callId, runId: outcome === 'unknown' ? undefined : run.id });
+    }
     if (!entry.answerReadiness) run.lastFailure = `${tool}: ${entry.error ?? entry.summary}`;
   }
 
@@ -199,7 +202,7 @@ export function openRequestOf({ request, closed }: CallView): Request | undefine
 
 export function lineOf(call: CallView): ReceiptLine {
   const { id: callId, tool, tier, ended } = call;
-  if (ended)
+  if (ended) {
     return {
       callId,
       tool,
@@ -208,6 +211,7 @@ export function lineOf(call: CallView): ReceiptLine {
       mayHaveApplied: ended.mayHaveApplied,
       evidenceId: ended.evidenceId,
     };
+  }
   const isInDoubt = openRequestOf(call)?.type === 'unknown_outcome';
   return isInDoubt
     ? { callId, tool, tier, outcome: 'unknown', mayHaveApplied: true }

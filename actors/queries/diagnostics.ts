@@ -22,11 +22,8 @@ export function diagnosticsOf(host: Host): Diagnostics {
     machines: charts,
 
     async *trace(runId, { after, follow, signal } = {}) {
-      for await (const commit of followRun(host, runId, {
-        after,
-        signal,
-        live: follow ? 'entries' : 'none',
-      })) {
+      const live = follow ? 'entries' : 'none';
+      for await (const commit of followRun(host, runId, { after, signal, live })) {
         for (const { id, at, entry } of Array.isArray(commit) ? commit : []) {
           for (const step of entry.type === 'moved' ? entry.steps : []) {
             const [event = '', ...moves] = step.split(' ');

@@ -23,21 +23,13 @@ export async function getRun(services: Services, runId: string): Promise<Run> {
 }
 
 export async function listRuns(services: Services, filter: RunFilter = {}): Promise<Page<Run>> {
-  return readPage(
-    services,
-    checked(runFilter, filter, 'filter'),
-    (query) => services.store.runs(query),
-    toRun,
-  );
+  const wanted = checked(runFilter, filter, 'filter');
+  return readPage(services, wanted, (query) => services.store.runs(query), toRun);
 }
 
 export async function listRequests(services: Services, filter: RequestFilter = {}): Promise<Page<Request>> {
-  return readPage(
-    services,
-    checked(requestFilter, filter, 'filter'),
-    (query) => services.store.requests(query),
-    decodeRequest,
-  );
+  const wanted = checked(requestFilter, filter, 'filter');
+  return readPage(services, wanted, (query) => services.store.requests(query), decodeRequest);
 }
 
 export async function evidenceOf(services: Services, runId: string): Promise<Evidence[]> {

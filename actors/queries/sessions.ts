@@ -37,12 +37,8 @@ export async function getSession(services: Services, id: string): Promise<Sessio
 }
 
 export async function listSessions(services: Services, filter: SessionFilter = {}): Promise<Page<Session>> {
-  return readPage(
-    services,
-    checked(sessionFilter, filter, 'filter'),
-    (query) => services.store.sessions(query),
-    toSession,
-  );
+  const wanted = checked(sessionFilter, filter, 'filter');
+  return readPage(services, wanted, (query) => services.store.sessions(query), toSession);
 }
 
 export async function messagesOf(services: Services, id: string): Promise<Message[]> {
@@ -50,8 +46,9 @@ export async function messagesOf(services: Services, id: string): Promise<Messag
   const messages: Message[] = [];
   for await (const commit of readJournal(services.store, id, 0)) {
     for (const { entry, runId, at } of commit) {
-      if (entry.type === 'message')
+      if (entry.type === 'message') {
         messages.push({ runId, at: iso(at), role: entry.role, kind: entry.kind, text: entry.text });
+      }
     }
   }
   return messages;

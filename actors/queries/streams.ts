@@ -6,9 +6,10 @@ import type { Run } from '../api/shapes.ts';
 import type { Host } from '../host/host.ts';
 import { isOutage, type Services } from '../host/services.ts';
 import { readJournal } from '../journal/chunks.ts';
-import { type Stamped, toEvent } from '../journal/entries.ts';
+import { type Entry, type Stamped, toEvent } from '../journal/entries.ts';
 import { decode } from '../stores/format.ts';
 import { topic } from '../stores/topics.ts';
+import { WaitingDeltas } from './deltas.ts';
 import { findRow, getRun } from './runs.ts';
 import { Watch } from './watch.ts';
 
@@ -18,8 +19,6 @@ export interface FollowOptions {
 }
 
 const FEED_PAGE = 100;
-/** A reader that falls further behind misses deltas, and gets the whole text with the message. */
-const MAX_WAITING_DELTAS = 2000;
 
 function toPosition(after: number | string = 0): number {
   if (/^\d{1,15}$/.test(String(after))) return Number(after);
@@ -42,11 +41,12 @@ export async function waitForRun(services: Services, runId: string, signal?: Abo
     while (!hasStopped(run)) {
       await watch.next();
       signal?.throwIfAborted();
-      if (watch.isOver)
+      if (watch.isOver) {
         throw new DetentError(
           'store_unavailable',
           `The runtime closed before run "${runId}" stopped. It goes on with the next worker.`,
         );
+      }
       run = (await getRun(services, runId).catch(unlessOutage)) ?? run;
     }
     return run;
@@ -67,7 +67,7 @@ export async function* followRun(
   if (endedId !== undefined && position >= endedId) return;
 
   const watch = new Watch(services, signal);
-  const deltas: DeltaEvent[] = [];
+  const deltas = new WaitingDeltas();
   let isBehind = true;
   try {
     if (endedId === undefined && live !== 'none') {
@@ -75,28 +75,23 @@ export async function* followRun(
         isBehind = true;
         watch.poke();
       });
+      if (live === 'deltas') await deltas.listen(host, watch, run);
     }
-    if (endedId === undefined && live === 'deltas') await listenForDeltas(host, watch, run, deltas);
 
     while (!watch.isOver) {
       if (isBehind) {
         isBehind = false;
-        try {
-          for await (const commit of readJournal(services.store, run.sessionId, position)) {
-            const own = commit.filter((stamped) => stamped.runId === runId);
-            // A reply's deltas come before the commit that holds it.
-            if (own.some(({ entry }) => entry.type === 'replied'))
-              yield* takeEarlier(deltas, commit[0]?.at ?? 0);
-            position = commit.at(-1)?.id ?? position;
-            yield own;
-            if (watch.isOver || own.some(({ entry }) => entry.type === 'run.ended')) return;
-          }
-        } catch (error) {
-          unlessOutage(error);
+        for await (const commit of commitsAfter(services, run.sessionId, position)) {
+          const own = commit.filter((stamped) => stamped.runId === runId);
+          // A reply's deltas come before the commit that holds it.
+          if (holds(own, 'replied')) yield* deltas.takeSentBy(commit[0]?.at ?? 0);
+          position = commit.at(-1)?.id ?? position;
+          yield own;
+          if (watch.isOver || holds(own, 'run.ended')) return;
         }
         if (live === 'none') return;
       }
-      yield* deltas.splice(0);
+      yield* deltas.takeAll();
       if (await watch.next()) continue;
       isBehind = true;
       // Its end may lie before `after`, or its session may have been deleted, which throws.
@@ -108,30 +103,21 @@ export async function* followRun(
   }
 }
 
-async function listenForDeltas(
-  host: Host,
-  watch: Watch,
-  run: Pick<Run, 'id' | 'sessionId'>,
-  deltas: DeltaEvent[],
-): Promise<void> {
-  const caughtUp = new Map<DeltaEvent['type'], number>();
-  await watch.listen(topic.deltas(run.sessionId), (message) => {
-    const delta = message === undefined ? undefined : (JSON.parse(message) as DeltaEvent);
-    if (delta?.runId !== run.id || deltas.length >= MAX_WAITING_DELTAS) return;
-    if (delta.offset > 0 && delta.offset < (caughtUp.get(delta.type) ?? 0)) return;
-    caughtUp.delete(delta.type);
-    deltas.push(delta);
-    watch.poke();
-  });
-  // If this process is the one that streams, the reader gets the reply so far in one piece.
-  const soFar = host.streamed(run.sessionId).filter((delta) => delta.runId === run.id);
-  if (soFar.length > 0) deltas.splice(0, deltas.length, ...soFar);
-  for (const { type, text } of soFar) caughtUp.set(type, text.length);
+/** To the journal's present end, or until an outage. */
+async function* commitsAfter(
+  { store }: Services,
+  sessionId: string,
+  position: number,
+): AsyncGenerator<Stamped[]> {
+  try {
+    yield* readJournal(store, sessionId, position);
+  } catch (error) {
+    if (!isOutage(error)) throw error;
+  }
 }
 
-function takeEarlier(deltas: DeltaEvent[], at: number): DeltaEvent[] {
-  const firstLater = deltas.findIndex((delta) => Date.parse(delta.at) > at);
-  return deltas.splice(0, firstLater === -1 ? deltas.length : firstLater);
+function holds(entries: Stamped[], type: Entry['type']): boolean {
+  return entries.some(({ entry }) => entry.type === type);
 }
 
 export async function* eventsOf(

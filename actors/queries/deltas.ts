@@ -1,0 +1,38 @@
+import type { DeltaEvent } from '../api/events.ts';
+import type { Run } from '../api/shapes.ts';
+import type { Host } from '../host/host.ts';
+import { topic } from '../stores/topics.ts';
+import type { Watch } from './watch.ts';
+
+/** A reader that falls further behind misses deltas, and gets the whole text with the message. */
+const MAX_WAITING = 2000;
+
+/** The pieces of a streaming reply that one reader has yet to take. */
+export class WaitingDeltas {
+  #waiting: DeltaEvent[] = [];
+
+  async listen(host: Host, watch: Watch, run: Pick<Run, 'id' | 'sessionId'>): Promise<void> {
+    const caughtUp = new Map<DeltaEvent['type'], number>();
+    await watch.listen(topic.deltas(run.sessionId), (message) => {
+      const delta = message === undefined ? undefined : (JSON.parse(message) as DeltaEvent);
+      if (delta?.runId !== run.id || this.#waiting.length >= MAX_WAITING) return;
+      if (delta.offset > 0 && delta.offset < (caughtUp.get(delta.type) ?? 0)) return;
+      caughtUp.delete(delta.type);
+      this.#waiting.push(delta);
+      watch.poke();
+    });
+    // If this process is the one that streams, the reader gets the reply so far in one piece.
+    const soFar = host.streamed(run.sessionId).filter((delta) => delta.runId === run.id);
+    if (soFar.length > 0) this.#waiting = soFar;
+    for (const { type, text } of soFar) caughtUp.set(type, text.length);
+  }
+
+  takeAll(): DeltaEvent[] {
+    return this.#waiting.splice(0);
+  }
+
+  takeSentBy(atMs: number): DeltaEvent[] {
+    const firstLater = this.#waiting.findIndex((delta) => Date.parse(delta.at) > atMs);
+    return firstLater === -1 ? this.takeAll() : this.#waiting.splice(0, firstLater);
+  }
+}
