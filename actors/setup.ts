@@ -10,6 +10,7 @@ import { DEFAULT_LIMITS } from './api/limits.ts';
 import type { RuntimeOptions } from './api/runtime.ts';
 import type { Environment } from './environment.ts';
 import { Host } from './host/host.ts';
+import type { Services } from './host/services.ts';
 import type { Inspector } from './host/tree.ts';
 
 const DEFAULT_CONCURRENCY = 256;
@@ -63,8 +64,9 @@ export async function startHost(
   const agents = new Map<string, EquippedAgent>();
   for (const definition of options.agents) {
     const agent = new EquippedAgent(definition, limits.toolsPerAgent);
-    if (agents.has(agent.name))
+    if (agents.has(agent.name)) {
       throw new DetentError('invalid_input', `Two agents are named "${agent.name}". Rename one.`);
+    }
     // A worker with no key should fail now, and not at its first run.
     if (concurrency > 0) agent.model();
     agents.set(agent.name, agent);
@@ -87,8 +89,7 @@ export async function startHost(
   const [closing, closed] = [new AbortController(), new AbortController()];
   // Every open stream listens to it.
   setMaxListeners(0, closed.signal);
-  const signals = { closing: closing.signal, closed: closed.signal };
-  const services = {
+  const services: Services = {
     workerId: env.id(),
     leaseMs,
     store,
@@ -98,9 +99,11 @@ export async function startHost(
     agents,
     plugins,
     inspect,
-    ...signals,
+    observers: new Set(),
+    closing: closing.signal,
+    closed: closed.signal,
   };
-  const host: Host = new Host({ ...services, observers: new Set() }, { concurrency, retentionMs });
+  const host = new Host(services, { concurrency, retentionMs });
   if (concurrency > 0) plugins.start();
   await host.start();
 

@@ -83,8 +83,9 @@ function cover(goal: Goal, evidenceOf: EvidenceOf): Change {
   for (const id of goal.evidence) {
     const evidence = evidenceOf(id);
     if (!evidence) return refuse(`there is no evidence "${clip(id, 40)}"`);
-    if (evidence.outcome === 'simulated') simulated = id;
-    else if (evidence.outcome !== 'succeeded') {
+    if (evidence.outcome === 'simulated') {
+      simulated = id;
+    } else if (evidence.outcome !== 'succeeded') {
       return refuse(`the outcome of ${id} is ${evidence.outcome}, and only succeeded evidence counts`);
     }
     hasRequired ||= evidence.tool === goal.requires;

@@ -134,8 +134,9 @@ async function admit(options: GuardOptions, call: PolicyCall): Promise<Admission
 async function execute(options: GuardOptions, call: PolicyCall, chargedDay?: string): Promise<Ending> {
   try {
     const data = await options.executor.execute(call.tool, call.input);
-    if (!isJsonObject(data) || data.ok !== false)
+    if (!isJsonObject(data) || data.ok !== false) {
       return { ok: true, summary: `${call.tool} succeeded.`, data };
+    }
     return { mayHaveApplied: true, summary: `${call.tool} ran, and reported a failure.`, data };
   } catch (error) {
     // By name, since the class comes with the root entry, which needs Node.

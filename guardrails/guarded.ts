@@ -65,9 +65,8 @@ function tally(lines: readonly ReceiptLine[]): string {
     const label = clip(tool, 64) + (isPlain ? '' : ` (${outcome.replace('_', ' ')})`);
     counts.set(label, (counts.get(label) ?? 0) + 1);
   }
-  return abridge([...counts], LISTED, ([label, count]) => (count > 1 ? `${label} ×${count}` : label)).join(
-    ', ',
-  );
+  const listed = abridge([...counts], LISTED, ([label, count]) => (count > 1 ? `${label} ×${count}` : label));
+  return listed.join(', ');
 }
 
 function goalLines(goals: readonly Goal[]): string[] {

@@ -36,8 +36,9 @@ export function checkRequired(agent: EquippedAgent | undefined, goals: GoalInput
 
 export async function steerRun(host: Host, runId: string, given: Steer): Promise<void> {
   const { message, goals = [] } = checked(steerSchema, given, 'steer');
-  if (!message?.trim() && goals.length === 0)
+  if (!message?.trim() && goals.length === 0) {
     throw new DetentError('invalid_input', 'A steer needs a message, or goals.');
+  }
   if (message) checkSize(message, 'The message', host.services.limits, 'inputBytes');
   await changeActiveRun(host, runId, 'steered', (draft) => {
     checkRequired(draft.services.agents.get(draft.state.key.agent), goals);
@@ -60,8 +61,9 @@ export function pauseRun(host: Host, runId: string): Promise<void> {
 
 export function resumeRun(host: Host, runId: string): Promise<void> {
   return changeActiveRun(host, runId, 'resumed', (draft) => {
-    if (!draft.offer(draft.loop, { type: 'resume' }))
+    if (!draft.offer(draft.loop, { type: 'resume' })) {
       throw new DetentError('conflict', `Run "${runId}" is not paused.`);
+    }
   });
 }
 
@@ -77,8 +79,9 @@ export function cancelRun(host: Host, runId: string): Promise<void> {
       return draft.write({ type: 'run.ended', status: 'cancelled', finishReason: 'cancelled' }, runId);
     }
     const { status } = (await findRow(host.services, runId)).run;
-    if (status !== 'cancelled')
+    if (status !== 'cancelled') {
       throw new DetentError('conflict', `Run "${runId}" has already ${status}, so it cannot be cancelled.`);
+    }
   });
 }
 
@@ -92,8 +95,9 @@ function stillBusy(sessionId: string, runId: string | undefined): DetentError {
 export function endSession(host: Host, sessionId: string): Promise<void> {
   return host.command(sessionId, (draft) => {
     const { session, runId } = draft.tree;
-    if (stateOf(session) !== 'ended' && !draft.offer(session, { type: 'end' }))
+    if (stateOf(session) !== 'ended' && !draft.offer(session, { type: 'end' })) {
       throw stillBusy(sessionId, runId);
+    }
   });
 }
 

@@ -90,7 +90,8 @@ function checkSession({ state, tree, services }: Draft, wanted: StartOptions & {
   if (tree.session.getSnapshot().context.queue.length >= queuedRuns) {
     throw new DetentError(
       'too_large',
-      `Session "${key.id}" has ${queuedRuns} runs queued, which is the limit. Wait for some, or raise limits.queuedRuns.`,
+      `Session "${key.id}" has ${queuedRuns} runs queued, which is the limit. ` +
+        'Wait for some, or raise limits.queuedRuns.',
     );
   }
 }

@@ -46,10 +46,11 @@ export async function askModel(
         signal: controller.signal,
       }),
   );
+  const failure = result.ok ? undefined : result.failure.kind;
   observe(services, {
     type: 'model',
     agent: agent.name,
-    result: result.ok ? 'ok' : controller.signal.aborted ? 'aborted' : result.failure.kind,
+    result: failure && controller.signal.aborted ? 'aborted' : (failure ?? 'ok'),
     durationMs: performance.now() - startedAt,
     inputTokens: result.usage.inputTokens,
     outputTokens: result.usage.outputTokens,

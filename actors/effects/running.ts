@@ -84,9 +84,11 @@ export class RunningEffects {
     this.#state = state;
     for (const [key, running] of this.#running) {
       const effect = effects.find((candidate) => candidate.key === key);
-      if (!running.isWrite && !(effect && holds)) this.#drop(key, running);
-      else if (effect?.kind === 'execute' && stateOf(effect.call) === 'running.aborting')
+      if (!running.isWrite && !(effect && holds)) {
+        this.#drop(key, running);
+      } else if (effect?.kind === 'execute' && stateOf(effect.call) === 'running.aborting') {
         running.controller.abort();
+      }
     }
     this.#span.follow(state, holds);
     if (holds) for (const effect of effects) if (!inherited.has(effect.key)) this.#start(effect, state);

@@ -20,15 +20,14 @@ function callableFor({ registry, definition }: EquippedAgent, call: CallView): C
   return registered?.fingerprint === call.fingerprint ? registered : undefined;
 }
 
-function detailsOf(
-  { agent, state, run, services }: Launch,
-  actor: CallActor,
-): {
+interface CallDetails {
   call: CallView;
   callable: Callable | undefined;
   context: Omit<ToolContext, 'signal' | 'attach'>;
   timeoutMs: number;
-} {
+}
+
+function detailsOf({ agent, state, run, services }: Launch, actor: CallActor): CallDetails {
   const { id, dispatch } = actor.getSnapshot().context;
   const call = state.view.calls.get(id);
   if (!call) throw new Error(`The journal has no call ${id}.`);
@@ -51,7 +50,11 @@ const TOO_LATE: CallResult = {
   ...GONE,
   summary: 'Its timeout passed before it could begin, and nothing was applied.',
 };
+
+/** A start that takes no longer than this after the dispatch is not late. */
 const USUAL_START_MS = 1000;
+/** A tool's own timeout may be far too short for a question to the system behind it. */
+const LEAST_RECONCILE_MS = 10_000;
 
 export async function execute(launch: Launch, actor: CallActor): Promise<Change> {
   const { services, controller, mayStart } = launch;
@@ -102,8 +105,9 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
   if (!call.readOnly) void ended.late?.then((result) => result && launch.deliverLate(report(result)));
   return (draft) => {
     const effect = launch.findIn(draft);
-    if (effect?.kind === 'execute')
+    if (effect?.kind === 'execute') {
       draft.send(effect.call, { type: 'lost', loss: ended.loss, at: draft.now() });
+    }
   };
 }
 
@@ -115,8 +119,9 @@ function reportResult(draft: Draft, callId: string, attempt: number, reported: C
   const result: CallResult =
     attempts !== 1 && reported.effect === 'none' ? { ...reported, effect: 'unknown' } : reported;
   if (!actor) return correctReceipt(draft, callId, result);
-  if (draft.offer(actor, { type: 'returned', attempt, outcome: result.outcome }))
+  if (draft.offer(actor, { type: 'returned', attempt, outcome: result.outcome })) {
     draft.results.set(callId, result);
+  }
 }
 
 export async function reconcile(launch: Launch, actor: CallActor): Promise<Change> {
@@ -127,8 +132,7 @@ export async function reconcile(launch: Launch, actor: CallActor): Promise<Chang
   try {
     const input = (await callable?.schema.parse(call.input)) as never;
     const toolContext = { ...context, signal: controller.signal, attach: () => {} };
-    // A tool's own timeout may be far too short for a question to the system behind it.
-    const waitMs = Math.max(timeoutMs, 10_000);
+    const waitMs = Math.max(timeoutMs, LEAST_RECONCILE_MS);
     found = await within(waitMs, () => callable?.tool.reconcile?.(input, toolContext), controller.signal);
   } catch (error) {
     if (!controller.signal.aborted) {
@@ -147,8 +151,9 @@ export async function reconcile(launch: Launch, actor: CallActor): Promise<Chang
     const effect = launch.findIn(draft);
     if (effect?.kind !== 'reconcile') return;
     draft.send(effect.call, { type: 'reconciled', askedAt, outcome });
-    if (outcome !== 'unknown' && !draft.tree.call(call.id))
+    if (outcome !== 'unknown' && !draft.tree.call(call.id)) {
       draft.results.set(call.id, settledBy("The tool's own check", outcome, output));
+    }
   };
 }
 
@@ -158,17 +163,8 @@ export function settledBy(
   outcome: 'applied' | 'not_applied',
   output: CallResult['output'],
 ): CallResult {
+  const confirmed = `Its result was lost. ${who} confirmed that it was`;
   return outcome === 'applied'
-    ? {
-        outcome: 'succeeded',
-        output,
-        isHearsay: true,
-        summary: `Its result was lost. ${who} confirmed that it was applied.`,
-      }
-    : {
-        outcome: 'failed',
-        effect: 'none',
-        isHearsay: true,
-        summary: `Its result was lost. ${who} confirmed that it was not applied.`,
-      };
+    ? { outcome: 'succeeded', output, isHearsay: true, summary: `${confirmed} applied.` }
+    : { outcome: 'failed', effect: 'none', isHearsay: true, summary: `${confirmed} not applied.` };
 }

@@ -21,8 +21,9 @@ export function learnWindow(
 ): EntryOf<'overflowed'> {
   const refused = transcript.tokens + briefingTokens;
   const stated = Number(STATED_LIMIT.exec(message)?.[1]?.replaceAll(',', ''));
-  if (stated >= LEAST_TOKENS)
+  if (stated >= LEAST_TOKENS) {
     return { type: 'overflowed', windowTokens: Math.min(stated, refused), isStated: true };
+  }
   const accepted = Math.min(transcript.acceptedTokens + briefingTokens, refused * CROWDED);
   return { type: 'overflowed', windowTokens: Math.round(Math.max(accepted, refused / 2)), isStated: false };
 }

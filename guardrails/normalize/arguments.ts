@@ -62,11 +62,15 @@ function parseText(text: string, limits: ArgumentLimits, encodings = 1): ParsedA
   const isEncodedAgain = typeof value === 'string' && /^\s*(?:[{"`]|$)/.test(value);
   if (isEncodedAgain && encodings < MAX_ENCODINGS) return parseText(value, limits, encodings + 1);
   if (!isJsonObject(value)) {
-    const kind = Array.isArray(value) ? 'a list' : value === null ? 'null' : `a ${typeof value}`;
-    return refuse(`The arguments must be a JSON object with named fields, not ${kind}.`);
+    return refuse(`The arguments must be a JSON object with named fields, not ${kindOf(value)}.`);
   }
   checkDepth(value, limits);
   return { ok: true, value };
+}
+
+function kindOf(value: Json): string {
+  if (value === null) return 'null';
+  return Array.isArray(value) ? 'a list' : `a ${typeof value}`;
 }
 
 function isLargerThan(text: string, bytes: number): boolean {

@@ -23,10 +23,8 @@ export function nearestNames(written: string, names: Iterable<string>): string[]
 
 /** Pairs of letters survive a typo, another case and words in another order. */
 function pairsIn(name: string): Set<string> {
-  const letters = ` ${name
-    .slice(0, COMPARED_LENGTH)
-    .toLowerCase()
-    .replaceAll(/[\s_.-]/g, '')} `;
+  const compared = name.slice(0, COMPARED_LENGTH).toLowerCase();
+  const letters = ` ${compared.replaceAll(/[\s_.-]/g, '')} `;
   return new Set(Array.from({ length: letters.length - 1 }, (_, at) => letters.slice(at, at + 2)));
 }
 

@@ -39,7 +39,7 @@ function follow(reference: string, root: JsonObject): Json | undefined {
   let node: Json | undefined = base === '#' ? root : undefined;
   for (const step of steps) {
     const key = step.replaceAll('~1', '/').replaceAll('~0', '~');
-    node = Array.isArray(node) ? node[Number(key)] : isJsonObject(node) ? node[key] : undefined;
+    node = isJsonObject(node) ? node[key] : listOf(node)[Number(key)];
   }
   return node;
 }

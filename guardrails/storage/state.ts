@@ -47,8 +47,9 @@ export async function transact<Decision extends { next?: State }>(
   for (let lost = 0; lost < MAX_RACES; lost += 1) {
     const text = await storage.get(KEY);
     const decision = decide(todays(text));
-    if (!decision.next || (await storage.compareAndSet(KEY, text, JSON.stringify(decision.next))))
+    if (!decision.next || (await storage.compareAndSet(KEY, text, JSON.stringify(decision.next)))) {
       return decision;
+    }
     // Jitter thins out a crowd, which would otherwise have one winner a round.
     const pauseMs = Math.random() * Math.min(4 ** lost, LONGEST_PAUSE_MS);
     if (lost > 0) await new Promise((resolve) => setTimeout(resolve, pauseMs));

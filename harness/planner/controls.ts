@@ -14,12 +14,14 @@ export const CONTROLS = {
   },
   reflect: {
     description:
-      'Review what your changes did, once you have their results. Required before you answer. If the task is done, put your reply in answer.',
+      'Review what your changes did, once you have their results. Required before you answer. ' +
+      'If the task is done, put your reply in answer.',
     input: reflectCard,
   },
   plan: {
     description:
-      'Declare or update the goals of a task with several parts. You cannot answer while one is open. When you close the last, put your reply in answer.',
+      'Declare or update the goals of a task with several parts. You cannot answer while one is open. ' +
+      'When you close the last, put your reply in answer.',
     input: planCard,
   },
   ask_user: {

@@ -75,6 +75,7 @@ export class Exposure {
     const search = this.#targets.has(finder) ? ` Use ${finder} to look for it.` : '';
     if (this.#registry.get(written)) return `This tool is not among those that you were given.${search}`;
     const nearest = nearestNames(written, new Set(this.#targets.values().map(({ alias }) => alias)));
-    return `There is no such tool.${nearest.length > 0 ? ` The nearest names: ${nearest.join(', ')}.` : ''}${search}`;
+    const hint = nearest.length > 0 ? ` The nearest names: ${nearest.join(', ')}.` : '';
+    return `There is no such tool.${hint}${search}`;
   }
 }

@@ -67,7 +67,8 @@ export function unavailable(client: Client, error: unknown): DetentError {
       : messageOf(error);
   return new DetentError(
     'store_unavailable',
-    `Cannot use ${addressOf(client)}: ${reason.replace(/\.$/, '')}. Check that it is running, and the address and password.`,
+    `Cannot use ${addressOf(client)}: ${reason.replace(/\.$/, '')}. ` +
+      'Check that it is running, and the address and password.',
   );
 }
 
@@ -116,7 +117,8 @@ async function checkServer(client: Client, logger: Logger): Promise<void> {
   if (field('aof_enabled') === '0') {
     logger.warn(
       {},
-      'Redis persistence is off, so its restart loses runs and can repeat a write. Set appendonly yes and appendfsync always.',
+      'Redis persistence is off, so its restart loses runs and can repeat a write. ' +
+        'Set appendonly yes and appendfsync always.',
     );
   } else if (/everysec|"no"/.test(JSON.stringify(fsync))) {
     logger.info({}, "A power cut on Redis's machine can lose the newest commits. Set appendfsync always.");

@@ -71,9 +71,8 @@ export class RedisConnection implements Connection {
   }
 
   async journal(sessionId: string, after: number, limit: number): Promise<string[]> {
-    return (await this.#stream(`journal:${sessionId}`, after, limit)).map(({ item }) =>
-      unpack(item, sessionId),
-    );
+    const chunks = await this.#stream(`journal:${sessionId}`, after, limit);
+    return chunks.map(({ item }) => unpack(item, sessionId));
   }
 
   async run(id: string): Promise<StoredRun | undefined> {
@@ -93,9 +92,8 @@ export class RedisConnection implements Connection {
       const found = await this.#ask(
         this.#redis.hmget(`${this.#prefix}run:${id}`, 'agent', 'tenant', 'status', 'session'),
       );
-      return wanted.every((value, at) => value === undefined || value === found[at])
-        ? this.run(id)
-        : undefined;
+      const isWanted = wanted.every((value, at) => value === undefined || value === found[at]);
+      return isWanted ? this.run(id) : undefined;
     });
   }
 
@@ -199,18 +197,11 @@ export class RedisConnection implements Connection {
     const key = this.#prefix + index;
     const page: Positioned<Item>[] = [];
     for (let count = limit; page.length < limit; count = Math.min(count * 2, 1000)) {
+      const range = ['WITHSCORES', 'LIMIT', 0, count] as const;
       const flat = await this.#ask(
         first === 'oldest'
-          ? this.#redis.zrangebyscore(key, `(${cursor ?? 0}`, '+inf', 'WITHSCORES', 'LIMIT', 0, count)
-          : this.#redis.zrevrangebyscore(
-              key,
-              `(${cursor ?? '+inf'}`,
-              '-inf',
-              'WITHSCORES',
-              'LIMIT',
-              0,
-              count,
-            ),
+          ? this.#redis.zrangebyscore(key, `(${cursor ?? 0}`, '+inf', ...range)
+          : this.#redis.zrevrangebyscore(key, `(${cursor ?? '+inf'}`, '-inf', ...range),
       );
       const items = await Promise.all(flat.filter((_, at) => at % 2 === 0).map(read));
       for (const [at, item] of items.entries()) {

@@ -78,8 +78,9 @@ export class Reminders {
       const bull = await import('bullmq');
       if (!this.#isClosed) await work(bull);
     } catch (error) {
-      if (!this.#isClosed)
+      if (!this.#isClosed) {
         this.#logger.warn({ error: messageOf(error) }, 'BullMQ failed. The sweep stands in for it.');
+      }
     }
   }
 

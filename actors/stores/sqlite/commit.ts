@@ -84,9 +84,9 @@ function writeState(
 function writeViews(db: Database, commit: Commit, session: number): void {
   const { agent, tenant = null } = commit.session;
   for (const { id, status, isNew, row } of commit.runs) {
-    if (isNew)
+    if (isNew) {
       db.run('INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?)', id, session, agent, tenant, status, row);
-    else if (db.run('UPDATE runs SET row = ? WHERE id = ? AND status = ?', row, id, status).changes === 0) {
+    } else if (db.run('UPDATE runs SET row = ? WHERE id = ? AND status = ?', row, id, status).changes === 0) {
       db.run('UPDATE runs SET row = ?, status = ? WHERE id = ?', row, status, id);
     }
   }
@@ -96,13 +96,15 @@ function writeViews(db: Database, commit: Commit, session: number): void {
   for (const { id, runId, request } of commit.opened) {
     db.run('INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)', runId, id, tenant, request);
   }
-  for (const { id, runId } of commit.closed)
+  for (const { id, runId } of commit.closed) {
     db.run('DELETE FROM requests WHERE run = ? AND id = ?', runId, id);
+  }
   for (const event of commit.feed) db.run('INSERT INTO feed VALUES (NULL, ?, ?, ?)', session, tenant, event);
 }
 
 function spend(db: Database, { agent, tenant = '' }: SessionKey, { day, amounts }: Spending): void {
   const sql = `INSERT INTO budgets VALUES (?, ?, ?, ?, max(0, ?)) ON CONFLICT DO UPDATE SET used = max(0, used + ?)`;
-  for (const [counter, amount] of Object.entries(amounts))
+  for (const [counter, amount] of Object.entries(amounts)) {
     db.run(sql, agent, tenant, day, counter, amount, amount);
+  }
 }

@@ -127,14 +127,10 @@ export class SqliteConnection implements Connection {
     return this.#db.read(() => {
       const abandoned = `SELECT id AS text ${states} AND holder IS NOT NULL AND lease_until <= ? LIMIT ?`;
       const waiting = `${states} AND holder IS NULL AND due_at IS NOT NULL`;
+      const overdue = `SELECT id AS text ${waiting} AND due_at <= ? ORDER BY due_at LIMIT ?`;
       const ids = [
         ...this.#texts(abandoned, agent, this.#now(), limit),
-        ...this.#texts(
-          `SELECT id AS text ${waiting} AND due_at <= ? ORDER BY due_at LIMIT ?`,
-          agent,
-          now,
-          limit,
-        ),
+        ...this.#texts(overdue, agent, now, limit),
       ];
       const next = `SELECT due_at AS at ${waiting} AND due_at > ? ORDER BY due_at LIMIT 1`;
       return { ids: ids.slice(0, limit), nextAt: this.#db.get<{ at: number }>(next, agent, now)?.at };
@@ -224,16 +220,8 @@ export class SqliteConnection implements Connection {
     return this.#db.all<{ text: string }>(sql, ...values).map(({ text }) => text);
   }
 
-  #toSession({
-    id,
-    agent,
-    tenant,
-    version,
-    profile,
-    snapshot,
-    holder,
-    lease_until,
-  }: SessionRow): StoredSession {
+  #toSession(row: SessionRow): StoredSession {
+    const { id, agent, tenant, version, profile, snapshot, holder, lease_until } = row;
     const lease =
       holder === null ? undefined : { worker: holder, expired: (lease_until ?? 0) <= this.#now() };
     return { id, agent, tenant: tenant ?? undefined, version, profile, snapshot, lease };
