@@ -4,7 +4,7 @@ import { Hono } from 'hono';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createApp } from 'detent/server';
 import { consoleFiles } from '../../server/http/console.ts';
-import { ownPackage } from '../../server/http/package.ts';
+import { ownPackage } from '../../server/package.ts';
 import { scratch } from '../support/scratch.ts';
 import { clientOf, listen, service, shop, TOKENS } from './support.ts';
 
