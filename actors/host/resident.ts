@@ -2,11 +2,12 @@ import { messageOf } from '../../guardrails/errors.ts';
 import type { Change } from '../effects/effect.ts';
 import { RunningEffects } from '../effects/running.ts';
 import { sleep } from '../environment.ts';
-import { commitAfter } from '../journal/chunks.ts';
 import { toEvent } from '../journal/entries.ts';
 import type { Commit } from '../stores/store.ts';
 import { toCommit } from './commit.ts';
+import { Committer } from './committer.ts';
 import { Draft } from './draft.ts';
+import { Lease } from './lease.ts';
 import { type Outlook, outlookOf } from './outlook.ts';
 import { deadlinesOf, effectsOf, statusOf } from './reading.ts';
 import { isOutage, observe, type Services } from './services.ts';
@@ -37,19 +38,26 @@ interface Job {
   isCommitted?: boolean;
 }
 
-/** A commit that was sent, and all that is needed to go on from it. */
-interface Sent {
-  id: string;
+/** A job, applied and settled. */
+interface Step {
   job: Job;
   draft: Draft;
-  commit: Commit;
   outlook: Outlook;
+  /** The keys of the effects that were in the tree before it. */
   inherited: ReadonlySet<string>;
+}
+
+/** A step whose commit was sent. */
+interface Sent {
+  id: string;
+  commit: Commit;
   at: number;
+  step: Step;
 }
 
 const LONGEST_BACKOFF_MS = 1000;
 const TRIES_WHILE_CLOSING = 3;
+const WAITING = 'A session waits for the store.';
 
 /**
  * One session while this process has something to do with it: step, commit, act, one job at a time.
@@ -60,21 +68,24 @@ export class Resident {
   readonly #home: Residence;
   readonly #services: Services;
   readonly #effects: RunningEffects;
+  readonly #lease: Lease;
+  readonly #committer: Committer<Sent>;
   #queue: Promise<unknown> = Promise.resolve();
   #jobs = 0;
   #state: SessionState | undefined;
-  /** When the lease was last taken or renewed. Absent when this worker does not hold it. */
-  #leasedAt: number | undefined;
   /** Another process has committed since the state was read. */
   #isBehind = false;
-  /** A commit whose fate the store has yet to tell. */
-  #unconfirmed: Sent | undefined;
   #isNudged = false;
 
   constructor(id: string, home: Residence) {
     this.id = id;
     this.#home = home;
     this.#services = home.services;
+    this.#lease = new Lease(home.services);
+    this.#committer = new Committer(home.services, {
+      stored: (sent) => this.#adopt(sent),
+      storedAfterAll: () => void this.nudge(),
+    });
     this.#effects = new RunningEffects(home.services, {
       deliver: async (effectKey, change) => {
         // On SQLite, a model and tools that never wait would keep the event loop from timers and sockets.
@@ -96,7 +107,7 @@ export class Resident {
       await this.#enqueue({ change, open });
     } catch (error) {
       // The caller hears of it, but what was just read, or a commit that did land, may need acting on.
-      if (this.#unconfirmed || this.holdsLease) void this.nudge();
+      if (this.#committer.isInDoubt || this.#lease.isHeld) void this.nudge();
       throw error;
     } finally {
       this.#jobDone();
@@ -105,24 +116,20 @@ export class Resident {
 
   /** Applies a change that has no caller to tell, and outlasts an outage of the store. */
   async insist(job: Job): Promise<void> {
+    const { closing, env, logger } = this.#services;
     this.#jobs++;
     for (let tries = 1, triesWhileClosing = 0; ; tries++) {
       try {
         await this.#enqueue(job);
         break;
       } catch (error) {
-        if (this.#services.closing.aborted) triesWhileClosing++;
+        if (closing.aborted) triesWhileClosing++;
         if (!isOutage(error) || triesWhileClosing >= TRIES_WHILE_CLOSING) {
           this.#abandon(job, error);
           break;
         }
-        if (tries === 1) {
-          this.#services.logger.warn(
-            { sessionId: this.id, error: messageOf(error) },
-            'A session waits for the store.',
-          );
-        }
-        await sleep(this.#services.env, Math.min(50 * 2 ** tries, LONGEST_BACKOFF_MS));
+        if (tries === 1) logger.warn({ sessionId: this.id, error: messageOf(error) }, WAITING);
+        await sleep(env, Math.min(50 * 2 ** tries, LONGEST_BACKOFF_MS));
       }
     }
     this.#jobDone();
@@ -144,19 +151,13 @@ export class Resident {
 
   /** Keeps the lease while effects run, and notices what a lost signal would have told. */
   async heartbeat(): Promise<void> {
-    const { env, leaseMs } = this.#services;
-    const state = this.#state;
-    if (this.#leasedAt === undefined) return;
-    const isDue = state && (deadlinesOf(state.tree)[0]?.at ?? Infinity) <= env.now();
-    if (isDue) void this.nudge();
-    if (env.now() - this.#leasedAt < leaseMs / 4) return;
+    if (!this.#lease.isHeld) return;
+    const deadline = this.#state && deadlinesOf(this.#state.tree)[0];
+    if (deadline && deadline.at <= this.#services.env.now()) void this.nudge();
+    if (!this.#lease.needsRenewal) return;
     const isCurrent = await this.#renew().catch(() => true);
     // Without the lease it may have been evicted meanwhile.
-    if (!isCurrent && this.holdsLease) void this.nudge();
-  }
-
-  get holdsLease(): boolean {
-    return this.#leasedAt !== undefined;
+    if (!isCurrent && this.#lease.isHeld) void this.nudge();
   }
 
   /** The deltas of the reply that is streaming now, joined. */
@@ -173,7 +174,7 @@ export class Resident {
 
   #jobDone(): void {
     this.#jobs--;
-    if (this.#jobs > 0 || this.holdsLease || this.#effects.size > 0) return;
+    if (this.#jobs > 0 || this.#lease.isHeld || this.#effects.size > 0) return;
     this.#state = undefined;
     this.#home.evict(this);
   }
@@ -181,21 +182,18 @@ export class Resident {
   /** On a lost race, reloads and applies the change again. */
   async #work(job: Job): Promise<void> {
     try {
-      if (this.#unconfirmed) await this.#confirm(this.#unconfirmed);
+      if (this.#committer.isInDoubt) await this.#committer.confirm();
       while (!job.isCommitted) await this.#step(job);
     } finally {
-      if (!this.holdsLease) this.#home.vacate(this);
+      if (!this.#lease.isHeld) this.#home.vacate(this);
     }
   }
 
   async #step(job: Job): Promise<void> {
     const state = await this.#currentState(job);
     const isFree = !state.lease || state.lease.expired || state.lease.worker === this.#services.workerId;
-    const draft = new Draft(
-      this.#services,
-      state,
-      this.holdsLease || (isFree && this.#home.admit(this, state.key.agent)),
-    );
+    const acts = this.#lease.isHeld || (isFree && this.#home.admit(this, state.key.agent));
+    const draft = new Draft(this.#services, state, acts);
     const inherited = new Set(effectsOf(state.tree).map(({ key }) => key));
     const orphans = new Set([...inherited].filter((key) => !this.#effects.has(key)));
     const before = state.tree.runId === undefined ? undefined : statusOf(state.tree, state.tree.runId);
@@ -208,24 +206,19 @@ export class Resident {
     }
 
     const outlook = outlookOf(draft, orphans);
-    const isLeaseChanged = draft.acts && (outlook.holds ? !this.holdsLease : state.lease !== undefined);
-    if (!draft.isDirty && !isLeaseChanged) return this.#finish(job, draft, outlook, inherited);
+    const step = { job, draft, outlook, inherited };
+    const isLeaseChanged = acts && (outlook.holds ? !this.#lease.isHeld : state.lease !== undefined);
+    if (!draft.isDirty && !isLeaseChanged) return this.#finish(step);
 
     const id = this.#services.env.id();
+    // The draft has changed it in place, so it is worthless unless the commit lands.
     this.#state = undefined;
-    await this.#send({
-      id,
-      job,
-      draft,
-      outlook,
-      inherited,
-      commit: toCommit(draft, id, outlook, before),
-      at: draft.now(),
-    });
+    const commit = toCommit(draft, id, outlook, before);
+    await this.#committer.send({ id, commit, at: draft.now(), step });
   }
 
   async #currentState({ open }: Job): Promise<SessionState> {
-    if (this.#state && this.holdsLease && !this.#isBehind) return this.#state;
+    if (this.#state && this.#lease.isHeld && !this.#isBehind) return this.#state;
     const earlier = this.#state;
     this.#state = undefined;
     this.#isBehind = false;
@@ -236,50 +229,30 @@ export class Resident {
     throw noSuchSession(this.id);
   }
 
-  async #send(sent: Sent): Promise<void> {
-    const startedAt = performance.now();
-    let failure: unknown;
-    const result = await this.#services.store.commit(sent.commit).catch((error: unknown) => {
-      failure = error;
-      return 'failed' as const;
-    });
-    observe(this.#services, { type: 'commit', result, durationMs: performance.now() - startedAt });
-    if (result === 'committed') return this.#adopt(sent);
-    // An error may be only a lost reply, and `stale` the answer to a command that the client sent twice.
-    this.#unconfirmed = sent;
-    await this.#confirm(sent);
-    if (failure && !sent.job.isCommitted) throw failure;
-  }
-
-  async #confirm(sent: Sent): Promise<void> {
-    const winner = await commitAfter(this.#services.store, this.id, sent.commit.expectedVersion);
-    this.#unconfirmed = undefined;
-    if (winner !== sent.id) return;
-    this.#adopt(sent);
-    void this.nudge();
-  }
-
-  #adopt({ job, draft, commit, outlook, inherited, at }: Sent): void {
+  /** Goes on from a commit that has landed. */
+  #adopt({ commit, at, step }: Sent): void {
+    const { draft, outlook } = step;
     const { state } = draft;
     const { workerId, observers } = this.#services;
     state.version = commit.version;
     if (draft.acts) state.lease = outlook.holds ? { worker: workerId, expired: false } : undefined;
     state.view.forgetEndedRuns();
     this.#state = this.#services.env.isForgetful ? undefined : state;
-    this.#leasedAt = outlook.holds ? at : undefined;
+    if (outlook.holds) this.#lease.hold(at);
+    else this.#lease.drop();
     if (outlook.dueAt !== undefined && !state.lease) this.#home.leftDue(state, outlook.dueAt);
     for (const stamped of observers.size > 0 ? draft.entries : []) {
       const event = toEvent(stamped);
       if (event) observe(this.#services, { type: 'event', agent: state.key.agent, event });
     }
-    this.#finish(job, draft, outlook, inherited);
+    this.#finish(step);
   }
 
   /** Only now, with the intent stored, do effects start. */
-  #finish(job: Job, { state }: Draft, outlook: Outlook, inherited: ReadonlySet<string>): void {
+  #finish({ job, draft, outlook, inherited }: Step): void {
     job.isCommitted = true;
     if (job.effectKey) this.#effects.forget(job.effectKey);
-    this.#effects.follow(state, outlook.effects, { inherited, holds: this.holdsLease });
+    this.#effects.follow(draft.state, outlook.effects, { inherited, holds: this.#lease.isHeld });
   }
 
   /** False when the lease is lost, or another process has committed. */
@@ -289,15 +262,14 @@ export class Resident {
     if (!key) return false;
     const at = env.now();
     const version = await store.renew(key, workerId, leaseMs);
-    if (version !== undefined && this.holdsLease) this.#leasedAt = at;
+    if (version !== undefined) this.#lease.renewed(at);
     return version !== undefined && version === this.#state?.version;
   }
 
   /** Asked just before a tool runs, since this worker may have been frozen after it stored the intent. */
   #mayStart(key: string): boolean | Promise<boolean> {
-    const { env, leaseMs } = this.#services;
-    if (this.#leasedAt === undefined) return false;
-    if (env.now() - this.#leasedAt < leaseMs / 2 && !this.#isBehind) return true;
+    if (!this.#lease.isHeld) return false;
+    if (this.#lease.isFresh && !this.#isBehind) return true;
     let isWanted = false;
     const change: Change = async ({ tree, acts }) => {
       isWanted = acts && effectsOf(tree).some((effect) => effect.key === key);
@@ -309,7 +281,7 @@ export class Resident {
   }
 
   #loseLease(): void {
-    this.#leasedAt = undefined;
+    this.#lease.drop();
     this.#effects.stopRepeatable();
   }
 
@@ -317,7 +289,7 @@ export class Resident {
   #abandon(job: Job, error: unknown): void {
     if (job.effectKey) this.#effects.forget(job.effectKey);
     this.#state = undefined;
-    this.#unconfirmed = undefined;
+    this.#committer.giveUp();
     this.#loseLease();
     this.#home.vacate(this);
     this.#home.failed(this.id, error);

@@ -106,13 +106,12 @@ const IN_THE_HOST: Fault[] = [
   {
     name: 'dispatch before the commit',
     file: 'actors/host/resident.ts',
-    from: '    const startedAt = performance.now();\n',
-    to: `    const startedAt = performance.now();
-    if (sent.outlook.holds) this.#leasedAt = sent.at;
+    from: '    await this.#committer.send(',
+    to: `    if (outlook.holds) this.#lease.hold(draft.now());
     this.#isBehind = false;
-    this.#effects.follow(sent.draft.state, sent.outlook.effects, { inherited: sent.inherited, holds: this.holdsLease });
-    sent.inherited = new Set(sent.outlook.effects.map(({ key }) => key));
-`,
+    this.#effects.follow(state, outlook.effects, { inherited, holds: this.#lease.isHeld });
+    step.inherited = new Set(outlook.effects.map(({ key }) => key));
+    await this.#committer.send(`,
     suite: 'tree.test.ts',
   },
   {
@@ -180,9 +179,9 @@ const IN_THE_HOST: Fault[] = [
   },
   {
     name: 'repeat a command whose commit lost its reply',
-    file: 'actors/host/resident.ts',
-    from: 'if (winner !== sent.id) return;',
-    to: 'if (winner !== sent.id || sent.job.effectKey === undefined) return;',
+    file: 'actors/host/committer.ts',
+    from: 'if (winner !== sent.id)',
+    to: 'if (winner !== sent.id || sent.step.job.effectKey === undefined)',
     suite: 'simulation/',
   },
 ];
