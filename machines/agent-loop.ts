@@ -143,7 +143,7 @@ export const agentLoop = loopSetup.createMachine({
       on: { approved: { guard: 'isNextCall', target: 'prepareContext' } },
     },
 
-    // The calls run as actors of their own. Whichever ends leads to `evidence`, by the first event above.
+    // The calls run as actors of their own. The end of each leads to `evidence`, as it does anywhere.
     toolNode: {},
 
     // A search of the agent's knowledge, which needs no verdict.
