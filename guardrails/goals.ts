@@ -88,9 +88,10 @@ function cover(goal: Goal, evidenceOf: EvidenceOf): Change {
     } else if (evidence.outcome !== 'succeeded') {
       return refuse(`the outcome of ${id} is ${evidence.outcome}, and only succeeded evidence counts`);
     }
-    hasRequired ||= evidence.tool === goal.requires;
+    hasRequired ||= evidence.tool === goal.requires && Number(id.slice(1)) > (goal.evidenceBefore ?? 0);
   }
-  if (!hasRequired) return refuse(`it needs evidence from a succeeded call of ${goal.requires}`);
+  if (!hasRequired)
+    return refuse(`it needs evidence from a succeeded call of ${goal.requires}, made since it was set`);
   if (!simulated) return { next: goal };
   return {
     ...refuse(
@@ -98,4 +99,9 @@ function cover(goal: Goal, evidenceOf: EvidenceOf): Change {
     ),
     next: { ...goal, status: 'simulated' },
   };
+}
+
+/** The caller asked for it and the Planner gave it up, so the answer will be guarded. */
+export function isDroppedOnCaller({ status, source }: Goal): boolean {
+  return status === 'dropped' && source === 'caller';
 }

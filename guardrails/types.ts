@@ -69,6 +69,8 @@ export interface Goal {
   source: 'caller' | 'planner';
   /** The only tool whose evidence can cover it. */
   requires?: string;
+  /** How much evidence there was when it was set. None of that meets `requires`. */
+  evidenceBefore?: number;
 }
 
 /** One line for each call that could change something. Detent writes it, never the model. */

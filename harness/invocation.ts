@@ -1,7 +1,7 @@
 import { messageOf, TerminalError, ToolError } from '../guardrails/errors.ts';
-import type { JsonObject } from '../guardrails/types.ts';
 import { type CallResult, headAndTail, storable, textOf } from './evidence.ts';
 import type { Registered } from './registry/registry.ts';
+import type { Frozen } from './schema.ts';
 import { type Artifact, ConnectionLost, type Finding, type ToolContext } from './tool.ts';
 
 /** After its signal is aborted, a write has this long to return a result that stands. */
@@ -13,7 +13,7 @@ const ERROR_CHARS = 4000;
 export type Callable = Pick<Registered, 'tool' | 'schema'>;
 
 export interface Invocation extends Callable {
-  input: JsonObject;
+  frozen: Frozen;
   context: Omit<ToolContext, 'signal' | 'attach'>;
   timeoutMs: number;
   resultBytes: number;
@@ -82,7 +82,7 @@ async function execute(invocation: Invocation): Promise<CallResult | undefined> 
     durationMs: startedAt === undefined ? 0 : Math.round(performance.now() - startedAt),
   });
   try {
-    const input = (await schema.parse(invocation.input)) as never;
+    const input = (await schema.parse(invocation.frozen)) as never;
     if (!(await invocation.mayStart()) || controller.signal.aborted) {
       return {
         outcome: 'failed',

@@ -74,6 +74,24 @@ export class ConnectionLost extends Error {
   override readonly name: string = 'ConnectionLost';
 }
 
+const OPTIONS: readonly string[] = [
+  'name',
+  'description',
+  'input',
+  'execute',
+  'tier',
+  'effects',
+  'workspaceBound',
+  'readOnly',
+  'idempotent',
+  'pinned',
+  'timeoutMs',
+  'version',
+  'spends',
+  'preview',
+  'reconcile',
+  'summarize',
+] satisfies (keyof Tool)[];
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /**
@@ -127,7 +145,18 @@ function mistakeIn(tool: Tool): string | undefined {
   const flag = (['readOnly', 'idempotent', 'workspaceBound', 'pinned'] as const).find(
     (key) => tool[key] !== undefined && typeof tool[key] !== 'boolean',
   );
-  return flag && `${flag} must be true or false`;
+  return flag ? `${flag} must be true or false` : misspeltOption(tool);
+}
+
+/** A tool may carry fields of its own, but a misspelt `spends` would switch a cap off in silence. */
+function misspeltOption(tool: Tool): string | undefined {
+  const stemOf = (key: string): string => key.toLowerCase().replaceAll(/_|m?s$/g, '');
+  for (const key of Object.keys(tool)) {
+    if (OPTIONS.includes(key)) continue;
+    const meant = OPTIONS.find((option) => stemOf(option) === stemOf(key));
+    if (meant && !(meant in tool)) return `there is no option "${key}", but there is ${meant}`;
+  }
+  return undefined;
 }
 
 /** One passage that a search found. */

@@ -67,7 +67,7 @@ describe.each([
 
   test('gives the tool a copy', async () => {
     const frozen = { id: '007', lines: [{ usd: 1 }], tries: 3 };
-    (await schema.parse(frozen)).lines[0].usd = 900;
+    (await schema.parse({ input: frozen })).lines[0].usd = 900;
     expect(frozen.lines).toEqual([{ usd: 1 }]);
   });
 });
@@ -87,8 +87,8 @@ describe('zod', () => {
     ],
   ])('a fresh default %s is drawn once, and transforms run once', async (_, definition, usd) => {
     const schema = compileSchema(definition);
-    const { input } = await schema.accept({ usd: 5 });
-    const output = await schema.parse(input);
+    const { input, ...frozen } = await schema.accept({ usd: 5 });
+    const output = await schema.parse({ input, ...frozen });
     expect(input).toEqual({ usd: 5, key: expect.any(String) });
     expect(output.usd).toBe(usd);
     expect(output.id ?? output.key).toContain(input.key);
@@ -107,9 +107,9 @@ describe('zod', () => {
 
   test('a date is frozen as text and reaches the tool as a Date', async () => {
     const schema = compileSchema(z.object({ at: z.coerce.date() }));
-    const { input } = await schema.accept({ at: '2025-03-01' });
-    expect(input).toEqual({ at: '2025-03-01T00:00:00.000Z' });
-    expect(await schema.parse(input)).toEqual({ at: new Date('2025-03-01') });
+    const frozen = await schema.accept({ at: '2025-03-01' });
+    expect(frozen.input).toEqual({ at: '2025-03-01T00:00:00.000Z' });
+    expect(await schema.parse(frozen)).toEqual({ at: new Date('2025-03-01') });
   });
 
   test('a union is repaired by the variant that its tag names', async () => {

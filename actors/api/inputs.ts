@@ -4,7 +4,11 @@ import { budgetSchema } from '../../guardrails/budget.ts';
 import { DetentError } from '../../guardrails/errors.ts';
 import { MAX_GOALS } from '../../guardrails/goals.ts';
 import { describeFaults } from '../../guardrails/wording.ts';
-import { json, run } from './shapes.ts';
+import type { Json } from '../../guardrails/types.ts';
+import { run } from './shapes.ts';
+
+// `object` admits a value whose type is an interface, which `Json` alone does not. The runtime checks the rest.
+const json = z.unknown() as z.ZodType<Json | object>;
 
 /** An id or a tenant. It has to survive a URL, a header, a log line and a store's key. */
 export const name = z

@@ -1,11 +1,12 @@
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
-import { isJsonObject } from '../../guardrails/json.ts';
-import type { Json, JsonObject, Tier } from '../../guardrails/types.ts';
+import { isJsonObject, jsonCopy } from '../../guardrails/json.ts';
+import type { Json, Tier } from '../../guardrails/types.ts';
+import type { Frozen } from '../../harness/schema.ts';
 import { quoted } from '../../guardrails/wording.ts';
 import { checked, type Reply, reply as replySchema } from '../api/inputs.ts';
 import { checkedJson, type Limits } from '../api/limits.ts';
 import type { Request } from '../api/shapes.ts';
-import { acceptInput, callDigest } from '../decisions/actions.ts';
+import { callDigest } from '../decisions/actions.ts';
 import { toolOf } from '../decisions/policy.ts';
 import { closeRequest } from '../decisions/requests.ts';
 import { readGuardrails, rule } from '../decisions/ruling.ts';
@@ -50,7 +51,7 @@ export async function respond(host: Host, runId: string, requestId: string, give
       );
     }
     draft.send(actor, { type: 'resolve', outcome: reply.outcome });
-    draft.results.set(call.id, settledBy('A person', reply.outcome, reply.output));
+    draft.results.set(call.id, settledBy('A person', reply.outcome, jsonCopy(reply.output)));
     closeRequest(draft, call, 'resolved', reply);
   });
 }
@@ -102,10 +103,10 @@ async function decide(
       'A high-tier call always needs a person, so it cannot be remembered. Approve it without remember.',
     );
   }
-  const digest = edit ? callDigest(call.tool, edit.input) : request.digest;
+  const digest = edit ? callDigest(call.tool, edit.frozen) : request.digest;
   if (!draft.offer(approval, { type: 'approve', at: draft.now(), digest })) throw expired();
   if (edit && digest !== request.digest) {
-    draft.write({ type: 'edited', callId: call.id, input: edit.input, digest });
+    draft.write({ type: 'edited', callId: call.id, ...edit.frozen, digest });
   }
   closeRequest(draft, call, 'approved', reply);
 
@@ -121,8 +122,8 @@ async function decide(
 async function checkEdit(
   draft: Draft,
   call: CallView,
-  edited: Json,
-): Promise<{ input: JsonObject; tier: Tier }> {
+  edited: unknown,
+): Promise<{ frozen: Frozen; tier: Tier }> {
   const refuse = (why: string): never => {
     throw new DetentError('invalid_input', `The edit was refused, and the request still waits. ${why}`);
   };
@@ -134,14 +135,16 @@ async function checkEdit(
     );
   }
   if (!isJsonObject(edited)) return refuse('The input must be an object of arguments.');
-  const accepted = await acceptInput(registered.schema, edited);
+  const accepted = await registered.schema.accept(edited);
   if (!accepted.ok) return refuse(accepted.problem);
+  const { input, transformed, isRemade } = accepted;
+  const frozen = { input, transformed, isRemade };
   const inForce = await readGuardrails(draft, [call]);
-  const ruling = await rule(draft, { ...call, input: accepted.input }, registered, inForce).catch(
-    (error: unknown) => refuse(messageOf(error)),
+  const ruling = await rule(draft, { ...call, ...frozen }, registered, inForce).catch((error: unknown) =>
+    refuse(messageOf(error)),
   );
   if (ruling.decision === 'deny' || ruling.decision === 'block') {
     refuse(`Policy would ${ruling.decision} it: ${ruling.reason}`);
   }
-  return { input: accepted.input, tier: ruling.tier };
+  return { frozen, tier: ruling.tier };
 }

@@ -71,7 +71,10 @@ async function isRepeat({ store }: Services, runId: string, digest: string): Pro
   );
 }
 
-function checkSession({ state, tree, services }: Draft, wanted: StartOptions & { agent: string }): void {
+function checkSession(
+  { state, tree, services }: Draft,
+  wanted: StartOptions & { agent: string; context?: Json },
+): void {
   const { key, profile } = state;
   const refuse = (why: string): never => {
     throw new DetentError('conflict', `Session "${key.id}" ${why}`);

@@ -1,5 +1,4 @@
 // From what the model wrote to a list of actions: each one frozen, the Planner's own, or invalid.
-import { messageOf } from '../../guardrails/errors.ts';
 import { isJsonObject } from '../../guardrails/json.ts';
 import { isControlAction, readActions } from '../../guardrails/normalize/actions.ts';
 import { parseArguments } from '../../guardrails/normalize/arguments.ts';
@@ -11,7 +10,7 @@ import type { ModelReply } from '../../harness/models/call.ts';
 import type { ControlName } from '../../harness/planner/controls.ts';
 import type { Exposure, Target } from '../../harness/planner/exposure.ts';
 import { aliasOf } from '../../harness/registry/alias.ts';
-import type { Schema } from '../../harness/schema.ts';
+import type { Frozen } from '../../harness/schema.ts';
 import type { Tool } from '../../harness/tool.ts';
 import type { Limits } from '../api/limits.ts';
 import { digestOf } from '../environment.ts';
@@ -69,22 +68,13 @@ export function readReply(
   };
 }
 
-export function callDigest(tool: string, input: JsonObject): string {
-  return digestOf([tool, input]);
+export function callDigest(tool: string, { input, transformed }: Frozen): string {
+  return digestOf(transformed === undefined ? [tool, input] : [tool, input, transformed]);
 }
 
 /** Until Policy has asked a tool's `tier` function, the call counts as `high`. */
 export function declaredTier(tool: Tool): Tier {
   return typeof tool.tier === 'function' ? 'high' : (tool.tier ?? derivedTier(tool));
-}
-
-/** A schema can hold the user's own code, which can throw. */
-export async function acceptInput(schema: Schema, value: JsonObject): ReturnType<Schema['accept']> {
-  try {
-    return await schema.accept(value);
-  } catch (error) {
-    return { ok: false, problem: clip(messageOf(error), 500) };
-  }
 }
 
 export async function toAction(
@@ -113,15 +103,17 @@ export async function toAction(
   }
   if (!parsed.ok) return invalid(parsed.problem);
 
-  const accepted = await acceptInput(
-    target.schema,
-    'control' in target ? asCard(target.control, shown) : shown,
-  );
+  const accepted = await target.schema.accept('control' in target ? asCard(target.control, shown) : shown);
   if (!accepted.ok) return invalid(accepted.problem);
   if ('control' in target && target.control !== 'retrieve') {
     return { id, name, shown, kind: 'control', control: target.control, input: accepted.input };
   }
-  const call = callOf(id, written, target, accepted.input);
+  const { ok: _ok, ...frozen } = accepted;
+  const call = { ...callOf(id, written, target, frozen.input), ...frozen };
+  const digest = callDigest(call.tool, call);
+  // Where a default is drawn afresh, only what the model wrote shows that two calls are the same.
+  const asWritten =
+    frozen.input === shown && !frozen.transformed ? digest : callDigest(call.tool, { input: shown });
   const origin =
     'registered' in target ? { fingerprint: target.registered.fingerprint } : { retrieval: true as const };
   return {
@@ -129,7 +121,7 @@ export async function toAction(
     name,
     shown,
     kind: 'call',
-    call: { ...call, ...origin, digest: callDigest(call.tool, call.input) },
+    call: { ...call, ...origin, digest, writtenDigest: asWritten === digest ? undefined : asWritten },
   };
 }
 

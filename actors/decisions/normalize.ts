@@ -1,3 +1,4 @@
+import { isDroppedOnCaller } from '../../guardrails/goals.ts';
 import { isCallAsText } from '../../guardrails/normalize/actions.ts';
 import type { ReplyPart } from '../../harness/models/call.ts';
 import type { Exposure } from '../../harness/planner/exposure.ts';
@@ -165,7 +166,7 @@ function factsOf({ run: { goals }, view }: Draft, { kind }: Said): Answer {
     kind,
     stale: view.transcript.inbox.length > 0,
     goalsOpen: goals.some(({ status }) => status === 'open'),
-    goalDropped: goals.some(({ status, source }) => status === 'dropped' && source === 'caller'),
+    goalDropped: goals.some(isDroppedOnCaller),
   };
 }
 

@@ -1,12 +1,13 @@
 import { messageOf } from '../../guardrails/errors.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
+import type { ApprovalContext } from '../../machines/approval.ts';
 import type { Verdict } from '../../machines/batch.ts';
 import type { Draft } from '../host/draft.ts';
 import { type CallActor, stateOf } from '../host/tree.ts';
 import type { EntryOf } from '../journal/entries.ts';
 import type { CallView } from '../journal/view.ts';
 import { callDigest } from './actions.ts';
-import { openApproval, previewOf } from './requests.ts';
+import { openApprovals, previewOf } from './requests.ts';
 import { readGuardrails, type RuledCall, type Ruling, rule } from './ruling.ts';
 
 type Decided = Pick<EntryOf<'call.decided'>, 'decision' | 'reason'>;
@@ -40,7 +41,7 @@ export async function judgeCalls(draft: Draft): Promise<void> {
   const inForce = await readGuardrails(draft, calls);
   const verdicts: Verdict[] = [];
   // Put off until every call is judged, since a rule that throws ends the run with nothing asked.
-  const questions: (() => Promise<void>)[] = [];
+  const questions: (RuledCall & ApprovalContext)[] = [];
   let block: string | undefined;
   for (const pending of open) {
     const { call } = pending;
@@ -67,10 +68,10 @@ export async function judgeCalls(draft: Draft): Promise<void> {
     if (verdict.decision === 'block') {
       block ??= `An earlier call of the same reply was blocked. ${ruling.reason}`;
     }
-    if (verdict.decision === 'ask') questions.push(() => openApproval(draft, subject, verdict));
+    if (verdict.decision === 'ask') questions.push({ ...subject, ...verdict });
     if (verdict.decision === 'allow' && ruling.charge) draft.charges.set(call.id, ruling.charge);
   }
-  for (const ask of questions) await ask();
+  if (questions.length > 0) await openApprovals(draft, questions);
   draft.send(draft.loop, { type: 'judged', verdicts });
 }
 
@@ -82,7 +83,7 @@ function pendingCalls(draft: Draft): Pending[] {
 
 /** The arguments in the journal are not those whose digest the tree froze. */
 function isAltered({ actor, call }: Pending): boolean {
-  return callDigest(call.tool, call.input) !== actor.getSnapshot().context.digest;
+  return callDigest(call.tool, call) !== actor.getSnapshot().context.digest;
 }
 
 /** The ruling, in the light of what a person has said of the call. Gives nothing while they have yet to. */
@@ -96,7 +97,9 @@ function decide(
   // It may rest on the blocked one, as a confirmation does on a refund.
   if (block && ruling.charge) return { decision: 'block', reason: block };
   if (!call.request) {
-    const wasRejected = run.rejected.has(call.digest ?? '');
+    const wasRejected = [call.digest, call.writtenDigest].some(
+      (digest) => digest && run.rejected.has(digest),
+    );
     return wasRejected
       ? { decision: 'reject', reason: 'A person has already rejected this very call in this run.' }
       : ruling;

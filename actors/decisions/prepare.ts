@@ -32,12 +32,14 @@ export function addGoals(draft: Draft, existing: readonly Goal[], inputs: readon
   for (const input of inputs) {
     let number = goals.length + 1;
     while (goals.some(({ id }) => id === `g${number}`)) number++;
-    const given = typeof input === 'string' ? { text: input } : input;
+    const evidenceBefore = draft.view.evidence.size;
+    const given = typeof input === 'string' ? { text: input } : { ...input, evidenceBefore };
     goals.push({ id: `g${number}`, ...given, status: 'open', evidence: [], source: 'caller' });
   }
   if (goals.length === 0) return;
   draft.write({ type: 'goals', goals });
-  draft.write({ type: 'noted', text: remindOf(goals) });
+  const reminder = remindOf(goals);
+  if (reminder) draft.write({ type: 'noted', text: reminder });
 }
 
 /** It names no tool, since a process that does not know the agent may write it. The instructions say which. */

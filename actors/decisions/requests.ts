@@ -36,7 +36,7 @@ export async function previewOf(
   if (!registered?.tool.preview) return undefined;
   const { tool, schema } = registered;
   try {
-    const input = (await schema.parse(call.input)) as never;
+    const input = (await schema.parse(call)) as never;
     const preview: unknown = await within(PREVIEW_WAIT_MS, () =>
       tool.preview?.(input, { ...scopeOf(state), sessionId: state.key.id }),
     );
@@ -58,11 +58,20 @@ function basisOf(
   return { id, runId, callId, agent, tenant, createdAt: iso(draft.now()), tool, input, reason };
 }
 
-export async function openApproval(
+/** The previews are made side by side, since a cancel of the run waits for them. */
+export async function openApprovals(draft: Draft, questions: (RuledCall & ApprovalContext)[]): Promise<void> {
+  const previews = await Promise.all(
+    questions.map(({ call, registered }) => previewOf(draft, call, registered)),
+  );
+  for (const [index, question] of questions.entries()) openApproval(draft, question, previews[index]);
+}
+
+function openApproval(
   draft: Draft,
-  { call, registered, ruling }: RuledCall,
-  { requestId, expiresAt }: ApprovalContext,
-): Promise<void> {
+  question: RuledCall & ApprovalContext,
+  preview: string | undefined,
+): void {
+  const { call, registered, ruling, requestId, expiresAt } = question;
   closeRequest(draft, call, 'superseded');
   const request: Request = {
     type: 'approval',
@@ -70,7 +79,7 @@ export async function openApproval(
     tier: ruling.tier,
     effects: [...(registered.tool.effects ?? [])],
     digest: call.digest ?? '',
-    preview: await previewOf(draft, call, registered),
+    preview,
     shadow: ruling.shadow,
     expiresAt: iso(expiresAt),
   };

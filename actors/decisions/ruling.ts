@@ -1,5 +1,5 @@
 import { capsOf, chargeOf, shortfall } from '../../guardrails/budget.ts';
-import { cloneJson } from '../../guardrails/json.ts';
+import { cloneJson, isJsonObject } from '../../guardrails/json.ts';
 import { isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
 import { isMutation, isTier } from '../../guardrails/tiers.ts';
 import type { Tier } from '../../guardrails/types.ts';
@@ -40,11 +40,12 @@ export async function rule(
   { tool, schema }: Registered,
   inForce: InForce | undefined,
 ): Promise<Ruling> {
-  const { input } = call;
+  // Rules judge what will run, and not what the schema made it from.
+  const input = isJsonObject(call.transformed) ? call.transformed : call.input;
   const { rules = [] } = draft.agent.definition;
   const scope = scopeOf(draft.state);
   const needsParsing = typeof tool.tier === 'function' || tool.spends !== undefined;
-  const parsed = (needsParsing ? await schema.parse(input) : undefined) as never;
+  const parsed = (needsParsing ? await schema.parse(call) : undefined) as never;
   const tier = typeof tool.tier === 'function' ? tool.tier(parsed, scope) : declaredTier(tool);
   if (!isTier(tier)) throw new Error(`The tier function gave ${String(tier)}, and not low, mid or high.`);
 

@@ -1,4 +1,5 @@
 import { messageOf } from '../../guardrails/errors.ts';
+import { isDroppedOnCaller } from '../../guardrails/goals.ts';
 import {
   callModel,
   type ModelFailure,
@@ -83,7 +84,7 @@ export function withholdsText({ tree, view }: SessionState): boolean {
   const goals = view.runs.get(tree.runId ?? '')?.goals ?? [];
   return (
     tree.loop?.getSnapshot().context.mustReflect === true ||
-    goals.some(({ status, source }) => status === 'open' || (status === 'dropped' && source === 'caller'))
+    goals.some((goal) => goal.status === 'open' || isDroppedOnCaller(goal))
   );
 }
 

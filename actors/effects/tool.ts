@@ -1,11 +1,15 @@
 import { messageOf } from '../../guardrails/errors.ts';
+import { isShadowed } from '../../guardrails/policy.ts';
+import { isMutation } from '../../guardrails/tiers.ts';
 import type { EquippedAgent } from '../../harness/equipped.ts';
 import { type CallResult, storable } from '../../harness/evidence.ts';
 import { type Attempt, type Callable, invoke } from '../../harness/invocation.ts';
 import { retrievalOf } from '../../harness/retrieval.ts';
 import type { Reconciliation, ToolContext } from '../../harness/tool.ts';
 import { within } from '../../harness/within.ts';
+import type { Loss } from '../../machines/tool-call.ts';
 import { correctReceipt } from '../decisions/correction.ts';
+import { guardrailsInForce } from '../decisions/settings.ts';
 import type { Draft } from '../host/draft.ts';
 import { scopeOf } from '../host/state.ts';
 import type { CallActor } from '../host/tree.ts';
@@ -51,6 +55,8 @@ const TOO_LATE: CallResult = {
   summary: 'Its timeout passed before it could begin, and nothing was applied.',
 };
 
+const OTHER_ATTEMPT = 'This attempt applied nothing, but another may have.';
+
 /** A start that takes no longer than this after the dispatch is not late. */
 const USUAL_START_MS = 1000;
 /** A tool's own timeout may be far too short for a question to the system behind it. */
@@ -59,11 +65,11 @@ const LEAST_RECONCILE_MS = 10_000;
 export async function execute(launch: Launch, actor: CallActor): Promise<Change> {
   const { services, controller, mayStart } = launch;
   const { call, callable, context, timeoutMs } = detailsOf(launch, actor);
-  const { attempt, dispatch } = actor.getSnapshot().context;
+  const { attempt, dispatch, loss = 'crash' } = actor.getSnapshot().context;
   // `reconcile` is believed once the stored timeout has passed, so a late start must not push the real one back.
   const lateMs = dispatch?.reconcilable ? services.env.now() - dispatch.at - USUAL_START_MS : 0;
   const leftMs = timeoutMs - Math.max(0, lateMs);
-  const ended = await inSpan<Attempt>(
+  const ended = await inSpan<Attempt | { loss: Loss; late?: undefined }>(
     launch.telemetry,
     {
       operation: 'execute_tool',
@@ -79,14 +85,16 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
       },
     },
     async () => {
-      if (!callable) return attempt === 1 ? { result: GONE } : { loss: 'disconnect' };
+      // A replay that may not run leaves the doubt as it was.
+      if (attempt > 1 && (!callable || (await isNowShadowed(launch, call)))) return { loss };
+      if (!callable) return { result: GONE };
       if (leftMs <= 0) return { result: TOO_LATE };
       const { resultBytes } = services.limits;
       const { tool, schema } = callable;
       return invoke({
         tool,
         schema,
-        input: call.input,
+        frozen: call,
         context,
         timeoutMs: leftMs,
         resultBytes,
@@ -111,13 +119,24 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
   };
 }
 
+/** Shadow mode may have been switched on since the first attempt. Settings that cannot be read count as on. */
+async function isNowShadowed({ services, agent, state }: Launch, call: CallView): Promise<boolean> {
+  if (!isMutation(call)) return false;
+  const inForce = await guardrailsInForce(services, agent.definition, state.key.tenant).catch(
+    () => undefined,
+  );
+  return !inForce || isShadowed(inForce.shadow, call);
+}
+
 /** A result counts whoever brings it and however late: it ends the call, or corrects what was said of it. */
 function reportResult(draft: Draft, callId: string, attempt: number, reported: CallResult): void {
   const actor = draft.tree.call(callId);
   const attempts = actor?.getSnapshot().context.attempt ?? draft.view.unheard.get(callId)?.attempt;
   // That one attempt applied nothing says nothing of another.
   const result: CallResult =
-    attempts !== 1 && reported.effect === 'none' ? { ...reported, effect: 'unknown' } : reported;
+    attempts !== 1 && reported.effect === 'none'
+      ? { ...reported, effect: 'unknown', summary: OTHER_ATTEMPT }
+      : reported;
   if (!actor) return correctReceipt(draft, callId, result);
   if (draft.offer(actor, { type: 'returned', attempt, outcome: result.outcome })) {
     draft.results.set(callId, result);
@@ -130,7 +149,7 @@ export async function reconcile(launch: Launch, actor: CallActor): Promise<Chang
   const askedAt = services.env.now();
   let found: Reconciliation | undefined;
   try {
-    const input = (await callable?.schema.parse(call.input)) as never;
+    const input = (await callable?.schema.parse(call)) as never;
     const toolContext = { ...context, signal: controller.signal, attach: () => {} };
     const waitMs = Math.max(timeoutMs, LEAST_RECONCILE_MS);
     found = await within(waitMs, () => callable?.tool.reconcile?.(input, toolContext), controller.signal);

@@ -2,6 +2,7 @@
 import type { SharedV4ProviderOptions } from '@ai-sdk/provider';
 import type { Goal, JsonObject, Tier } from '../../guardrails/types.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
+import type { Frozen } from '../../harness/schema.ts';
 import type { Happening, StoredEvent } from '../api/events.ts';
 import type { GoalInput } from '../api/inputs.ts';
 import type { Spending } from '../stores/store.ts';
@@ -13,13 +14,14 @@ export type Part = { providerOptions?: SharedV4ProviderOptions } & (
 );
 
 /** What Normalize made of one call. An invalid one has no digest, and never gets an actor. */
-export interface FrozenCall {
+export interface FrozenCall extends Frozen {
   id: string;
   tool: string;
-  input: JsonObject;
   readOnly: boolean;
   tier: Tier;
   digest?: string;
+  /** Of the arguments as the model wrote them, if that differs. */
+  writtenDigest?: string;
   fingerprint?: string;
   retrieval?: true;
 }
@@ -75,7 +77,7 @@ type Internal =
   | { type: 'noted'; text: string; isFirst?: true }
   /** What waited for the next Planner step joins the transcript. */
   | { type: 'joined' }
-  | { type: 'edited'; callId: string; input: JsonObject; digest: string }
+  | ({ type: 'edited'; callId: string; digest: string } & Frozen)
   /** The provider refused the prompt as too long, which shows how much it takes. */
   | { type: 'overflowed'; windowTokens: number; isStated: boolean }
   | { type: 'moved'; steps: string[] };
@@ -117,8 +119,8 @@ export function callIdOf(entry: Entry): string | undefined {
   return 'callId' in entry ? entry.callId : undefined;
 }
 
-export function publicGoals(goals: readonly Goal[]): Omit<Goal, 'source'>[] {
-  return goals.map(({ source: _source, ...goal }) => goal);
+export function publicGoals(goals: readonly Goal[]): Omit<Goal, 'source' | 'evidenceBefore'>[] {
+  return goals.map(({ source: _source, evidenceBefore: _before, ...goal }) => goal);
 }
 
 export function toEvent({ id, at, runId, entry }: Stamped): StoredEvent | undefined {

@@ -1,3 +1,4 @@
+import { isDroppedOnCaller } from '../../guardrails/goals.ts';
 import type { Goal, Outcome, ReceiptLine } from '../../guardrails/types.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
 import type { Request, Run } from '../api/shapes.ts';
@@ -107,7 +108,7 @@ export class SessionView {
         run.ended = { id, entry };
         this.previousRequest = run.requests[0] ?? this.previousRequest;
         if (entry.outputKind === 'question') {
-          this.carriedGoals = run.goals.filter(({ status }) => status === 'open');
+          this.carriedGoals = run.goals.filter((goal) => goal.status === 'open' || isDroppedOnCaller(goal));
         }
         return;
       default:
@@ -141,11 +142,14 @@ export class SessionView {
       case 'request.closed':
         call.closed = entry;
         this.closedRequests.set(entry.requestId, { ...entry, runId: run.id });
-        if (entry.resolution === 'rejected' && call.digest) run.rejected.add(call.digest);
+        if (entry.resolution !== 'rejected') break;
+        for (const digest of [call.digest, call.writtenDigest]) if (digest) run.rejected.add(digest);
         break;
-      case 'edited':
-        Object.assign(call, { input: entry.input, digest: entry.digest, isEdited: true });
+      case 'edited': {
+        const { input, transformed, isRemade, digest } = entry;
+        Object.assign(call, { input, transformed, isRemade, digest, isEdited: true });
         break;
+      }
       case 'call.started':
         if (call.attempt === 0) run.usage.toolCalls += 1;
         call.attempt = entry.attempt;

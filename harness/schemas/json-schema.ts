@@ -1,5 +1,5 @@
 import { dereference, type OutputUnit, type SchemaDraft, validate } from '@cfworker/json-schema';
-import { cloneJson, isJsonObject, jsonCopy } from '../../guardrails/json.ts';
+import { isJsonObject, jsonCopy } from '../../guardrails/json.ts';
 import {
   itemSchema,
   memberSchema,
@@ -10,16 +10,41 @@ import {
 import type { Json, JsonObject } from '../../guardrails/types.ts';
 import { describeFaults, type Fault } from '../../guardrails/wording.ts';
 import { broken, unicodePattern, walkSchema } from './soundness.ts';
-import type { Acceptance, Schema } from './types.ts';
+import type { Validation, Validator } from './types.ts';
 
 type Check = (value: Json, node: JsonObject) => OutputUnit[];
 
-export function fromJsonSchema(input: Record<string, unknown>): Schema {
-  const json = jsonCopy(input);
+function isOfALibrary(value: unknown): boolean {
   // What `z.toJSONSchema` returns has a `~standard` too.
-  if (('~standard' in input && !('$schema' in input)) || '_def' in input) {
-    throw new Error('The schema is from another library, or from zod before 4. Use zod 4 or JSON Schema.');
+  return isJsonObject(value) && (('~standard' in value && !('$schema' in value)) || '_def' in value);
+}
+
+/** JSON Schema ignores the keywords that it does not know, so each of these would let any arguments pass. */
+function refuseLookalike(input: Record<string, unknown>): void {
+  if (isOfALibrary(input)) {
+    throw new Error(
+      "The schema is from another library, zod/mini or zod before 4. Use zod 4's own or JSON Schema.",
+    );
   }
+  const members = [
+    ...Object.values(input),
+    ...(isJsonObject(input.properties) ? Object.values(input.properties) : []),
+  ];
+  if (members.some(isOfALibrary))
+    throw new Error('The schema is a list of zod fields. Wrap it in z.object().');
+  const isAnchored = ['type', 'properties', '$ref', '$schema', 'allOf', 'anyOf', 'oneOf'].some(
+    (key) => key in input,
+  );
+  if (!isAnchored && Object.values(input).some(isJsonObject)) {
+    throw new Error(
+      'The schema says nothing of its arguments. Write it as { type: "object", properties: {…} }.',
+    );
+  }
+}
+
+export function fromJsonSchema(input: Record<string, unknown>): Validator {
+  const json = jsonCopy(input);
+  refuseLookalike(input);
   if (!isJsonObject(json)) throw new Error('The schema must be a JSON Schema object, with no cycles.');
 
   // The validator marks the schema that it is given, and patterns may be respelled for it.
@@ -38,15 +63,15 @@ export function fromJsonSchema(input: Record<string, unknown>): Schema {
   const check: Check = (value, node) =>
     validate(value, node, draft, (lookup ??= dereference(root)), false).errors;
 
-  async function accept(value: JsonObject): Promise<Acceptance> {
+  async function accept(value: JsonObject): Promise<Validation> {
     const errors = check(value, root);
     if (errors.length > 0) return { ok: false, problem: describeFaults(faultsOf(errors)) };
-    if (!hasDefaults) return { ok: true, input: value };
-    const filled = withDefaults(value, root, { root, check });
+    const filled = hasDefaults ? withDefaults(value, root, { root, check }) : undefined;
     // Defaults that are sound one by one can still break a rule of the whole, such as oneOf.
-    return { ok: true, input: isJsonObject(filled) && check(filled, root).length === 0 ? filled : value };
+    const accepted = isJsonObject(filled) && check(filled, root).length === 0 ? filled : value;
+    return { ok: true, input: accepted, output: accepted };
   }
-  return { json, accept, parse: async (frozen) => cloneJson(frozen) };
+  return { json, validate: accept };
 }
 
 function draftOf({ $schema }: JsonObject): SchemaDraft {

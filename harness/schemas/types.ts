@@ -1,12 +1,13 @@
 import type { JsonObject } from '../../guardrails/types.ts';
 
-export type Acceptance = { ok: true; input: JsonObject } | { ok: false; problem: string };
+export type Refusal = { ok: false; problem: string };
 
-export interface Schema {
+/** `input` is the arguments with their defaults, and `output` what the schema's transforms make of them. */
+export type Validation = { ok: true; input: JsonObject; output: unknown } | Refusal;
+
+/** A schema of one kind, which takes arguments only as they are. */
+export interface Validator {
   /** What a provider is shown. */
   json: JsonObject;
-  /** Gives the frozen input, with its defaults: what a person approves and the journal stores. */
-  accept: (value: JsonObject) => Promise<Acceptance>;
-  /** Gives what `execute` gets: a copy of the frozen input, with transforms applied. */
-  parse: (input: JsonObject) => Promise<unknown>;
+  validate: (value: JsonObject) => Promise<Validation>;
 }

@@ -3,26 +3,20 @@ import { z } from 'zod';
 import { cloneJson, isJsonObject, jsonCopy } from '../../guardrails/json.ts';
 import type { Json, JsonObject } from '../../guardrails/types.ts';
 import { describeFaults } from '../../guardrails/wording.ts';
-import type { Acceptance, Schema } from './types.ts';
+import type { Validation, Validator } from './types.ts';
 
 const CLOCK_READING = /\d{4}-\d\d-\d\d|\d{10}/;
 
-export function fromZod(schema: z.ZodType): Schema {
+export function fromZod(schema: z.ZodType): Validator {
   const json = jsonCopy(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any', override: adjust }));
   if (!isJsonObject(json)) throw new Error('The schema cannot be written as JSON Schema.');
 
-  async function accept(value: JsonObject): Promise<Acceptance> {
+  async function validate(value: JsonObject): Promise<Validation> {
     const parsed = await parseCopy(schema, value);
     if (!parsed.success) return { ok: false, problem: describeFaults(parsed.error.issues) };
-    return { ok: true, input: await freeze(schema, value, parsed.data) };
+    return { ok: true, ...(await withDrawnDefaults(schema, value, parsed.data)) };
   }
-
-  async function parse(input: JsonObject): Promise<unknown> {
-    const parsed = await parseCopy(schema, input);
-    if (parsed.success) return parsed.data;
-    throw new Error(`The input no longer fits the tool's schema: ${describeFaults(parsed.error.issues)}`);
-  }
-  return { json, accept, parse };
+  return { json, validate };
 }
 
 function adjust(node: { zodSchema: z.core.$ZodTypes; jsonSchema: z.core.JSONSchema.BaseSchema }): void {
@@ -51,14 +45,21 @@ async function parsesTo(schema: z.core.$ZodType, value: Json, output: unknown): 
 }
 
 /** The JSON that is closest to the output and still parses to it, so that no default is drawn again. */
-async function freeze(schema: z.ZodType, input: JsonObject, output: unknown): Promise<JsonObject> {
-  if (isDeepStrictEqual(input, output)) return input;
+async function withDrawnDefaults(
+  schema: z.ZodType,
+  input: JsonObject,
+  output: unknown,
+): Promise<{ input: JsonObject; output: unknown }> {
+  if (isDeepStrictEqual(input, output)) return { input, output: input };
   const stored = jsonCopy(output);
   for (const candidate of [stored, withMissing(input, stored)]) {
-    if (isJsonObject(candidate) && (await parsesTo(schema, candidate, output))) return candidate;
+    if (isJsonObject(candidate) && (await parsesTo(schema, candidate, output)))
+      return { input: candidate, output };
   }
   const filled = await withDefaults(schema, input);
-  return isJsonObject(filled) && (await parseCopy(schema, filled)).success ? filled : input;
+  if (!isJsonObject(filled)) return { input, output };
+  const parsed = await parseCopy(schema, filled);
+  return parsed.success ? { input: filled, output: parsed.data } : { input, output };
 }
 
 /** The input, and the members that only the output has. */
