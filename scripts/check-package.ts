@@ -53,7 +53,7 @@ function checkTypes(project: string): void {
   const compilerOptions = {
     strict: true,
     noEmit: true,
-    skipLibCheck: true,
+
     module: 'nodenext',
     types: ['node'],
     typeRoots,
