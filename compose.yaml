@@ -3,8 +3,8 @@ x-detent: &detent
   build: .
   init: true
   restart: unless-stopped
-  # A worker that stops lets its tools finish, and a tool has two minutes by default.
-  stop_grace_period: 130s
+  # A worker that stops lets its tools finish, and a shell command may take ten minutes.
+  stop_grace_period: 610s
   depends_on:
     redis: { condition: service_healthy }
   volumes:
