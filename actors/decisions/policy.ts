@@ -31,7 +31,8 @@ export function toolOf({ agent }: Draft, call: CallView): Registered | undefined
 /** Judges every open call afresh, so that the next to start does so on a verdict of the same commit. */
 export async function judgeCalls(draft: Draft): Promise<void> {
   const open = pendingCalls(draft);
-  const altered = open.find(isAltered)?.call;
+  // Calls that this very commit froze have not been to the store.
+  const altered = draft.planned ? undefined : open.find(isAltered)?.call;
   if (altered) {
     const which = `The stored call ${altered.id} of ${altered.tool}`;
     return draft.fail('integrity', `${which} is not the one that was frozen, so it did not run.`);

@@ -1,4 +1,3 @@
-import type { RunStatus } from '../api/shapes.ts';
 import { encodeChunk } from '../journal/chunks.ts';
 import { type Stamped, toEvent } from '../journal/entries.ts';
 import { lineOf } from '../journal/view.ts';
@@ -7,16 +6,12 @@ import type { Commit } from '../stores/store.ts';
 import { topic } from '../stores/topics.ts';
 import type { Draft } from './draft.ts';
 import type { Outlook } from './outlook.ts';
+import { statusOf } from './reading.ts';
 import { rowOf } from './rows.ts';
 import type { SnapshotDocument } from './state.ts';
 
-/** Everything that a draft changed, for the store. `before` is the active run's status ahead of it. */
-export function toCommit(
-  draft: Draft,
-  commitId: string,
-  outlook: Outlook,
-  before: RunStatus | undefined,
-): Commit {
+/** Everything that a draft changed, for the store. */
+export function toCommit(draft: Draft, commitId: string, outlook: Outlook): Commit {
   const { state, tree, services } = draft;
   const entries = draft.seal();
   const at = entries[0].at;
@@ -44,7 +39,7 @@ export function toCommit(
     signals: [topic.session(state.key.id)],
     sync: startsWrite(draft),
   };
-  addRuns(commit, draft, { at, blockedOn: outlook.blockedOn, before });
+  addRuns(commit, draft, at, outlook);
   addRequestsAndFeed(commit, entries);
   // The holder has to learn that its state in memory is old.
   if (!draft.acts && state.lease) commit.signals.push(topic.worker(state.lease.worker));
@@ -61,16 +56,23 @@ function startsWrite({ entries, view }: Draft): boolean {
 function addRuns(
   commit: Commit,
   { state, tree, view, entries }: Draft,
-  { at, blockedOn, before }: { at: number; blockedOn: Outlook['blockedOn']; before: RunStatus | undefined },
+  at: number,
+  { blockedOn }: Outlook,
 ): void {
-  for (const id of new Set([tree.runId ?? '', ...entries.map(({ runId }) => runId)])) {
+  const { runId = '' } = tree;
+  const before = state.unhinderedRunId;
+  state.unhinderedRunId = !blockedOn && runId && statusOf(tree, runId) === 'running' ? runId : undefined;
+  const goesOn = before === runId && state.unhinderedRunId === runId;
+  // Half of all commits hold only a result, which changes nothing in the row.
+  if (goesOn && entries.every(({ entry }) => entry.type === 'call.ended' || entry.type === 'moved')) return;
+
+  for (const id of new Set([runId, ...entries.map((stamped) => stamped.runId)])) {
     const run = view.runs.get(id);
     if (!run) continue;
     const row = rowOf(state, run, at, blockedOn);
-    const { status } = row.run;
-    commit.runs.push({ id, status, isNew: run.firstId > state.version, row: encode(row) });
+    commit.runs.push({ id, status: row.run.status, isNew: run.firstId > state.version, row: encode(row) });
     // Whoever waits for a run is not woken by each of its steps.
-    if (status !== 'running' || before !== 'running') commit.signals.push(topic.run(id));
+    if (!goesOn || id !== runId) commit.signals.push(topic.run(id));
   }
 }
 

@@ -9,7 +9,7 @@ import { Committer } from './committer.ts';
 import { Draft } from './draft.ts';
 import { Lease } from './lease.ts';
 import { type Outlook, outlookOf } from './outlook.ts';
-import { deadlinesOf, effectsOf, statusOf } from './reading.ts';
+import { deadlinesOf, effectsOf } from './reading.ts';
 import { isOutage, observe, type Services } from './services.ts';
 import { settle } from './settle.ts';
 import { loadState, noSuchSession, type SessionState } from './state.ts';
@@ -196,7 +196,6 @@ export class Resident {
     const draft = new Draft(this.#services, state, acts);
     const inherited = new Set(effectsOf(state.tree).map(({ key }) => key));
     const orphans = new Set([...inherited].filter((key) => !this.#effects.has(key)));
-    const before = state.tree.runId === undefined ? undefined : statusOf(state.tree, state.tree.runId);
     try {
       await job.change(draft);
       await settle(draft, orphans);
@@ -213,7 +212,7 @@ export class Resident {
     const id = this.#services.env.id();
     // The draft has changed it in place, so it is worthless unless the commit lands.
     this.#state = undefined;
-    const commit = toCommit(draft, id, outlook, before);
+    const commit = toCommit(draft, id, outlook);
     await this.#committer.send({ id, commit, at: draft.now(), step });
   }
 

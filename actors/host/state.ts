@@ -30,6 +30,8 @@ export interface SessionState {
   profile: Profile;
   tree: Tree;
   view: SessionView;
+  /** The run whose row this process last stored as `running`, and blocked on nothing. */
+  unhinderedRunId?: string;
 }
 
 export function scopeOf({ key, profile }: SessionState): Scope {

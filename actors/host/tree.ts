@@ -32,8 +32,8 @@ function childrenOf(actor: AnyActorRef): Record<string, AnyActorRef | undefined>
 
 function pathOf(value: StateValue | undefined): string {
   if (typeof value !== 'object') return value ?? '';
-  const [key = ''] = Object.keys(value);
-  return `${key}.${pathOf(value[key])}`;
+  for (const key in value) return `${key}.${pathOf(value[key])}`;
+  return '';
 }
 
 /** Such as `planner.asking`. No machine here has parallel states. */
@@ -49,6 +49,12 @@ function invokedBy(actor: AnyActorRef): string[] {
   return nodeIds.flatMap((nodeId) => machine.getStateNodeById(nodeId).invoke.map(({ id }) => id));
 }
 
+/** Such as `loop/call.0/approval`. The loop is most of a trace, so its path is short. */
+function pathUnder(parent: string | undefined, { id }: AnyActorRef): string {
+  if (parent === undefined) return 'session';
+  return id === 'loop' ? id : `${parent}/${id}`;
+}
+
 export function retryOf(actor: AnyActorRef): RetryActor | undefined {
   return childrenOf(actor).retry as RetryActor | undefined;
 }
@@ -60,7 +66,9 @@ export function approvalOf(call: CallActor): ApprovalActor | undefined {
 /** One session's actors. They do no I/O, so each event settles the whole tree before `send` returns. */
 export class Tree {
   readonly session: Actor<typeof session>;
-  #seen = new Map<AnyActorRef, { path: string; state: string }>();
+  /** Each actor's state, as of the last walk of the tree that found it. */
+  readonly #seen = new Map<AnyActorRef, { path: string; state: string; walk: number }>();
+  #walks = 0;
   #failure: unknown;
 
   /** Restores a tree, or with no snapshot makes a new one. Throws if the snapshot does not fit the machines. */
@@ -115,21 +123,22 @@ export class Tree {
 
   /** What has moved since it was last asked, in the form that `send` describes. */
   #moves(): string {
-    const before = this.#seen;
-    this.#seen = new Map();
+    const walk = ++this.#walks;
     let entered = '';
-    const visit = (actor: AnyActorRef, path: string): void => {
+    const visit = (actor: AnyActorRef, parent?: string): void => {
+      let seen = this.#seen.get(actor);
+      if (!seen) this.#seen.set(actor, (seen = { path: pathUnder(parent, actor), state: '', walk }));
       const state = stateOf(actor);
-      if (before.get(actor)?.state !== state) entered += ` ${path}=${state}`;
-      before.delete(actor);
-      this.#seen.set(actor, { path, state });
-      for (const [id, child] of Object.entries(childrenOf(actor))) {
-        if (child) visit(child, id === 'loop' ? id : `${path}/${id}`);
-      }
+      if (seen.state !== state) entered += ` ${seen.path}=${state}`;
+      seen.state = state;
+      seen.walk = walk;
+      for (const child of Object.values(childrenOf(actor))) if (child) visit(child, seen.path);
     };
-    visit(this.session, 'session');
+    visit(this.session);
     let left = '';
-    for (const [actor, { path }] of before) {
+    for (const [actor, { path, walk: lastWalk }] of this.#seen) {
+      if (lastWalk === walk) continue;
+      this.#seen.delete(actor);
       left += ` ${path}=${snapshotOf(actor).status === 'done' ? stateOf(actor) : ''}`;
     }
     return left + entered;

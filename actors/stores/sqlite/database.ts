@@ -126,6 +126,8 @@ export class Database {
   #prepareFile(): void {
     const isNew = this.#transaction('BEGIN', () => this.#isNew());
     this.#db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON');
+    // Each checkpoint syncs twice, on the event loop. This lets the log grow to 16 MB between two.
+    this.#db.exec('PRAGMA wal_autocheckpoint = 4000');
     if (!isNew) return;
     this.#transaction('BEGIN IMMEDIATE', () => {
       // Another process may have been quicker.
