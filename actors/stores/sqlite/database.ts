@@ -125,8 +125,10 @@ export class Database {
 
   #prepareFile(): void {
     const isNew = this.#transaction('BEGIN', () => this.#isNew());
+    // A commit changes a little in each of a few pages, and the log takes whole pages.
+    if (isNew) this.#db.exec('PRAGMA page_size = 1024');
     this.#db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON');
-    // Each checkpoint syncs twice, on the event loop. This lets the log grow to 16 MB between two.
+    // Each checkpoint syncs twice, on the event loop. This lets the log grow to 4 MB between two.
     this.#db.exec('PRAGMA wal_autocheckpoint = 4000');
     if (!isNew) return;
     this.#transaction('BEGIN IMMEDIATE', () => {
