@@ -46,6 +46,14 @@ const toStderr =
   };
 const defaultLogger: Logger = { info() {}, warn: toStderr('warn'), error: toStderr('error') };
 
+/** Only a warning, since one list of rules may serve several agents. */
+function warnOfIdleRules(agent: EquippedAgent, logger: Logger): void {
+  for (const { tool } of agent.definition.rules ?? []) {
+    if (tool === undefined || tool.includes('*') || !agent.lacks(tool)) continue;
+    logger.warn({ agent: agent.name, tool }, 'A rule names a tool that the agent lacks. Check its spelling.');
+  }
+}
+
 /** Checks the options, connects, and starts the worker. Gives the host, and what closes it all. */
 export async function startHost(
   options: RuntimeOptions,
@@ -69,6 +77,7 @@ export async function startHost(
     }
     // A worker with no key should fail now, and not at its first run.
     if (concurrency > 0) agent.model();
+    warnOfIdleRules(agent, logger);
     agents.set(agent.name, agent);
   }
   const plugins = new PluginHost(

@@ -47,15 +47,16 @@ export class EquippedAgent {
     return (this.#model ??= typeof model === 'string' ? languageModel(model) : model);
   }
 
-  /**
-   * A misspelt name would leave the real tool live, or a goal open for good. Only a plugin can bring a
-   * tool that is not here yet.
-   */
+  /** Whether it can never have a tool of that name. A plugin may yet bring any. */
+  lacks(name: string): boolean {
+    const { plugins = [], knowledge } = this.definition;
+    return plugins.length === 0 && !this.registry.get(name) && !(name === 'retrieve' && knowledge);
+  }
+
+  /** A misspelt name would leave the real tool live, or a goal open for good. */
   checkToolNames(names: readonly string[], purpose: 'to put in shadow mode' | 'for a goal to require'): void {
-    const isSearch = (name: string): boolean =>
-      name === 'retrieve' && this.definition.knowledge !== undefined;
-    const stranger = names.find((name) => !this.registry.get(name) && !isSearch(name));
-    if (stranger === undefined || this.definition.plugins?.length) return;
+    const stranger = names.find((name) => this.lacks(name));
+    if (stranger === undefined) return;
     throw new DetentError(
       'invalid_input',
       `Agent "${this.name}" has no tool ${JSON.stringify(stranger)} ${purpose}. Check its spelling.`,

@@ -1,4 +1,4 @@
-// What a schema's own code does, and when, must not come between an approval and what runs.
+// Nothing may come between what was defined, judged and approved, and what runs.
 import { randomUUID } from 'node:crypto';
 import { type Agent, createRuntime, defineAgent, defineTool } from 'detent';
 import { sqliteStore } from 'detent/sqlite';
@@ -132,6 +132,16 @@ describe("a caller's goal", () => {
     });
     expect(again).toMatchObject({ guardReason: 'goals_open', receipt: [] });
   });
+});
+
+test('a rule for a tool that the agent lacks is warned of', async () => {
+  const logger = { info: vi.fn(), warn: vi.fn(), error: vi.fn() };
+  const rules = ['refnud', 'github_*'].map((tool) => ({ tool, decision: 'deny' as const }));
+  const agents = [defineAgent({ name: 'clerk', model: scriptedModel([]), rules })];
+  await (await createRuntime({ agents, store: sqliteStore(':memory:'), logger })).close();
+  expect(logger.warn.mock.calls).toEqual([
+    [{ agent: 'clerk', tool: 'refnud' }, expect.stringContaining('spelling')],
+  ]);
 });
 
 describe('a definition that would switch a check off in silence is refused:', () => {
