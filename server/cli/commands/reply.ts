@@ -60,7 +60,10 @@ async function workerFor(run: Run, project: Project): Promise<Runtime | DetentEr
 function onlyRequest(run: Run, reply: Reply, flags: Flags): string {
   const [first, second] = run.requests;
   if (!first) {
-    const remedy = `See what it did: ${commandLine(flags, 'show', run.id)}`;
+    const remedy =
+      run.status === 'running'
+        ? `If its process has died, a worker recovers it: ${commandLine(flags, 'worker')}`
+        : `See what it did: ${commandLine(flags, 'show', run.id)}`;
     throw new DetentError('conflict', `Run ${run.id} is ${run.status}, and waits for no reply. ${remedy}`);
   }
   const fits = (first.type === 'unknown_outcome') === (reply.type === 'resolve');
