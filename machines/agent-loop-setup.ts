@@ -26,6 +26,12 @@ function objectionTo(event: LoopEvent, { mustReflect }: LoopContext): Objection 
   return answer.flawed && 'evaluation_failed';
 }
 
+/** Why the run has to stop short, now that this evidence is in. */
+function guardReasonAfter(event: LoopEvent, { guardReason }: LoopContext): GuardReason | undefined {
+  assertEvent(event, 'recorded');
+  return guardReason ?? (event.repeats >= MAX_REPEATS ? 'no_progress' : undefined);
+}
+
 /** The guards and actions that the agent loop's chart names. */
 export const loopSetup = setup({
   types: {} as { context: LoopContext; events: LoopEvent; output: LoopEnding },
@@ -66,6 +72,7 @@ export const loopSetup = setup({
     refusesAny: ({ event }) => event.type === 'judged' && event.verdicts.some(isRefusal),
     allowsNext: ({ context, event }) =>
       event.type === 'judged' && dispatchesFor(context.calls, event.verdicts).length > 0,
+    mustStopShort: ({ context, event }) => guardReasonAfter(event, context) !== undefined,
     mustGuardAnswer: ({ context, event }) =>
       event.type === 'evaluated' && !event.passed && !context.guardReason,
   },
@@ -135,7 +142,7 @@ export const loopSetup = setup({
         ended: [],
         failingSteps: event.succeeded ? 0 : context.failingSteps,
         mustReflect: context.mustReflect || event.mutated,
-        guardReason: context.guardReason ?? (event.repeats >= MAX_REPEATS ? 'no_progress' : undefined),
+        guardReason: guardReasonAfter(event, context),
       };
     }),
 

@@ -152,20 +152,16 @@ export const agentLoop = loopSetup.createMachine({
     },
 
     evidence: {
-      initial: 'recording',
-      states: {
-        recording: { on: { recorded: { target: 'recorded', actions: 'weighEvidence' } } },
-        recorded: {
-          always: [
-            { guard: 'isSearchNext', target: '#agentLoop.retrieve' },
-            { guard: 'isCallRunning', target: '#agentLoop.toolNode' },
-            { guard: 'hasCalls', target: '#agentLoop.policy' },
-            { guard: 'isFailing', target: '#agentLoop.failed' },
-            { guard: 'isCancelling', target: '#agentLoop.cancelled' },
-            { guard: 'isGuarded', target: '#agentLoop.generate' },
-            { target: '#agentLoop.planner' },
-          ],
-        },
+      on: {
+        recorded: [
+          { guard: 'isSearchNext', target: 'retrieve', actions: 'weighEvidence' },
+          { guard: 'isCallRunning', target: 'toolNode', actions: 'weighEvidence' },
+          { guard: 'hasCalls', target: 'policy', actions: 'weighEvidence' },
+          { guard: 'isFailing', target: 'failed', actions: 'weighEvidence' },
+          { guard: 'isCancelling', target: 'cancelled', actions: 'weighEvidence' },
+          { guard: 'mustStopShort', target: 'generate', actions: 'weighEvidence' },
+          { target: 'planner', actions: 'weighEvidence' },
+        ],
       },
     },
 

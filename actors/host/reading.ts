@@ -30,7 +30,7 @@ const LOOP_DECISIONS: Record<string, Decision> = {
   'planner.measuring': 'measure',
   normalize: 'normalize',
   policy: 'judge',
-  'evidence.recording': 'record',
+  evidence: 'record',
   'generate.drafting': 'draft',
   evaluate: 'evaluate',
 };

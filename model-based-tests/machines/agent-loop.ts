@@ -80,7 +80,7 @@ export const agentLoopSpec: Spec = {
     approval: [...AT_A_BOUNDARY, 'approved'],
     toolNode: ANYWHERE,
     retrieve: [...ANYWHERE, 'search'],
-    'evidence.recording': [...ANYWHERE, 'recorded'],
+    evidence: [...ANYWHERE, 'recorded'],
     'generate.drafting': [...ANYWHERE, 'drafted'],
     'generate.explaining': [...ANYWHERE.filter((type) => type !== 'steer'), 'done retry'],
     evaluate: [...ANYWHERE, 'evaluated'],

@@ -61,8 +61,8 @@ const IN_THE_MACHINES: Fault[] = [
   {
     name: 'run Generate after a Terminal failure',
     file: 'machines/agent-loop.ts',
-    from: "{ guard: 'isFailing', target: '#agentLoop.failed' }",
-    to: "{ guard: 'isFailing', target: '#agentLoop.generate' }",
+    from: "{ guard: 'isFailing', target: 'failed',",
+    to: "{ guard: 'isFailing', target: 'generate',",
     suite: 'tree.test.ts',
   },
   {
