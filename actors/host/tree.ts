@@ -4,6 +4,7 @@ import {
   type AnyActorRef,
   type AnyMachineSnapshot,
   createActor,
+  createMachine,
   type InspectionEvent,
   type Observer,
   type Snapshot,
@@ -21,6 +22,11 @@ export type ApprovalActor = ActorRefFrom<typeof approval>;
 export type RetryActor = ActorRefFrom<typeof retry>;
 export type EventFor<Target extends AnyActorRef> = Parameters<Target['send']>[0];
 export type Inspector = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
+
+// V8 compiles XState's walk over a context and throws the code away again, for as long as the process lives.
+// Once the walk has met two keys of an object with no prototype, that stops, as `node --trace-deopt` shows.
+const primer = createActor(createMachine({ context: { bare: { __proto__: null, a: 0, b: 0 } } }));
+for (let round = 0; round < 20; round++) primer.getPersistedSnapshot();
 
 function snapshotOf(actor: AnyActorRef): AnyMachineSnapshot {
   return actor.getSnapshot() as AnyMachineSnapshot;
@@ -110,10 +116,12 @@ export class Tree {
     target: Target,
     event: EventFor<Target> & { type: string },
   ): string | undefined {
-    const snapshot = snapshotOf(target);
-    if (snapshot.status !== 'active' || !snapshot.can(event)) return undefined;
+    const before = snapshotOf(target);
+    if (before.status !== 'active') return undefined;
     target.send(event);
     if (this.#failure) throw new Error(`The machines failed on "${event.type}".`, { cause: this.#failure });
+    // Asked afterwards, since an actor that has changed has answered already.
+    if (snapshotOf(target) === before && !before.can(event)) return undefined;
     return event.type + this.#moves();
   }
 
