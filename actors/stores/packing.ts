@@ -30,7 +30,7 @@ const PHRASES = [
   ',"artifacts":[],"durationMs":',
   ',"own":{"sameness":"',
   '},"answerReadiness":true,"openGoals":[',
-  'returned loop/call.0=done loop=evidence.recording","recorded loop=planner.measuring","',
+  'returned loop/call.0=done loop=evidence","recorded loop=planner.measuring","',
   'measured loop=planner.asking loop/retry=firstAttempt',
 ];
 
@@ -41,10 +41,10 @@ const ANY_CODE = /[^ -\uffff]/g;
 const SMALL_CHARS = 4096;
 const ZLIB_HEADER = 0x78;
 
-/** `chunk` is JSON as `JSON.stringify` writes it. */
-export function pack(chunk: string): Buffer {
+/** `chunk` is JSON as `JSON.stringify` writes it. Text that comes back stands for its bytes in UTF-8. */
+export function pack(chunk: string): Buffer | string {
   if (chunk.length > SMALL_CHARS) return deflateSync(chunk, { level: 1 });
-  return Buffer.from(chunk.replace(ANY_PHRASE, (phrase) => CODES.get(phrase) ?? phrase));
+  return chunk.replace(ANY_PHRASE, (phrase) => CODES.get(phrase) ?? phrase);
 }
 
 export function unpack(packed: Uint8Array, sessionId: string): string {

@@ -182,6 +182,29 @@ export function storeContract(newStore: () => { open(): Store }) {
     expect(await store.due('shop', 10, 9)).toEqual({ ids: ['ann'] });
   });
 
+  test("stores a holder's next step whole, and fences it like any commit", async () => {
+    const store = await connect();
+    const lease = { worker: 'one', ms: LONG_MS };
+    const moved = (row: string, status: 'running' | 'paused') => [{ ...run('r', status, false), row }];
+    await store.commit(step(ann, 1, { lease: { ...lease, ms: 1 }, runs: [run('r')] }));
+
+    expect(await store.commit(step(ann, 2, { lease, runs: moved('second', 'running') }))).toBe('committed');
+    expect(await store.commit(step(ann, 3, { lease }))).toBe('committed');
+    const stored = await readAll(store);
+    expect(stored.session).toMatchObject({ version: 3, snapshot: 'snapshot 3', lease: { expired: false } });
+    expect(stored.journal).toEqual(['chunk 1', 'chunk 2', 'chunk 3']);
+    expect(itemsOf(stored.running)).toMatchObject([{ row: 'second' }]);
+
+    const runs = moved('third', 'running');
+    expect(await store.commit(step(ann, 3, { lease, runs }))).toBe('stale');
+    expect(await store.commit(step(ann, 4, { lease: { ...lease, worker: 'two' }, runs }))).toBe('stale');
+    expect(await readAll(store)).toEqual(stored);
+
+    await store.commit(step(ann, 4, { lease, runs: moved('last', 'paused') }));
+    expect(await store.runs({ limit: 9, status: 'running' })).toEqual([]);
+    expect(itemsOf(await store.runs({ limit: 9, status: 'paused' }))).toMatchObject([{ row: 'last' }]);
+  });
+
   test("lets a lease run out by the store's clock, and then fences its holder off", async () => {
     const store = await connect();
     await store.commit(step(ann, 1, { lease: { worker: 'a', ms: 1 } }));
@@ -379,8 +402,10 @@ export function storeContract(newStore: () => { open(): Store }) {
           () => {},
         ),
     );
-    await writer.commit(step(ann, 1, { signals: ['news'] }));
-    await expect.poll(() => seen).toBe(1);
+    for (const version of [1, 2]) {
+      await writer.commit(step(ann, version, { signals: ['news'], lease: { worker: 'a', ms: LONG_MS } }));
+      await expect.poll(() => seen).toBe(version);
+    }
   });
 
   test('passes a reminder to a worker of that agent', async () => {

@@ -18,14 +18,14 @@ test('any chunk unpacks to itself, small or large', async () => {
         commit: 'c',
         entries: Array.from({ length: copies }, () => outputs),
       });
-      expect(unpack(pack(chunk), 's')).toBe(chunk);
+      expect(unpack(Buffer.from(pack(chunk)), 's')).toBe(chunk);
     }),
     { seed: 7, numRuns: 200 },
   );
 });
 
 test('a large chunk that was damaged is refused', () => {
-  const packed = pack(JSON.stringify({ output: PHRASE.repeat(200) }));
+  const packed = Buffer.from(pack(JSON.stringify({ output: PHRASE.repeat(200) })));
   packed[packed.length - 1] ^= 1;
   expect(() => unpack(packed, 's')).toThrow('The journal of session "s" is corrupt');
 });

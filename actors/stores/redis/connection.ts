@@ -15,6 +15,7 @@ import type {
 import { batchWrites, type ScriptedClient, unavailable } from './client.ts';
 import { Reminders } from './reminders.ts';
 import { Signals } from './signals.ts';
+import { stepArguments } from './step.ts';
 
 type Hash = Record<string, string>;
 type Loaded = [
@@ -42,7 +43,11 @@ export class RedisConnection implements Connection {
     this.#reminders = new Reminders(redis, prefix, logger);
   }
 
-  async commit({ snapshot, chunk, ...rest }: Commit): Promise<'committed' | 'stale'> {
+  async commit(commit: Commit): Promise<'committed' | 'stale'> {
+    const step = stepArguments(commit);
+    if (step && (await this.#ask(this.#redis.detentStep(this.#prefix, ...step))) === 1) return 'committed';
+
+    const { snapshot, chunk, ...rest } = commit;
     const spendings = rest.spendings.map((spending) => ({
       ...spending,
       key: budgetKey(rest.session, spending.day),

@@ -120,6 +120,26 @@ for _, channel in ipairs(commit.signals) do redis.pcall('PUBLISH', channel, id) 
 return 'committed'
 `;
 
+// A short `commit` that parses no JSON. It writes nothing, and gives 0, unless the lease is the worker's
+// already and the run keeps its status.
+const step = `
+local prefix = KEYS[1]
+local id, agent, expected, version, worker, ms, snapshot, chunk, runId, status, row = unpack(ARGV)
+local session, run = prefix .. 'session:' .. id, prefix .. 'run:' .. runId
+local stored = redis.call('HMGET', session, 'version', 'holder')
+if stored[1] ~= expected or stored[2] ~= worker then return 0 end
+if runId ~= '' then
+  if redis.call('HGET', run, 'status') ~= status then return 0 end
+  redis.call('HSET', run, 'row', row)
+end
+redis.call('XADD', prefix .. 'journal:' .. id, version .. '-0', 'chunk', chunk)
+redis.call('HSET', session, 'version', version, 'snapshot', snapshot)
+local time = redis.call('TIME')
+redis.call('ZADD', prefix .. 'held:' .. agent, time[1] * 1000 + math.floor(time[2] / 1000) + ms, id)
+for at = 12, #ARGV do redis.pcall('PUBLISH', prefix .. ARGV[at], id) end
+return 1
+`;
+
 const load = `
 local fields = call('HMGET', 'session:' .. ARGV[1], 'agent', 'tenant', 'version', 'profile', 'snapshot', 'holder')
 if not fields[1] then return false end
@@ -178,6 +198,7 @@ return 1
 /** By the name of the client's method that runs each. */
 export const SCRIPTS = {
   detentCommit: PRELUDE + commit,
+  detentStep: step,
   detentLoad: PRELUDE + load,
   detentRenew: PRELUDE + renew,
   detentDue: PRELUDE + due,

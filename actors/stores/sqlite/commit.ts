@@ -29,7 +29,7 @@ export function applyCommit(db: Database, commit: Commit, now: number): 'committ
   if (isStale(db, commit, state, now)) return 'stale';
   const session = state?.session ?? createSession(db, commit);
   writeState(db, commit, session, state?.holder, now);
-  db.run('INSERT INTO journal VALUES (?, ?, ?)', session, commit.version, pack(commit.chunk));
+  db.run('INSERT INTO journal VALUES (?, ?, ?)', session, commit.version, Buffer.from(pack(commit.chunk)));
   writeViews(db, commit, session);
   for (const spending of commit.spendings) spend(db, commit.session, spending);
   return 'committed';
