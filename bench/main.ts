@@ -7,12 +7,11 @@ import { promisify } from 'node:util';
 import { startRedis } from '../test/support/redis.ts';
 import { chartOf } from './chart.ts';
 import { CONTENDERS, type Name } from './contenders/index.ts';
-import type { Job, Sample } from './measure.ts';
 import { type Results, report } from './report.ts';
+import { compete } from './rounds.ts';
 import type { Waiting } from './waiting.ts';
 import { median } from './workload.ts';
 
-const ROUNDS = 3;
 const root = join(import.meta.dirname, '..');
 // Nothing may be traced to a vendor while it is measured.
 const env = Object.fromEntries(
@@ -22,21 +21,6 @@ const env = Object.fromEntries(
 async function node<Result>(args: string[], cwd = import.meta.dirname): Promise<Result> {
   const { stdout } = await promisify(execFile)(process.execPath, args, { cwd, env });
   return JSON.parse(stdout) as Result;
-}
-
-function jobFor(name: Name, round: number): Pick<Job, 'name' | 'lengths' | 'crowd' | 'storage'> {
-  if (name.endsWith('compacting')) return { name, lengths: [400, 4000], crowd: false, storage: false };
-  return { name, lengths: [10, 100, 400], crowd: true, storage: round === 0 };
-}
-
-function medianOf(samples: Sample[]): Sample {
-  const [first] = samples;
-  const msPerStep = Object.keys(first.msPerStep).map((steps) => [
-    steps,
-    median(samples.map((sample) => sample.msPerStep[Number(steps)])),
-  ]);
-  const stepsPerSecond = first.stepsPerSecond && median(samples.map((sample) => sample.stepsPerSecond!));
-  return { msPerStep: Object.fromEntries(msPerStep), stepsPerSecond, stored: first.stored };
 }
 
 /** Of the built package, each time in a new process. */
@@ -58,25 +42,17 @@ execFileSync('npm', ['run', '--silent', 'build'], { cwd: root, stdio: ['ignore',
 const folder = mkdtempSync(join(tmpdir(), 'detent-bench-'));
 const [plain, synced] = await Promise.all([startRedis(), startRedis(['--appendfsync', 'always'])]);
 try {
-  const names = Object.keys(CONTENDERS) as Name[];
-  const samples = new Map(names.map((name) => [name, [] as Sample[]]));
-  // Round by round, so that a slow minute of the machine falls on all alike.
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const name of names) {
-      process.stderr.write(`Round ${round + 1} of ${ROUNDS}: ${name}\n`);
-      const job: Job = {
-        ...jobFor(name, round),
-        folder,
-        redisUrl: name.includes('synced') ? synced.url : plain.url,
-      };
-      samples.get(name)!.push(await node(['measure.ts', JSON.stringify(job)]));
-    }
-  }
+  const jobs = (Object.keys(CONTENDERS) as Name[]).map((name) => ({
+    name,
+    folder,
+    redisUrl: name.includes('synced') ? synced.url : plain.url,
+  }));
+  const steps = await compete(jobs, env);
   process.stderr.write('10,000 waiting runs, and import times\n');
   const waitingOn = (store: string): Promise<Waiting> =>
     node(['--expose-gc', 'waiting.ts', JSON.stringify({ folder, redisUrl: plain.url, store })]);
   const results: Results = {
-    steps: Object.fromEntries(names.map((name) => [name, medianOf(samples.get(name)!)])) as Results['steps'],
+    steps,
     waiting: { SQLite: await waitingOn('sqlite'), Redis: await waitingOn('redis') },
     importMs: await importTimes(),
   };

@@ -1,5 +1,5 @@
 import type { Name } from './contenders/index.ts';
-import type { Sample } from './measure.ts';
+import type { Sample } from './rounds.ts';
 import type { Waiting } from './waiting.ts';
 
 export interface Results {
