@@ -7,7 +7,7 @@ import { textOf } from '../../harness/evidence.ts';
 import type { ControlInput, ControlName } from '../../harness/planner/controls.ts';
 import type { Draft } from '../host/draft.ts';
 import { readJournal } from '../journal/chunks.ts';
-import { listOpen } from './prepare.ts';
+import { listOpen, unseenGoals } from './prepare.ts';
 
 export interface Acknowledgement {
   text: string;
@@ -45,7 +45,12 @@ const HANDLERS: Handlers = {
   },
 
   plan(draft, card) {
-    const { goals, refusals } = applyPlan(draft.run.goals, card.goals, (id) => draft.view.evidence.get(id));
+    // The model may have picked, for a goal of its own, the id that a steer took meanwhile.
+    const taken = unseenGoals(draft).filter((unseen) => card.goals.some(({ id }) => id === unseen));
+    const updates = card.goals.filter(({ id }) => !taken.includes(id));
+    const { goals, refusals } = applyPlan(draft.run.goals, updates, (id) => draft.view.evidence.get(id));
+    for (const id of taken)
+      refusals.push(`Goal "${id}" was not changed: the user has just added one with that id.`);
     draft.write({ type: 'goals', goals });
     const open = listOpen(goals);
     return {

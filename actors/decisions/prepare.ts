@@ -20,7 +20,7 @@ export function beginRun(draft: Draft): void {
   addGoals(draft, carriedGoals.slice(0, MAX_GOALS - goals.length), goals);
 }
 
-/** Adds a caller's goals to those given, and tells the model which are open. */
+/** Adds a caller's goals to those given, and tells the model of the open ones that are new to the run. */
 export function addGoals(draft: Draft, existing: readonly Goal[], inputs: readonly GoalInput[]): void {
   if (existing.length + inputs.length > MAX_GOALS) {
     throw new DetentError(
@@ -37,8 +37,8 @@ export function addGoals(draft: Draft, existing: readonly Goal[], inputs: readon
     goals.push({ id: `g${number}`, ...given, status: 'open', evidence: [], source: 'caller' });
   }
   if (goals.length === 0) return;
+  const reminder = remindOf(goals.slice(draft.run.goals.length));
   draft.write({ type: 'goals', goals });
-  const reminder = remindOf(goals);
   if (reminder) draft.write({ type: 'noted', text: reminder });
 }
 
@@ -46,6 +46,14 @@ export function addGoals(draft: Draft, existing: readonly Goal[], inputs: readon
 export function remindOf(goals: readonly Goal[]): string {
   const open = listOpen(goals);
   return open && `Close each of these goals before you answer.\n${open}`;
+}
+
+/** The ids of the goals that a steer has added since the model was last asked. */
+export function unseenGoals({ run, view }: Draft): string[] {
+  const notes = view.transcript.inbox.flatMap((turn) => (turn.kind === 'note' ? turn.text : []));
+  return run.goals
+    .filter((goal) => goal.status === 'open' && notes.some((note) => note.includes(listOpen([goal]))))
+    .map(({ id }) => id);
 }
 
 export function listOpen(goals: readonly Goal[]): string {

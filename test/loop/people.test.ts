@@ -90,6 +90,17 @@ describe('steer', () => {
     await shop.runtime.steer(id, { goals: ['Apologize'] });
     expect(await shop.runtime.wait(id)).toMatchObject({ output: 'Sorry.', goals: [{ text: 'Apologize' }] });
   });
+
+  test('a plan that was written before a goal was added cannot close it by sharing its id', async () => {
+    const first = held(plan([goal('g1', 'answered'), goal('g2', 'answered')], 'Early.'));
+    const shop = await startShop([first, 'Early.', plan([goal('g2', 'answered')], 'Sorry.')]);
+    const { id } = await shop.start('Help me', { goals: ['Greet'] });
+    await first.reached;
+    await shop.runtime.steer(id, { goals: ['Apologize'] });
+    first.release();
+    expect(await shop.runtime.wait(id)).toMatchObject({ outputKind: 'answer', output: 'Sorry.' });
+    expect(shop.told(1)).toContain('Goal "g2" was not changed');
+  });
 });
 
 describe('cancel', () => {
