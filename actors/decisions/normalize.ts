@@ -34,8 +34,7 @@ export async function normalizeReply(draft: Draft): Promise<void> {
     actions.push(await toAction(`call_${services.env.id()}`, written, exposure, services.limits));
   }
   const calls = actions.filter((action) => action.kind !== 'control');
-  const isWrittenCall =
-    reading.isAnswer && isCallAsText(reading.text, (name) => exposure.resolve(name) !== undefined);
+  const isWrittenCall = reading.isAnswer && isMeantAsCall(draft, exposure, reading.text);
   const wroteCallBefore = draft.run.wroteCallAsText;
   draft.write({
     type: 'replied',
@@ -71,6 +70,16 @@ export async function normalizeReply(draft: Draft): Promise<void> {
     faulty: calls.some(({ kind }) => kind === 'invalid'),
   });
   if (said) deliver(draft, exposure, said, { flaw, isStale: answer?.stale === true });
+}
+
+/** An agent's `output` may ask for the very shape of a call, such as `{ action: 'call', name }`. */
+function isMeantAsCall(draft: Draft, exposure: Exposure, answer: string): boolean {
+  const looksLikeCall = (text: string): boolean =>
+    isCallAsText(text, (name) => exposure.resolve(name) !== undefined);
+  if (!looksLikeCall(answer)) return false;
+  const evaluation = checkAnswer(draft, 'answer', answer);
+  // Any call fits a schema that drops its fields.
+  return !(evaluation.ok && looksLikeCall(JSON.stringify(evaluation.object ?? null)));
 }
 
 /** Hands what was said to Generate, or tells the model why the loop sent it back. */

@@ -221,6 +221,22 @@ describe('Evaluate', () => {
     expect(shop.told(2)).toContain('paid: ');
   });
 
+  test.each([
+    { action: 'call', name: 'Ada' },
+    { action: 'plan', why: 'It is large.' },
+    { tool: 'lookup', args: 'order 7' },
+  ])('takes %j as the object that the schema asks for, and not as a call', async (object) => {
+    const asked = z.object(Object.fromEntries(Object.keys(object).map((key) => [key, z.string()])));
+    const shop = await startShop([JSON.stringify(object)], { output: asked });
+    expect((await shop.run()).object).toEqual(object);
+  });
+
+  test('does not take a call as text that fits only once its fields are dropped', async () => {
+    const written = '{"name":"lookup","arguments":{"order":"7"}}';
+    const shop = await startShop([written, '{"name":"Ada"}'], { output: z.object({ name: z.string() }) });
+    expect((await shop.run()).object).toEqual({ name: 'Ada' });
+  });
+
   test.each(['{"paid":false}', { paid: false }])(
     'takes the object from a reflect that carries %j',
     async (answer) => {
