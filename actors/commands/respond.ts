@@ -7,7 +7,7 @@ import { checked, type Reply, reply as replySchema } from '../api/inputs.ts';
 import { checkedJson, type Limits } from '../api/limits.ts';
 import type { Request } from '../api/shapes.ts';
 import { callDigest } from '../decisions/actions.ts';
-import { toolOf } from '../decisions/policy.ts';
+import { outageOf, toolOf } from '../decisions/policy.ts';
 import { closeRequest } from '../decisions/requests.ts';
 import { readGuardrails, rule } from '../decisions/ruling.ts';
 import { settledBy } from '../effects/tool.ts';
@@ -96,6 +96,14 @@ async function decide(
     return closeRequest(draft, call, 'rejected', reply);
   }
 
+  // Here an edit cannot be checked, and Policy would supersede the call in this very commit.
+  const outage = (draft.acts || reply.input !== undefined) && outageOf(draft, call);
+  if (outage) {
+    throw new DetentError(
+      'conflict',
+      `${outage} Request "${request.id}" still waits. Reload the plugin and approve again, or reject it.`,
+    );
+  }
   const edit = reply.input === undefined ? undefined : await checkEdit(draft, call, reply.input);
   if (reply.remember && (request.tier === 'high' || edit?.tier === 'high')) {
     throw new DetentError(

@@ -28,6 +28,16 @@ export function toolOf({ agent }: Draft, call: CallView): Registered | undefined
   return isSame ? registered : undefined;
 }
 
+/** If this process lacks the call's tool and a plugin of the agent has failed here, a sentence that says so. */
+export function outageOf({ agent, services }: Draft, call: CallView): string | undefined {
+  if (agent.registry.get(call.tool)) return undefined;
+  const failed = services.plugins
+    .list()
+    .filter(({ state, agents }) => state === 'FAILED' && agents.includes(agent.name))
+    .map(({ name }) => `plugin "${name}" has failed`);
+  return failed.length > 0 ? `The tool is missing on this worker, where ${failed.join(' and ')}.` : undefined;
+}
+
 /** Judges every open call afresh, so that the next to start does so on a verdict of the same commit. */
 export async function judgeCalls(draft: Draft): Promise<void> {
   const open = pendingCalls(draft);
@@ -48,7 +58,7 @@ export async function judgeCalls(draft: Draft): Promise<void> {
     const { call } = pending;
     const registered = toolOf(draft, call);
     if (!registered) {
-      journal(draft, call, { decision: 'supersede', reason: TOOL_CHANGED });
+      journal(draft, call, { decision: 'supersede', reason: outageOf(draft, call) ?? TOOL_CHANGED });
       verdicts.push({ id: call.id, decision: 'supersede' });
       continue;
     }
