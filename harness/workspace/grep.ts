@@ -65,7 +65,7 @@ class Search {
   }
 
   async folder(boundary: Boundary, { real }: Place, glob: string | undefined): Promise<void> {
-    const wanted = glob && globPattern(glob, boundary.nameOf(real));
+    const wanted = glob && globPattern(glob.replace(/\/$/, '/**'), boundary.root, boundary.nameOf(real));
     for await (const entry of walk(boundary, real, this.#signal)) {
       if (entry.kind !== 'file' || (wanted && !(await this.patterns.matches(wanted, entry.name)))) continue;
       await this.file(entry).catch((error: unknown) => {

@@ -28,12 +28,13 @@ export function listFilesTool(boundary: Boundary): Tool {
       const patterns = new PatternThread(signal);
       try {
         if (!(await stat(real)).isDirectory()) throw new ToolError(`${path} is not a folder. Use read_file.`);
-        const glob = pattern && globPattern(pattern, boundary.nameOf(real));
+        const glob = pattern && globPattern(pattern, boundary.root, boundary.nameOf(real));
         const names: string[] = [];
         let skipped = 0;
         let room = MAX_RESULT_CHARS;
         for await (const { name, kind } of walk(boundary, real, signal)) {
-          if (glob && !(await patterns.matches(glob, name))) continue;
+          const shown = kind === 'folder' ? `${name}/` : name;
+          if (glob && !(await patterns.matches(glob, pattern.endsWith('/') ? shown : name))) continue;
           if (skipped++ < offset) continue;
           room -= name.length + 2;
           if (names.length === limit || room < 0) {
@@ -42,7 +43,7 @@ export function listFilesTool(boundary: Boundary): Tool {
               '\n',
             );
           }
-          names.push(kind === 'folder' ? `${name}/` : name);
+          names.push(shown);
         }
         return names.sort().join('\n') || '[No files found.]';
       } catch (error) {

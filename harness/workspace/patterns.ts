@@ -51,11 +51,22 @@ export class PatternThread {
 }
 
 /** A glob for paths from the workspace's root, which may also be written from `folder`. With no slash, any depth. */
-export function globPattern(glob: string, folder: string): RegExp {
+export function globPattern(glob: string, root: string, folder: string): RegExp {
   const negation = glob.startsWith('!') && !glob.startsWith('!(') ? '!' : '';
-  const body = glob.slice(negation.length).replace(/^\.\//, '');
-  const below = folder === '.' ? [] : [`${folder.replace(/[^\w/]/g, '\\$&')}/${body}`];
-  const globs = body.includes('/') ? [body, ...below] : [`**/${body}`];
-  const source = globs.map((one) => picomatch.makeRe(one, { dot: true }).source).join('|');
+  const written = glob.slice(negation.length);
+  const body = written.startsWith(`${root}/`)
+    ? written.slice(root.length + 1)
+    : written.replace(/^\.?\//, '');
+  const starts = folder === '.' ? [''] : ['', `${folder.replace(/[^\w/]/g, '\\$&')}/`];
+  const source = (written.includes('/') ? starts : ['**/'])
+    .flatMap((start) => readingsOf(body || '**').map((reading) => start + reading))
+    .map((one) => picomatch.makeRe(one, { dot: true }).source)
+    .join('|');
   return new RegExp(negation ? `^(?!${source})` : source);
+}
+
+/** Brackets are glob syntax, and also part of names such as `app/(auth)/[...slug]`. Either reading matches. */
+function readingsOf(glob: string): string[] {
+  const literal = [/(?<!\\)[()]/g, /(?<!\\)[()[\]]/g].map((brackets) => glob.replace(brackets, '\\$&'));
+  return [...new Set([glob, ...literal])];
 }

@@ -1,6 +1,6 @@
 import type { Dirent } from 'node:fs';
 import { readdir } from 'node:fs/promises';
-import { join, relative } from 'node:path';
+import { join, relative, sep } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 import type { Boundary, Place } from './boundary.ts';
 import { decode, detectEncoding, UTF8 } from './encoding.ts';
@@ -9,15 +9,32 @@ import { isDotGit } from './git.ts';
 import { foldersBetween } from './paths.ts';
 
 const IGNORE_FILES = ['.gitignore', '.ignore'];
+const OPTIONS = { ignorecase: false, allowRelativePaths: true };
 
 interface Entry extends Place {
   kind: 'file' | 'folder' | 'other';
 }
 
 /** The ignore rules of one folder. Lists of them run from the deepest folder, which has the last word. */
-interface Rules {
-  folder: string;
-  patterns: Ignore;
+class Rules {
+  readonly #folder: string;
+  readonly #patterns: Ignore;
+  readonly #byDepth: Ignore[] = [];
+
+  constructor(folder: string, patterns: Ignore) {
+    this.#folder = folder;
+    this.#patterns = patterns;
+  }
+
+  /** Judges the path alone. Its folders have been let in already, perhaps by deeper rules against these. */
+  test(path: string, kind: Entry['kind']): ReturnType<Ignore['test']> {
+    const name = relative(this.#folder, path);
+    const depth = name.split(sep).length - 1;
+    this.#byDepth[depth] ??= ignore(OPTIONS)
+      .add(this.#patterns)
+      .add(Array.from({ length: depth }, (_, level) => `!/${'*/'.repeat(level + 1)}`));
+    return this.#byDepth[depth].test(kind === 'folder' ? `${name}/` : name);
+  }
 }
 
 /**
@@ -26,7 +43,7 @@ interface Rules {
  */
 export async function* walk(boundary: Boundary, start: string, signal: AbortSignal): AsyncGenerator<Entry> {
   const isHidden = boundary.hiddenTest();
-  const queue = [{ folder: start, above: await rulesAbove(boundary, start) }];
+  const queue = [{ folder: start, above: await rulesAtStart(boundary, start) }];
   for (const { folder, above } of queue) {
     signal.throwIfAborted();
     const children = await readdir(folder, { withFileTypes: true }).catch((error: unknown) => {
@@ -34,7 +51,8 @@ export async function* walk(boundary: Boundary, start: string, signal: AbortSign
       return [];
     });
     const own = IGNORE_FILES.filter((file) => children.some(({ name }) => name === file));
-    const rules = own.length > 0 ? [await readRules(boundary, folder, own), ...above] : above;
+    const rules =
+      own.length > 0 && folder !== start ? [await readRules(boundary, folder, own), ...above] : above;
     for (const child of children.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const real = join(folder, child.name);
       const kind = kindOf(child);
@@ -51,28 +69,32 @@ function kindOf(child: Dirent): Entry['kind'] {
 }
 
 function isIgnored(rules: Rules[], path: string, kind: Entry['kind']): boolean {
-  for (const { folder, patterns } of rules) {
-    const verdict = patterns.test(relative(folder, path) + (kind === 'folder' ? '/' : ''));
+  for (const one of rules) {
+    const verdict = one.test(path, kind);
     if (verdict.ignored || verdict.unignored) return verdict.ignored;
   }
   return false;
 }
 
-async function rulesAbove(boundary: Boundary, start: string): Promise<Rules[]> {
+/** The rules for what `start` holds. Whoever names an ignored folder wants to see into it, and gets none. */
+async function rulesAtStart(boundary: Boundary, start: string): Promise<Rules[]> {
   const { root } = boundary;
-  const base = await readRules(boundary, root, ['.git/info/exclude']);
-  base.patterns.add('node_modules/');
-  if (start === root) return [base];
-  const rules = [base];
-  for (const folder of [root, ...foldersBetween(root, start)]) {
+  const rules = [
+    await readRules(boundary, root, IGNORE_FILES),
+    new Rules(root, ignore(OPTIONS).add('node_modules/')),
+    await readRules(boundary, root, ['.git/info/exclude']),
+  ];
+  if (start === root) return rules;
+  for (const folder of [...foldersBetween(root, start), start]) {
+    if (isIgnored(rules, folder, 'folder')) return [];
     rules.unshift(await readRules(boundary, folder, IGNORE_FILES));
   }
-  // Whoever names an ignored folder wants to see into it.
-  return isIgnored(rules, start, 'folder') ? [] : rules;
+  // Only a rule for all that the folder holds, such as `dist/*`, matches a name that no file can have.
+  return isIgnored(rules, join(start, '\0'), 'folder') ? [] : rules;
 }
 
 async function readRules(boundary: Boundary, folder: string, files: string[]): Promise<Rules> {
-  const patterns = ignore({ ignorecase: false, allowRelativePaths: true });
+  const patterns = ignore(OPTIONS);
   for (const file of files) {
     try {
       const contents = await readWhole(boundary.forReading(join(folder, file)));
@@ -81,5 +103,5 @@ async function readRules(boundary: Boundary, folder: string, files: string[]): P
       // As in git, an ignore file that cannot be read ignores nothing.
     }
   }
-  return { folder, patterns };
+  return new Rules(folder, patterns);
 }

@@ -97,3 +97,56 @@ test('a pattern that backtracks for ever is stopped, and other calls go on meanw
   expect(isOver).toBe(false);
   await expect(search).rejects.toMatchObject(refused(/takes too long/));
 });
+
+test('a folder that a deeper ignore file takes back is searched, as git would', async () => {
+  const { call, git } = workspace({
+    '.gitignore': 'build/\nlib\n*.log\n',
+    'build/a': 'hit',
+    'pkg/.gitignore': '!build/\n!/lib\n',
+    'pkg/build/a': 'hit',
+    'pkg/build/a.log': 'hit',
+    'pkg/lib/deep/a': 'hit',
+    'pkg/lib/lib/a': 'hit',
+  });
+  git('init');
+  expect(git('grep', '--untracked', '-n', 'hit')).toBe('pkg/build/a:1:hit\npkg/lib/deep/a:1:hit\n');
+  expect(await call('grep', { pattern: 'hit' })).toBe('pkg/build/a:1:hit\npkg/lib/deep/a:1:hit');
+  expect(await call('list_files', { path: 'pkg/build' })).toBe('pkg/build/a');
+});
+
+test.each([
+  ['.gitignore', 'out/*'],
+  ['.gitignore', 'out/**'],
+  ['out/.gitignore', '*'],
+])('a folder can be asked for by name when %s ignores all of it with %s', async (file, rule) => {
+  const { call } = workspace({ [file]: rule, 'out/lib/a': 'hit' });
+  expect(await call('grep', { pattern: 'hit' })).toBe('[No matches.]');
+  expect(await call('grep', { pattern: 'hit', path: 'out' })).toBe('out/lib/a:1:hit');
+});
+
+test.each([
+  ['app/(auth)/*.tsx', 'app/(auth)/page.tsx'],
+  ['app/(auth)/*.[jt]sx', 'app/(auth)/page.tsx'],
+  ['app/\\(auth\\)/*', 'app/(auth)/page.tsx'],
+  ['app/[...slug]/*', 'app/[...slug]/page.tsx'],
+  ['notes (1).md', 'notes (1).md'],
+  ['*.(md|txt)', 'app/a.md\nnotes (1).md'],
+  ['./*.md', 'notes (1).md'],
+  ['/*.md', 'notes (1).md'],
+  ['ROOT/app/*.md', 'app/a.md'],
+  ['app/*/', 'app/(auth)/\napp/[...slug]/'],
+])('the glob %s finds what it names', async (glob, found) => {
+  const { call, root } = workspace({
+    'app/(auth)/page.tsx': '',
+    'app/[...slug]/page.tsx': '',
+    'app/a.md': '',
+    'notes (1).md': '',
+  });
+  expect(await call('list_files', { pattern: glob.replace('ROOT', root) })).toBe(found);
+});
+
+test('to grep, the glob of a folder means the files in it', async () => {
+  const { call } = workspace({ 'src/deep/a': 'hit', 'test/a': 'hit' });
+  expect(await call('grep', { pattern: 'hit', glob: 'src/' })).toBe('src/deep/a:1:hit');
+  expect(await call('grep', { pattern: 'hit', glob: '!src/' })).toBe('test/a:1:hit');
+});
