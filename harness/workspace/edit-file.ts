@@ -60,7 +60,9 @@ function edited(original: Original | undefined, edit: Edit): string {
     result += text.slice(copied, start) + replacement;
     copied = end;
   }
-  return result + text.slice(copied);
+  result += text.slice(copied);
+  if (result !== text) return result;
+  throw new ToolError(`The edit would change nothing: ${path} keeps its line ends. Convert them with shell.`);
 }
 
 function checkSpans(text: string, spans: Span[], { path, old_string, new_string, replace_all }: Edit): void {

@@ -16,7 +16,8 @@ const MAX_SECONDS = 600;
 const TOOL_TIMEOUT_MS = (MAX_SECONDS + 60) * 1000;
 const CLEAN_UP_AFTER_CANCEL_MS = 1000;
 const INHERITED = /^(HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL))$/;
-const USE_SHELL = 'The workspace is read-only in shell_read. To change it, run the command with shell.';
+const USE_SHELL =
+  'The workspace is read-only in shell_read. If you meant to change it, run the command with shell.';
 
 const shellInput = z.strictObject({
   command: z.string().min(1).describe('Runs in a new shell, in the workspace folder, with no input'),

@@ -163,3 +163,9 @@ test('a cancelled write applies nothing', async () => {
   await expect(write).rejects.toMatchObject(refused(/stopped/));
   expect(readdirSync(root)).toEqual([]);
 });
+
+test('an edit of line ends alone is refused, not reported as done', async () => {
+  const { call } = workspace({ a: 'one\r\ntwo\r\n' });
+  const edit = { path: 'a', old_string: '\r\n', new_string: '\n', replace_all: true };
+  await expect(call('edit_file', edit)).rejects.toMatchObject(refused(/keeps its line ends/));
+});
