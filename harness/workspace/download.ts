@@ -48,7 +48,8 @@ export async function download(
           ...(await bodyOf(response)),
         };
       }
-      url = webUrl(headers.location, url);
+      // Node reads headers as Latin-1, and servers write this one in UTF-8.
+      url = webUrl(Buffer.from(headers.location, 'latin1').toString(), url);
     } finally {
       response.destroy();
     }

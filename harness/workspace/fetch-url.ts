@@ -50,10 +50,20 @@ async function textOf({ url, body, contentType }: Download, signal: AbortSignal)
   if (!detected) return `[Binary content (${contentType || 'no type given'}), not text.]`;
   const start = body.toString('latin1', 0, 1024);
   const isHtml = contentType ? /html/i.test(contentType) : /^\s*<(!doctype html|html)/i.test(start);
-  const declared = /charset=["']?([\w-]+)/i.exec(isHtml ? `${contentType} ${start}` : contentType)?.[1];
-  const isUsable = !detected.bom && declared !== undefined && iconv.encodingExists(declared);
-  const text = decode(body, isUsable ? { name: declared, bom: false } : detected);
+  const metaTags = (isHtml && start.match(/<meta\s[^>]*/gi)) || [];
+  const declared = declaredEncoding([contentType, ...metaTags].join(' '));
+  const text = decode(body, declared && !detected.bom ? { name: declared, bom: false } : detected);
   return isHtml ? readable(text, url, signal) : text;
+}
+
+/** By the web's table of labels, in which `iso-8859-1` means Windows-1252. */
+function declaredEncoding(declarations: string): string | undefined {
+  try {
+    const { encoding } = new TextDecoder(/charset=["']?([\w-]+)/i.exec(declarations)?.[1] ?? '');
+    return iconv.encodingExists(encoding) ? encoding : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 async function readable(html: string, url: string, signal: AbortSignal): Promise<string> {

@@ -6,7 +6,8 @@ const FURNITURE = ['script', 'style', 'noscript', 'template', 'svg', 'img', 'nav
 const HEADINGS = ['h1', 'h2', 'h3', 'h4', 'h5', 'h6'];
 
 const { html, url }: { html: string; url: string } = workerData;
-const absolute = (href: string): string => URL.parse(href, url)?.href ?? href;
+const base = URL.parse(/<base\s[^<>]*?href=["']?([^\s"'>]*)/i.exec(html)?.[1] ?? '', url)?.href ?? url;
+const absolute = (href: string): string => URL.parse(href, base)?.href ?? href;
 
 const text = convert(html, {
   wordwrap: false,
@@ -15,7 +16,11 @@ const text = convert(html, {
     ...FURNITURE.map((selector) => ({ selector, format: 'skip' })),
     ...HEADINGS.map((selector) => ({ selector, options: { uppercase: false } })),
     { selector: 'a', options: { hideLinkHrefIfSameAsText: true, pathRewrite: absolute } },
-    { selector: 'tr', format: 'block', options: { leadingLineBreaks: 1, trailingLineBreaks: 1 } },
+    ...['tr', 'dt', 'dd'].map((selector) => ({
+      selector,
+      format: 'block',
+      options: { leadingLineBreaks: 1, trailingLineBreaks: 1 },
+    })),
     ...['td', 'th'].map((selector) => ({ selector, format: 'inlineSurround', options: { suffix: ' | ' } })),
   ],
 });

@@ -114,3 +114,25 @@ test('an error status is a failed result, a binary is named, and a silent server
   expect(summarize(result)).toEqual({ summary: `HTTP 404 from ${server.url}/.`, failed: true });
   await expect(get(`${server.url}/silent`, cancel.signal)).rejects.toMatchObject(refused(/aborted/));
 });
+
+test.each([
+  ['text/html; charset=iso-8859-1', '<p>“5 €”</p>', 'Windows-1252', '“5 €”'],
+  ['text/html', '<script charset="utf-8"></script><meta charset="gbk"><p>中文</p>', 'GBK', '中文'],
+  ['text/plain; charset=base64', 'plain', 'UTF-8', 'plain'],
+  ['text/html', '<dl><dt>limit</dt><dd>ten</dd></dl>', 'UTF-8', 'limit\nten'],
+  ['text/html', '<base href="//a.test/docs/"><a href="b">B</a>', 'UTF-8', 'B [http://a.test/docs/b]'],
+])('a page is read as a browser reads it: %s %s', async (type, page, encoding, text) => {
+  const server = await serve((_, response) =>
+    response.writeHead(200, { 'content-type': type }).end(iconv.encode(page, encoding)),
+  );
+  expect((await fetcher(server.host).get(server.url)).text).toBe(text);
+});
+
+test('a redirect that is written in UTF-8 is followed', async () => {
+  const location = Buffer.from('/中文').toString('latin1');
+  const server = await serve(({ url }, response) =>
+    response.writeHead(url === '/' ? 302 : 200, { location }).end(),
+  );
+  await fetcher(server.host).get(server.url);
+  expect(server.requests).toEqual(['/', encodeURI('/中文')]);
+});
