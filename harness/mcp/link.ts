@@ -16,7 +16,7 @@ interface Settings {
   options: McpOptions;
 }
 
-const CONNECT_MS = 60_000;
+const RECONNECT_MS = 60_000;
 const RETRY = { firstMs: 250, longestMs: 30_000 };
 /** How long calls in flight get when the plugin is unloaded. */
 const UNLOAD_GRACE_MS = 5000;
@@ -40,10 +40,23 @@ export class Link {
     this.#label = `MCP server "${settings.name}"`;
   }
 
+  /** The first connection, which only the time for a plugin's set-up limits. */
+  async start(): Promise<void> {
+    const { signal, logger } = this.#plugin;
+    try {
+      await this.#connect(FOREVER_MS);
+    } catch (error) {
+      // The host has stopped listening, and the server's stderr may say what it was waiting for.
+      const fields = { plugin: this.#settings.name, detail: messageOf(error) };
+      if (signal.aborted) logger.warn(fields, 'An MCP server was stopped before it was ready');
+      throw error;
+    }
+  }
+
   /** The current session, or a new one with its tools registered. */
-  async connect(): Promise<Session> {
+  async #connect(limitMs = RECONNECT_MS): Promise<Session> {
     if (this.#current) return this.#current;
-    this.#connecting ??= this.#open().finally(() => (this.#connecting = undefined));
+    this.#connecting ??= this.#open(limitMs).finally(() => (this.#connecting = undefined));
     return this.#connecting;
   }
 
@@ -53,7 +66,7 @@ export class Link {
     await Promise.all([...this.#sessions].map((session) => session.close(UNLOAD_GRACE_MS)));
   }
 
-  async #open(): Promise<Session> {
+  async #open(limitMs: number): Promise<Session> {
     const { signal } = this.#plugin;
     if (signal.aborted) throw new Error(`${this.#label} was unloaded`);
     const session: Session = new Session(this.#settings.server, {
@@ -62,8 +75,8 @@ export class Link {
     });
     this.#sessions.add(session);
     try {
-      await within(CONNECT_MS, () => session.open(signal), signal);
-      this.#register(await within(CONNECT_MS, () => session.listTools(signal), signal));
+      await within(limitMs, () => session.open(signal), signal);
+      this.#register(await within(limitMs, () => session.listTools(signal), signal));
     } catch (error) {
       await this.#end(session, 0);
       throw new Error(`${this.#label} cannot be used: ${session.explain(error)}`);
@@ -91,9 +104,9 @@ export class Link {
     if (this.#plugin.signal.aborted) return;
     clearTimeout(this.#retry.timer);
     const at = performance.now();
-    const wasQuiet = at - this.#retry.at > RETRY.longestMs + CONNECT_MS;
+    const wasQuiet = at - this.#retry.at > RETRY.longestMs + RECONNECT_MS;
     const delayMs = wasQuiet ? RETRY.firstMs : Math.min(2 * this.#retry.delayMs, RETRY.longestMs);
-    const timer = setTimeout(() => void this.connect().catch(() => this.#retryLater()), delayMs).unref();
+    const timer = setTimeout(() => void this.#connect().catch(() => this.#retryLater()), delayMs).unref();
     this.#retry = { timer, delayMs, at };
   }
 
@@ -174,7 +187,7 @@ export class Link {
 
   /** A session in which the tool is still the one that Policy, and perhaps a person, agreed to. */
   async #sessionFor(listed: Listing, signal: AbortSignal): Promise<Session> {
-    const session = await within(FOREVER_MS, () => this.connect(), signal).catch((error: unknown) => {
+    const session = await within(FOREVER_MS, () => this.#connect(), signal).catch((error: unknown) => {
       throw new ToolError(`The call was not sent. ${messageOf(error)}`);
     });
     const now = this.#tools.get(listed.name)?.listed;

@@ -22,7 +22,7 @@ export function mcp(name: string, server: McpServer, options: McpOptions = {}): 
       const { Link } = await import('./link.ts');
       const link = new Link(settings, context);
       context.onDispose(() => link.close());
-      await link.connect();
+      await link.start();
     },
   });
 }

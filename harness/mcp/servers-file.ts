@@ -8,7 +8,7 @@ import { parse, parseOptions, parseServer } from './settings.ts';
 
 const entries = z.record(
   z.string().min(1),
-  z.looseObject({ disabled: z.boolean().nullish() }),
+  z.looseObject({ disabled: z.boolean().nullish(), enabled: z.boolean().nullish() }),
   'expected an object that maps each name to a server',
 );
 
@@ -24,6 +24,9 @@ const transport = z.object({
 
 /** `${NAME}`, `${env:NAME}` and `${NAME:-fallback}`. */
 const VARIABLE = /\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g;
+/** What VS Code and Cursor fill in from their own state, or by asking. */
+const EDITOR_VARIABLE =
+  /\$\{(?:(?:input|config|command):(?!-)[^}]+|workspaceFolder(?::(?!-)[^}]+)?|userHome)\}/;
 const DETENT_SECRETS = ['DETENT_TOKEN', 'DETENT_API_KEY'];
 
 /**
@@ -37,7 +40,7 @@ export function mcpServers(file: string): Plugin[] {
   // VS Code has the same format under another key.
   const key = 'servers' in root && !('mcpServers' in root) ? 'servers' : 'mcpServers';
   return Object.entries(parse(entries, root[key], `${file}: ${key}`))
-    .filter(([, entry]) => !entry.disabled)
+    .filter(([, entry]) => !entry.disabled && entry.enabled !== false)
     .map(([name, entry]) => pluginOf(name, entry, `${file}: ${key}.${name}`));
 }
 
@@ -61,6 +64,11 @@ function expand(value: unknown, where: string): unknown {
 }
 
 function fillIn(text: string, where: string): string {
+  const [foreign] = EDITOR_VARIABLE.exec(text) ?? [];
+  if (foreign) {
+    const remedy = 'Write the value, or ${NAME} for an environment variable';
+    throw new DetentError('invalid_input', `${where}: only an editor can fill in ${foreign}. ${remedy}.`);
+  }
   return text.replace(VARIABLE, (_, name: string, fallback: string | undefined) => {
     if (DETENT_SECRETS.includes(name)) {
       throw new DetentError(

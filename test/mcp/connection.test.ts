@@ -1,11 +1,14 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { mcp } from 'detent/mcp';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { ToolError } from '../../guardrails/errors.ts';
 import { ConnectionLost } from '../../harness/tool.ts';
-import { hosted } from '../plugins/hosting.ts';
+import { hosted, hosting } from '../plugins/hosting.ts';
+import { scratch } from '../support/scratch.ts';
 import { fixture, isRunning, listed } from './servers.ts';
 
 describe.each([
@@ -173,4 +176,18 @@ describe('a stdio server', () => {
     detent.kill('SIGKILL');
     await expect.poll(() => pids.map(isRunning)).toEqual([false, false]);
   });
+});
+
+test('a silent server has the time that plugins are given, and then its stderr is logged', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const asked = join(scratch(), 'asked');
+  const args = ['-c', 'echo Please log in >&2; read request; : > "$0"; cat > /dev/null', asked];
+  const { host, info, logs } = hosting([mcp('shop', { command: 'sh', args })], { setupTimeoutMs: 300_000 });
+  while (!existsSync(asked)) await setImmediate();
+  await vi.advanceTimersByTimeAsync(300_000);
+  vi.useRealTimers();
+  await host.settled();
+  expect(info('shop').error).toContain('within 300000 ms');
+  await expect.poll(() => JSON.stringify(logs)).toContain('Please log in');
 });

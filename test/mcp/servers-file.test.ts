@@ -22,6 +22,7 @@ const TYPED = `{
     "文件": { "type": "stdio", "command": "files", "autoApprove": [], "env": null, },
     /* Theirs */
     "old": { "type": "sse", "url": "\${NOT_SET}", "disabled": true },
+    "off": { "command": "off", "enabled": false },
     "web": { "type": "streamable-http", "url": "http://127.0.0.1:1/mcp" },
   },
 }`;
@@ -76,6 +77,14 @@ test.each([
   [one({ type: 'sse', url: 'http://127.0.0.1' }), 'mcpServers.shop.type: expected "stdio" or "http"'],
   [one({ command: 'x', tiers: { read: 'safe' } }), 'mcpServers.shop.tiers.read: '],
   [one({ command: 'x', env: { KEY: '${NOT_SET}' } }), 'mcpServers.shop.env.KEY: NOT_SET is not set'],
+  [
+    one({ command: 'x', env: { KEY: '${input:api-key}' } }),
+    'env.KEY: only an editor can fill in ${input:api-key}',
+  ],
+  [
+    one({ command: 'x', args: ['${workspaceFolder}/a'] }),
+    'args.0: only an editor can fill in ${workspaceFolder}',
+  ],
   [one({ command: 'x', args: ['${DETENT_TOKEN}'] }), "mcpServers.shop.args.0: DETENT_TOKEN is Detent's own"],
 ])('a mistake names the file and the place: %s', (content, message) => {
   expect(() => read(content)).toThrow(message);
