@@ -56,14 +56,15 @@ function toMicro(amount: number): number {
 
 /** What one call costs: an action, and what its tool `spends`. Rounded up, so that no spending is free. */
 export function chargeOf(spends: Record<string, number> = {}): Counters {
-  if (typeof spends !== 'object' || spends === null || spends instanceof Promise) {
-    throw new Error('spends must return named amounts, such as { usd: 20 }, and cannot be async.');
+  if (typeof spends !== 'object' || spends === null) {
+    throw new Error('spends must return named amounts, such as { usd: 20 }.');
   }
   const charge: Counters = { [ACTIONS]: MICRO };
   for (const [name, amount] of Object.entries(spends)) {
     if (!Number.isFinite(amount) || amount < 0) {
       throw new Error(`The amount "${name}" must be a finite number, 0 or more, but is ${String(amount)}.`);
     }
+    if (!name.isWellFormed()) throw new Error(`The name ${JSON.stringify(name)} holds half a character.`);
     if (amount > 0) charge[AMOUNT_PREFIX + name] = Math.min(Math.ceil(toMicro(amount)), LARGEST_CAP + 1);
   }
   return charge;

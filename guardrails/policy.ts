@@ -29,6 +29,13 @@ export const ruleSchema = z.strictObject({
   reason: z.string().optional(),
 }) satisfies z.ZodType<Rule>;
 
+// A rule takes a glob, so one is easily written here too, where it would leave the tools live.
+const shadowedName = z.string().refine((name) => !name.includes('*'), 'Expected a whole name, with no *');
+
+export const shadowSchema = z.union([z.boolean(), z.array(shadowedName).max(10_000)], {
+  error: 'Expected true, false or a list of up to 10,000 names',
+});
+
 /** Policy's verdict on a frozen call. Throws, naming the rule, if a rule's `when` fails. */
 export function judge(call: PolicyCall, { rules, granted, doubt, shortfall }: PolicyFacts): Verdict {
   const denied = ruling('deny', rules, call);
@@ -78,13 +85,15 @@ function matches(rule: Rule, call: PolicyCall): boolean {
   if (rule.tool !== undefined && !matchesGlob(rule.tool, call.tool)) return false;
   if (rule.effects && !rule.effects.some((effect) => call.effects.includes(effect))) return false;
   if (!rule.when) return true;
-  const answer: unknown = rule.when(call);
-  if (answer instanceof Promise) {
-    // Left unhandled, its rejection would end the process.
-    answer.catch(() => {});
-    throw new Error('when() returned a promise. It must return true or false at once.');
-  }
-  return Boolean(answer);
+  return Boolean(atOnce<unknown>('when', rule.when(call)));
+}
+
+/** What one of the user's functions gave Policy, which waits for none of them. */
+export function atOnce<Answer>(name: 'when' | 'tier' | 'spends', answer: Answer): Answer {
+  if (!(answer instanceof Promise)) return answer;
+  // Left unhandled, its rejection would end the process.
+  answer.catch(() => {});
+  throw new Error(`${name}() returned a promise. It must answer at once.`);
 }
 
 /** `*` stands for any run of characters. Everything else, the dots in a name included, is literal. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { budgetSchema } from '../guardrails/budget.ts';
 import { DetentError } from '../guardrails/errors.ts';
-import { ruleSchema } from '../guardrails/policy.ts';
+import { ruleSchema, shadowSchema } from '../guardrails/policy.ts';
 import type { Budget, Rule, Scope } from '../guardrails/types.ts';
 import { describeFaults } from '../guardrails/wording.ts';
 import type { ModelSettings } from './models/call.ts';
@@ -88,7 +88,7 @@ const agentSchema = z.strictObject({
   knowledge: z.custom(isFunction, 'Expected a function').optional(),
   rules: z.array(ruleSchema).optional(),
   budget: budgetSchema.optional(),
-  shadow: z.union([z.boolean(), z.array(z.string())]).optional(),
+  shadow: shadowSchema.optional(),
   reflect: z.boolean().optional(),
   protocol: z.enum(['native', 'json']).optional(),
   output: z.instanceof(z.ZodType, { error: 'Expected a zod schema' }).optional(),

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { budgetSchema } from '../../guardrails/budget.ts';
 import { DetentError } from '../../guardrails/errors.ts';
 import { MAX_GOALS } from '../../guardrails/goals.ts';
+import { shadowSchema } from '../../guardrails/policy.ts';
 import { describeFaults } from '../../guardrails/wording.ts';
 import type { Json } from '../../guardrails/types.ts';
 import { run } from './shapes.ts';
@@ -78,7 +79,7 @@ export const runFilter = sessionFilter.extend({
 
 export const guardrailsPatch = z.strictObject({
   /** `null` goes back to the agent's definition. */
-  shadow: z.union([z.boolean(), z.array(z.string()).max(10_000)]).nullish(),
+  shadow: shadowSchema.nullish(),
   /** Merged into the budget in force, amount by amount. `null` goes back to the agent's definition. */
   budget: budgetSchema.nullish(),
 });

@@ -1,6 +1,6 @@
 import { capsOf, chargeOf, shortfall } from '../../guardrails/budget.ts';
 import { cloneJson, isJsonObject } from '../../guardrails/json.ts';
-import { isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
+import { atOnce, isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
 import { isMutation, isTier } from '../../guardrails/tiers.ts';
 import type { Tier } from '../../guardrails/types.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
@@ -46,7 +46,8 @@ export async function rule(
   const scope = scopeOf(draft.state);
   const needsParsing = typeof tool.tier === 'function' || tool.spends !== undefined;
   const parsed = (needsParsing ? await schema.parse(call) : undefined) as never;
-  const tier = typeof tool.tier === 'function' ? tool.tier(parsed, scope) : declaredTier(tool);
+  const tier =
+    typeof tool.tier === 'function' ? atOnce('tier', tool.tier(parsed, scope)) : declaredTier(tool);
   if (!isTier(tier)) throw new Error(`The tier function gave ${String(tier)}, and not low, mid or high.`);
 
   const frozen = {
@@ -64,7 +65,11 @@ export async function rule(
     (call.request?.type === 'approval' && call.request.shadow) || isShadowed(inForce?.shadow, frozen);
   const counts = inForce !== undefined && isMutation(frozen) && !shadow;
   const charge = counts
-    ? { day: inForce.day, amounts: chargeOf(tool.spends?.(parsed)), caps: capsOf(inForce.budget) }
+    ? {
+        day: inForce.day,
+        amounts: chargeOf(atOnce('spends', tool.spends?.(parsed))),
+        caps: capsOf(inForce.budget),
+      }
     : undefined;
   const known = draft.view.doubts.get(call.tool);
   const doubt = known && (known.runId ?? call.runId) === call.runId ? known.text : undefined;

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { type Counters, dayOf } from '../budget.ts';
 import { DetentError } from '../errors.ts';
+import { shadowSchema } from '../policy.ts';
+import { describeFaults } from '../wording.ts';
 import type { Storage } from './storage.ts';
 
 /** The switch and the count share one record, so that one compare-and-set checks both. */
@@ -9,7 +11,6 @@ const FORMAT = 1;
 const MAX_RACES = 200;
 const LONGEST_PAUSE_MS = 250;
 
-const shadowSchema = z.union([z.boolean(), z.array(z.string()).readonly()]);
 const stateSchema = z.object({
   format: z.literal(FORMAT),
   shadow: shadowSchema,
@@ -74,8 +75,7 @@ export function charged(state: State, charge: Counters, sign: 1 | -1): State {
  * await setShadowMode(storage, ['disable_channel']);
  */
 export async function setShadowMode(storage: Storage, shadow: boolean | readonly string[]): Promise<void> {
-  if (!shadowSchema.safeParse(shadow).success) {
-    throw new DetentError('invalid_input', 'setShadowMode takes true, false or a list of action names.');
-  }
-  await transact(storage, (state) => ({ next: { ...state, shadow } }));
+  const { data, error } = shadowSchema.safeParse(shadow);
+  if (error) throw new DetentError('invalid_input', `setShadowMode: ${describeFaults(error.issues)}.`);
+  await transact(storage, (state) => ({ next: { ...state, shadow: data } }));
 }

@@ -134,6 +134,7 @@ test('a storage that is down, or a tier that is not one, blocks', async () => {
 test('wrong options throw, and name the option', async () => {
   const { run, storage } = guarded();
   await expect(run('mid', { dailyCap: Number.NaN })).rejects.toThrow('dailyCap');
+  await expect(setShadowMode(storage, ['delete_*'])).rejects.toThrow('whole name');
   await expect(setShadowMode(storage, 'false')).rejects.toMatchObject({ code: 'invalid_input' });
 });
 

@@ -119,6 +119,10 @@ describe('budget', () => {
     expect(budgetSchema.safeParse({ amounts: { usd } }).success).toBe(false);
   });
 
+  test('a name with half a character is refused, since a store would count it under another', () => {
+    expect(() => chargeOf({ '\ud800': 1 })).toThrow('half a character');
+  });
+
   test('the day follows the time zone', () => {
     const at = Date.parse('2025-03-01T02:00Z');
     expect([dayOf(at), dayOf(at, 'America/Los_Angeles')]).toEqual(['2025-03-01', '2025-02-28']);

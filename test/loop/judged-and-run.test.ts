@@ -1,6 +1,6 @@
 // Nothing may come between what was defined, judged and approved, and what runs.
 import { randomUUID } from 'node:crypto';
-import { type Agent, createRuntime, defineAgent, defineTool } from 'detent';
+import { type Agent, createRuntime, defineAgent, definePlugin, defineTool } from 'detent';
 import { sqliteStore } from 'detent/sqlite';
 import { type ScriptedReply, scriptedModel } from 'detent/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -131,6 +131,76 @@ describe("a caller's goal", () => {
       goals: [{ text: 'Pay', requires: 'pay' }],
     });
     expect(again).toMatchObject({ guardReason: 'goals_open', receipt: [] });
+  });
+});
+
+describe('on a worker whose plugin has failed', () => {
+  async function waiting() {
+    const bank = { paid: 0, outage: undefined as Promise<void> | undefined };
+    const wire = defineTool({
+      name: 'wire',
+      description: 'Wire',
+      input: z.object({}),
+      execute: () => ++bank.paid,
+    });
+    const plugin = definePlugin({
+      name: 'bank',
+      async setup({ addTool }) {
+        await bank.outage;
+        addTool(wire);
+      },
+    });
+    const { runtime } = await start({}, [{ calls: [{ tool: 'wire', input: {} }] }], { plugins: [plugin] });
+    const { id, requests } = await runtime.run('clerk', 'Pay');
+    const { promise, reject } = Promise.withResolvers<void>();
+    bank.outage = promise;
+    const reloading = runtime.plugins.reload('bank');
+    await expect.poll(() => runtime.plugins.list()[0].state).toBe('LOADING');
+    const fail = () => (reject(new Error('The bank is down.')), reloading);
+    const approve = (more = {}) => runtime.respond(id, requests[0].id, { type: 'approve', ...more });
+    return { runtime, id, bank, fail, approve };
+  }
+
+  test.each([{}, { input: {} }])(
+    'an approval with %j is refused, and serves after a reload',
+    async (edit) => {
+      const { runtime, id, bank, fail, approve } = await waiting();
+      await fail();
+      await expect(approve(edit)).rejects.toMatchObject({
+        code: 'conflict',
+        message: expect.stringMatching(/plugin "bank" has failed.*still waits/),
+      });
+      bank.outage = undefined;
+      await runtime.plugins.reload('bank');
+      await approve(edit);
+      expect([(await runtime.wait(id)).status, bank.paid]).toEqual(['completed', 1]);
+    },
+  );
+
+  test('a call that was approved earlier is superseded, and the reason names the plugin', async () => {
+    const { runtime, id, fail, approve } = await waiting();
+    await approve();
+    await fail();
+    await runtime.wait(id);
+    expect(await runtime.evidence(id)).toMatchObject([
+      { outcome: 'superseded', summary: expect.stringContaining('plugin "bank" has failed') },
+    ]);
+  });
+});
+
+test("a glob is refused as a name to shadow, since it would leave a plugin's tools live", async () => {
+  const plugins = [definePlugin({ name: 'crm', setup() {} })];
+  await expect(start({}, [], { plugins, shadow: ['crm__*'] })).rejects.toThrow('whole name');
+  const { runtime } = await start({}, [], { plugins });
+  await expect(runtime.setGuardrails('clerk', { shadow: ['crm__*'] })).rejects.toThrow('whole name');
+});
+
+// The test run fails on a rejection that nobody handled.
+test.each(['tier', 'spends'])('an async %s fails the run, and not the process', async (option) => {
+  const { runtime } = await start({ [option]: () => Promise.reject(new Error('No database')) }, [pay({})]);
+  expect((await runtime.run('clerk', 'Pay')).error).toEqual({
+    code: 'policy_error',
+    message: expect.stringContaining(`${option}() returned a promise`),
   });
 });
 

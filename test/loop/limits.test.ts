@@ -68,6 +68,12 @@ describe('bad input is refused with its cause, and changes nothing', () => {
       'actions',
     ],
     [
+      'a million shadowed tools',
+      (runtime) => runtime.setGuardrails('shop', { shadow: times(1_000_000, () => 'note') }),
+      'invalid_input',
+      '10,000',
+    ],
+    [
       'a misspelt shadowed tool',
       (runtime) => runtime.setGuardrails('shop', { shadow: ['refnd'] }),
       'invalid_input',
