@@ -88,8 +88,8 @@ function matches(rule: Rule, call: PolicyCall): boolean {
   return Boolean(atOnce<unknown>('when', rule.when(call)));
 }
 
-/** What one of the user's functions gave Policy, which waits for none of them. */
-export function atOnce<Answer>(name: 'when' | 'tier' | 'spends', answer: Answer): Answer {
+/** What one of the user's functions gave, where nothing can wait for it. */
+export function atOnce<Answer>(name: string, answer: Answer): Answer {
   if (!(answer instanceof Promise)) return answer;
   // Left unhandled, its rejection would end the process.
   answer.catch(() => {});

@@ -1,4 +1,5 @@
 import { messageOf, TerminalError, ToolError } from '../guardrails/errors.ts';
+import { atOnce } from '../guardrails/policy.ts';
 import { type CallResult, headAndTail, storable, textOf } from './evidence.ts';
 import type { Registered } from './registry/registry.ts';
 import type { Frozen } from './schema.ts';
@@ -115,7 +116,7 @@ async function execute(invocation: Invocation): Promise<CallResult | undefined> 
 
 function findingOf({ tool }: Callable, returned: unknown): Finding | undefined {
   try {
-    const finding = tool.summarize?.(returned);
+    const finding = atOnce('summarize', tool.summarize?.(returned));
     return typeof finding?.summary === 'string' ? finding : undefined;
   } catch {
     // The call has succeeded, and a broken summary must not say otherwise.

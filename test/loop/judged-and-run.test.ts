@@ -237,3 +237,13 @@ describe('a definition that would switch a check off in silence is refused:', ()
     expect(await runtime.tools('clerk')).toHaveLength(1);
   });
 });
+
+test.each([
+  ['finds a failure', () => ({ summary: 'Declined.', failed: true }), 'failed', 'Declined.'],
+  ['throws', () => JSON.parse('{'), 'succeeded', 'Returned nothing.'],
+  ['rejects', () => Promise.reject(new Error('No.')), 'succeeded', 'Returned nothing.'],
+])('a summarize that %s leaves true evidence', async (_, summarize, outcome, summary) => {
+  const { runtime } = await start({ tier: 'mid', summarize }, [pay({})]);
+  const { id } = await runtime.run('clerk', 'Pay');
+  expect(await runtime.evidence(id)).toMatchObject([{ outcome, summary }]);
+});
