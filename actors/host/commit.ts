@@ -18,6 +18,7 @@ export function toCommit(draft: Draft, commitId: string, outlook: Outlook): Comm
   const commit: Commit = {
     session: state.key,
     expectedVersion: state.version,
+    expectedSnapshot: state.snapshot,
     version: state.version + entries.length,
     snapshot: encode({ at, tree: tree.persisted() } satisfies SnapshotDocument),
     profile: draft.isProfileChanged ? encode(state.profile) : undefined,

@@ -234,6 +234,7 @@ export class Resident {
     const { state } = draft;
     const { workerId, observers } = this.#services;
     state.version = commit.version;
+    state.snapshot = commit.snapshot;
     if (draft.acts) state.lease = outlook.holds ? { worker: workerId, expired: false } : undefined;
     state.view.forgetEndedRuns();
     this.#state = this.#services.env.isForgetful ? undefined : state;

@@ -26,6 +26,8 @@ export interface SnapshotDocument {
 export interface SessionState {
   key: SessionKey;
   version: number;
+  /** As it is stored at that version. */
+  snapshot?: string;
   lease?: StoredSession['lease'];
   profile: Profile;
   tree: Tree;
@@ -76,15 +78,17 @@ export function restore(
   }
 }
 
-/** Reads a session. Given an earlier state of it, this uses that up, and reads only the entries since. */
+/** Reads a session. Its holder may give an earlier state of it: that is used up, and only the entries since are read. */
 export async function loadState(
   services: Services,
   id: string,
-  earlier?: SessionState,
+  remembered?: SessionState,
 ): Promise<SessionState | undefined> {
   const stored = await services.store.session(id);
   if (!stored) return undefined;
-  const { agent, tenant, version, lease } = stored;
+  const { agent, tenant, version, snapshot, lease } = stored;
+  // With the lease gone, the session may have been deleted, and another opened under its id.
+  const earlier = lease?.worker === services.workerId ? remembered : undefined;
   if (earlier?.version === version) return { ...earlier, lease };
 
   const { profile, tree } = restore(stored, services.inspect);
@@ -96,8 +100,9 @@ export async function loadState(
     reached = commit.at(-1)?.id ?? reached;
     if (reached >= version) break;
   }
-  if (reached === version) return { key: { id, agent, tenant }, version, lease, profile, tree, view };
-  // It may have been deleted between the two reads.
-  if (!(await services.store.session(id))) return undefined;
+  if (reached === version)
+    return { key: { id, agent, tenant }, version, snapshot, lease, profile, tree, view };
+  // It may have been deleted between the two reads, and even opened again.
+  if ((await services.store.session(id))?.snapshot !== snapshot) return loadState(services, id);
   throw new CorruptError(`The journal of session "${id}"`);
 }

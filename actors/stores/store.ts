@@ -49,6 +49,11 @@ export interface Commit {
   session: SessionKey;
   /** 0 creates the session. */
   expectedVersion: number;
+  /**
+   * The snapshot of that version. A session that is deleted and opened again counts its versions anew, and
+   * this tells the two apart. It is not checked for the lease's holder, since the lease goes with the session.
+   */
+  expectedSnapshot?: string;
   version: number;
   snapshot: string;
   profile?: string;

@@ -47,14 +47,16 @@ export class RedisConnection implements Connection {
     const step = stepArguments(commit);
     if (step && (await this.#ask(this.#redis.detentStep(this.#prefix, ...step))) === 1) return 'committed';
 
-    const { snapshot, chunk, ...rest } = commit;
+    const { snapshot, chunk, expectedSnapshot = '', ...rest } = commit;
     const spendings = rest.spendings.map((spending) => ({
       ...spending,
       key: budgetKey(rest.session, spending.day),
     }));
     const signals = rest.signals.map((topic) => this.#prefix + topic);
     const orders = JSON.stringify({ ...rest, spendings, signals });
-    const result = await this.#ask(this.#redis.detentCommit(this.#prefix, orders, snapshot, pack(chunk)));
+    const result = await this.#ask(
+      this.#redis.detentCommit(this.#prefix, orders, snapshot, pack(chunk), expectedSnapshot),
+    );
     return result === 'committed' ? result : 'stale';
   }
 

@@ -37,7 +37,9 @@ local function used(spending, counter) return tonumber(call('HGET', spending.key
 
 -- A script does not roll back, so every check comes before the first write.
 if tonumber(version or 0) ~= commit.expectedVersion then return 'stale' end
-if lease and holder and holder ~= lease.worker and isHeld(session) then return 'stale' end
+local isHolder = lease and holder == lease.worker
+if not isHolder and ARGV[4] ~= '' and call('HGET', 'session:' .. id, 'snapshot') ~= ARGV[4] then return 'stale' end
+if lease and holder and not isHolder and isHeld(session) then return 'stale' end
 if commit.settings and commit.settings ~= (call('HGET', 'settings', agent) or '') then return 'stale' end
 for _, run in ipairs(commit.runs) do
   if run.isNew and call('EXISTS', 'run:' .. run.id) == 1 then return 'stale' end
@@ -64,7 +66,7 @@ local function setScore(index, score)
 end
 local keeps = lease and lease.ms > 0
 if keeps then setScore('held:', now() + lease.ms) end
-if not (keeps and holder == lease.worker) then
+if not (keeps and isHolder) then
   if keeps then
     call('HSET', 'session:' .. id, 'holder', lease.worker)
   elseif lease then

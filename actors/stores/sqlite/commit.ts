@@ -45,11 +45,18 @@ function isStale(db: Database, commit: Commit, state: State | undefined, now: nu
   };
   return (
     (state?.version ?? 0) !== commit.expectedVersion ||
+    (state !== undefined && state.holder !== lease?.worker && isOtherSession(db, commit, state)) ||
     (lease !== undefined && state?.holder !== lease.worker && (state?.lease_until ?? 0) > now) ||
     (settings !== undefined && settings !== settingsOf(db, session.agent)) ||
     commit.runs.some(({ id, isNew }) => isNew && db.get('SELECT 1 FROM runs WHERE id = ?', id)) ||
     commit.spendings.some(overspends)
   );
+}
+
+function isOtherSession(db: Database, { expectedSnapshot }: Commit, { session }: State): boolean {
+  if (expectedSnapshot === undefined) return false;
+  const stored = db.get<{ snapshot: string }>('SELECT snapshot FROM states WHERE session = ?', session);
+  return stored?.snapshot !== expectedSnapshot;
 }
 
 function createSession(db: Database, { session: { id, agent, tenant } }: Commit): number {
