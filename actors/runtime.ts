@@ -1,4 +1,3 @@
-import { DetentError } from '../guardrails/errors.ts';
 import { GRACE_MS } from '../harness/invocation.ts';
 import type { Runtime, RuntimeOptions } from './api/runtime.ts';
 import type { Run } from './api/shapes.ts';
@@ -38,8 +37,8 @@ export async function createRuntimeIn(env: Environment, options: RuntimeOptions)
     method: (...args: Args) => Promise<Result>,
   ): typeof method {
     return async (...args) => {
-      if (!services.closed.aborted) return method(...args);
-      throw new DetentError('store_unavailable', 'This runtime is closed. Make another with createRuntime.');
+      host.checkOpen();
+      return method(...args);
     };
   }
 
@@ -71,7 +70,7 @@ export async function createRuntimeIn(env: Environment, options: RuntimeOptions)
     }),
 
     events: (runId, following) => eventsOf(host, runId, following),
-    feed: (following) => feedOf(services, following),
+    feed: (following) => feedOf(host, following),
     evidence: whileOpen((runId) => evidenceOf(services, runId)),
 
     agents: () => listAgents(services),

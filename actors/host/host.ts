@@ -51,6 +51,12 @@ export class Host implements Residence {
     this.#dispatcher.start();
   }
 
+  /** A closing runtime serves callers while it works on a session. Any longer, and they could keep it open for good. */
+  checkOpen(): void {
+    if (!this.services.closing.aborted || this.#admitted.size > 0) return;
+    throw new DetentError('store_unavailable', 'This runtime is closed. Make another with createRuntime.');
+  }
+
   /** Applies a caller's change to a session, and resolves once it is stored. */
   command(sessionId: string, change: Change, open?: () => SessionState): Promise<void> {
     return this.#resident(sessionId).command(change, open);

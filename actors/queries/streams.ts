@@ -62,6 +62,7 @@ export async function* followRun(
   { after, signal, live }: FollowOptions & { live: 'none' | 'entries' | 'deltas' },
 ): AsyncGenerator<Stamped[] | DeltaEvent> {
   const { services } = host;
+  host.checkOpen();
   const { run, firstId, endedId } = await findRow(services, runId);
   let position = Math.max(toPosition(after), firstId - 1);
   if (endedId !== undefined && position >= endedId) return;
@@ -132,10 +133,12 @@ export async function* eventsOf(
 }
 
 export async function* feedOf(
-  services: Services,
+  host: Host,
   { after, signal, tenant }: FollowOptions & { tenant?: string } = {},
 ): AsyncGenerator<StoredEvent> {
+  const { services } = host;
   const { store } = services;
+  host.checkOpen();
   checked(name.optional(), tenant, 'tenant');
   let cursor = after === 'now' ? await store.feedEnd() : toPosition(after);
   const watch = new Watch(services, signal);

@@ -1,7 +1,7 @@
 import type { Services } from '../host/services.ts';
 import type { Listener } from '../stores/store.ts';
 
-/** Signals can be lost, so a reader looks this often without one. */
+/** Signals can be lost, so a reader looks this often whatever it hears. */
 const LOOK_ANYWAY_MS = 2000;
 
 /** Lets a reader sleep until a topic is signalled. A signal that comes while it reads is not missed. */
@@ -10,11 +10,13 @@ export class Watch {
   readonly #signal: AbortSignal | undefined;
   readonly #stops: (() => void)[] = [];
   #isSignalled = false;
+  #lookedAt: number;
   #wake: (() => void) | undefined;
 
   constructor(services: Services, signal: AbortSignal | undefined) {
     this.#services = services;
     this.#signal = signal;
+    this.#lookedAt = services.env.now();
     for (const source of [services.closed, signal]) {
       source?.addEventListener('abort', this.poke);
       this.#stops.push(() => source?.removeEventListener('abort', this.poke));
@@ -35,7 +37,7 @@ export class Watch {
     this.#stops.push(await this.#services.store.subscribe(topic, listener));
   }
 
-  /** True if it was signalled, and false if it is only time to look. */
+  /** True if it was signalled, and false if it is time to look at everything. Signals do not put that off. */
   async next(): Promise<boolean> {
     if (!this.#isSignalled && !this.isOver) {
       const { promise, resolve } = Promise.withResolvers<void>();
@@ -44,9 +46,11 @@ export class Watch {
       await promise;
       stop();
     }
-    const wasSignalled = this.#isSignalled;
+    const now = this.#services.env.now();
+    const isTimeToLook = !this.#isSignalled || now >= this.#lookedAt + LOOK_ANYWAY_MS;
+    if (isTimeToLook) this.#lookedAt = now;
     this.#isSignalled = false;
-    return wasSignalled;
+    return !isTimeToLook;
   }
 
   close(): void {
