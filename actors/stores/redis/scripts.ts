@@ -130,12 +130,10 @@ local id, agent, expected, version, worker, ms, snapshot, chunk, runId, status, 
 local session, run = prefix .. 'session:' .. id, prefix .. 'run:' .. runId
 local stored = redis.call('HMGET', session, 'version', 'holder')
 if stored[1] ~= expected or stored[2] ~= worker then return 0 end
-if runId ~= '' then
-  if redis.call('HGET', run, 'status') ~= status then return 0 end
-  redis.call('HSET', run, 'row', row)
-end
+if runId ~= '' and redis.call('HGET', run, 'status') ~= status then return 0 end
 redis.call('XADD', prefix .. 'journal:' .. id, version .. '-0', 'chunk', chunk)
 redis.call('HSET', session, 'version', version, 'snapshot', snapshot)
+if runId ~= '' then redis.call('HSET', run, 'row', row) end
 local time = redis.call('TIME')
 redis.call('ZADD', prefix .. 'held:' .. agent, time[1] * 1000 + math.floor(time[2] / 1000) + ms, id)
 for at = 12, #ARGV do redis.pcall('PUBLISH', prefix .. ARGV[at], id) end
