@@ -36,13 +36,16 @@ export function interruptOf(request: Request): Interrupt {
   };
 }
 
-/** Gives the replies, in order. None is given until all of them have been read. */
+/**
+ * Gives the replies, in order. None is given until all of them have been read. The result is the run to follow, or
+ * nothing if the thread's new message should start one.
+ */
 export async function resume(
   runtime: Runtime,
   caller: Caller,
   agent: string,
   input: RunInput,
-): Promise<{ runId: string; answered: string[] }> {
+): Promise<{ runId: string; answered: string[] } | undefined> {
   requireScope(caller, 'approve');
   const answers = (input.resume ?? []).map(({ interruptId, status, payload }) => ({
     ...idsOf(interruptId),
@@ -56,13 +59,17 @@ export async function resume(
   ) {
     throw new DetentError('not_found', 'This thread has no such interrupt. Answer those of its last run.');
   }
-  refuseNewMessage(run, input);
+  const movesOn = await hasNewMessage(runtime, run, input);
+  // A client keeps its interrupts after a RUN_ERROR, and sends no message without a resume for them.
+  if (movesOn && run.status !== 'failed') {
+    throw new DetentError('invalid_input', 'A resume takes no new message. Send the resume alone first.');
+  }
 
   for (const { requestId, reply } of answers) {
     if (reply) await runtime.respond(run.id, requestId, { ...reply, via: caller.name });
     else await abandon(runtime, run, requestId, caller);
   }
-  return { runId: run.id, answered: answers.map(({ requestId }) => requestId) };
+  return movesOn ? undefined : { runId: run.id, answered: answers.map(({ requestId }) => requestId) };
 }
 
 function idsOf(interruptId: string): { runId: string; requestId: string } {
@@ -77,11 +84,12 @@ function replyOf(payload: unknown): Reply {
   return approved ? { type: 'approve', input: editedArgs } : { type: 'reject', reason };
 }
 
-/** A message written after the interrupt would otherwise be dropped without a word. */
-function refuseNewMessage({ requests }: Run, input: RunInput): void {
-  const calls = knownCallsOf(input);
-  if (!newMessageOf(input) || !requests.some(({ callId }) => calls.has(callId))) return;
-  throw new DetentError('invalid_input', 'A resume takes no new message. Send it once the run has ended.');
+/** Whether the last message was written after the interrupt, and is not the one that started the run. */
+async function hasNewMessage(runtime: Runtime, run: Run, input: RunInput): Promise<boolean> {
+  if (!newMessageOf(input)) return false;
+  const known = knownCallsOf(input);
+  const calls = [...run.requests, ...run.receipt, ...(await runtime.evidence(run.id))];
+  return calls.some(({ callId }) => known.has(callId));
 }
 
 /** A cancelled interrupt. One that has expired, or was answered elsewhere, is let go, so the thread can move on. */

@@ -38,9 +38,12 @@ export function aguiRoute(service: Service): void {
       const agent = c.req.valid('param').name;
       const input = c.req.valid('json');
       return streams.respond(c, async (signal) => {
-        const stretch = input.resume?.length
-          ? await resume(runtime, callerOf(c), agent, input)
-          : { runId: (await startAs(runtime, callerOf(c), { agent, ...startOf(input) })).id, answered: [] };
+        const caller = callerOf(c);
+        const resumed = input.resume?.length ? await resume(runtime, caller, agent, input) : undefined;
+        const stretch = resumed ?? {
+          runId: (await startAs(runtime, caller, { agent, ...startOf(input) })).id,
+          answered: [],
+        };
         return framed(tell(service, input, stretch, signal));
       });
     },

@@ -164,6 +164,30 @@ test('a failed run is an error with its code', async () => {
   expect(await turn()).toMatchObject({ type: 'RUN_ERROR', code: 'tool_terminal' });
 });
 
+test('a thread goes on after a resumed run fails, though the client still holds its interrupt', async () => {
+  const tools = [toolThat(() => Promise.reject(new TerminalError('Frozen.')), { tier: 'high' })];
+  const script = ({ prompt }) =>
+    JSON.stringify(prompt).includes('Never mind') ? 'All right.' : { calls: [{ tool: 'act' }] };
+  const { agent, turn } = await chat({ script, agent: { tools } });
+  const interrupted = await turn();
+  expect((await turn(resolving(interrupted, { approved: true }))).type).toBe('RUN_ERROR');
+  expect(agent.pendingInterrupts).toHaveLength(1);
+
+  agent.addMessage({ id: 'second', role: 'user', content: 'Never mind' });
+  const { result } = await turn(cancelling(interrupted));
+  expect(result).toMatchObject({ sessionId: 'thread', output: 'All right.' });
+  expect(agent.pendingInterrupts).toEqual([]);
+});
+
+test('a new message is refused, not dropped, when the interrupt before it has closed', async () => {
+  const { agent, turn, call, runtime } = await chat();
+  const interrupted = await turn({ runId: 'one' });
+  await approve(runtime, await runtime.get('one'));
+  const messages = [...agent.messages, { id: 'more', role: 'user', content: 'And order 8' }];
+  const json = { threadId: 'thread', runId: 'two', messages, ...cancelling(interrupted) };
+  expect((await call(ROUTE, { json })).body.detail).toContain('no new message');
+});
+
 test('a run that the server cannot see through is an error, not a silent end', async () => {
   const { send, runtime } = await service({ runtime: { concurrency: 0 } });
   const response = await send(ROUTE, {
