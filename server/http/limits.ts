@@ -1,5 +1,5 @@
 import { DetentError } from 'detent';
-import type { MiddlewareHandler } from 'hono';
+import type { Context, MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { HTTPException } from 'hono/http-exception';
 import { z } from 'zod';
@@ -27,17 +27,20 @@ export function rateLimiter(requestsPerSecond: number): (caller: Caller) => void
 }
 
 export function boundedBody(bodyBytes: number): MiddlewareHandler {
-  return bodyLimit({
-    maxSize: bodyBytes,
-    onError: (c) => {
-      // A body that was read in part cannot be drained, and the next request on its connection would fail.
-      if (c.req.header('transfer-encoding')) c.header('connection', 'close');
-      throw new DetentError(
-        'too_large',
-        `The body is past the limit of ${bodyBytes} bytes. Shorten it, or raise limits.bodyBytes.`,
-      );
-    },
-  });
+  function refuse(c: Context): never {
+    // A body that was read in part cannot be drained, and the next request on its connection would fail.
+    if (c.req.header('transfer-encoding')) c.header('connection', 'close');
+    throw new DetentError(
+      'too_large',
+      `The body is past the limit of ${bodyBytes} bytes. Shorten it, or raise limits.bodyBytes.`,
+    );
+  }
+  const readWithinLimit = bodyLimit({ maxSize: bodyBytes, onError: refuse });
+  return async (c, next) => {
+    if (!c.req.raw.bodyUsed) return readWithinLimit(c, next);
+    // A host's middleware has read it, and only Hono's copy is left.
+    return (await c.req.arrayBuffer()).byteLength > bodyBytes ? refuse(c) : next();
+  };
 }
 
 /** For a command that takes no body: whoever sends one expects it to count. Many clients send `{}` for none. */

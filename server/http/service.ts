@@ -2,6 +2,7 @@
 import type { OpenAPIHono, RouteConfig } from '@hono/zod-openapi';
 import type { Runtime } from 'detent';
 import type { Context, MiddlewareHandler } from 'hono';
+import { baseRoutePath } from 'hono/route';
 import type { z } from 'zod';
 import type { TokenScope } from '../../actors/api/config.ts';
 import { originPolicy, securityHeaders } from './browsers.ts';
@@ -52,6 +53,7 @@ export class Service {
   route<const Route extends Described>(route: Route): Route {
     const { access, allTenants, ...config } = route;
     const middleware = this.checks(`${route.method.toUpperCase()} ${route.path}`, { access, allTenants });
+    if (route.request?.params) middleware.push(ownParameters(route.path));
     if (route.method !== 'get') {
       middleware.push(boundedBody(this.settings.limits.bodyBytes), route.request?.body ? someBody : noBody);
     }
@@ -99,6 +101,18 @@ export class Service {
       this.settings.logger.info(fields, 'request');
     };
   }
+}
+
+/** Of two parameters with one name, Hono may give the prefix's, and the route would act on the wrong thing. */
+function ownParameters(path: string): MiddlewareHandler {
+  return (c, next) => {
+    const prefix = baseRoutePath(c);
+    const shared = prefix.match(/(?<=\/:)[^/{?]+/g)?.find((name) => path.includes(`{${name}}`));
+    if (shared === undefined) return next();
+    throw new Error(
+      `The app is mounted at ${prefix}, which clashes with ${path}. Rename ":${shared}" there.`,
+    );
+  };
 }
 
 type JsonContent<Schema> = { content: { 'application/json': { schema: Schema } } };

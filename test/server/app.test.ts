@@ -6,7 +6,7 @@ import { createApp } from 'detent/server';
 import { consoleFiles } from '../../server/http/console.ts';
 import { ownPackage } from '../../server/package.ts';
 import { scratch } from '../support/scratch.ts';
-import { clientOf, listen, service, shop, TOKENS } from './support.ts';
+import { clientOf, listen, recordingLogger, service, shop, TOKENS } from './support.ts';
 
 const token = { token: 'hush-hush', name: 'ops', scopes: ['read'] };
 
@@ -142,6 +142,33 @@ test.each(['GET /', 'GET /v1/runs', 'GET /v1/runs/absent'])(
     expect(headers.has('cross-origin-opener-policy')).toBe(false);
   },
 );
+
+test("a parameter of the host's prefix is never taken for one of its own", async () => {
+  const { runtime } = await shop();
+  const logger = recordingLogger();
+  const app = createApp(runtime, { tokens: TOKENS, logger });
+  const { call } = clientOf(await listen(new Hono().route('/orgs/:id', app).route('/shops/:shop', app)));
+  await runtime.run('support', 'Refund order 7', { id: '1' });
+  await runtime.run('support', 'Refund order 7', { id: '2' });
+
+  expect((await call('POST /orgs/1/v1/runs/2/cancel')).status).toBe(500);
+  expect(logger.lines[0].error).toContain('Rename ":id"');
+  expect((await call('POST /shops/1/v1/runs/2/cancel')).body).toMatchObject({ id: '2', status: 'cancelled' });
+  expect((await runtime.get('1')).status).toBe('waiting');
+});
+
+test('a streamed body that the host has read is still taken, and still bounded', async () => {
+  const { runtime } = await shop();
+  const site = new Hono()
+    .use((c, next) => c.req.text().then(next))
+    .route('/', createApp(runtime, { tokens: TOKENS, limits: { bodyBytes: 100 } }));
+  const { call } = clientOf(await listen(site));
+  const start = (input) => {
+    const body = new Blob([JSON.stringify({ agent: 'support', input })]).stream();
+    return call('POST /v1/runs', { body, duplex: 'half' });
+  };
+  expect([(await start('Hi')).status, (await start('x'.repeat(100))).status]).toEqual([201, 413]);
+});
 
 test.each(['/agents', ''])(
   'mounted at "%s", it keeps its errors and middleware to itself',
