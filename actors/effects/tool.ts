@@ -91,7 +91,7 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
       if (leftMs <= 0) return { result: TOO_LATE };
       const { resultBytes } = services.limits;
       const { tool, schema } = callable;
-      return invoke({
+      const running = invoke({
         tool,
         schema,
         frozen: call,
@@ -102,6 +102,7 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
         mayStart,
         after: services.env.after,
       });
+      return launch.agent.registry.track(call.tool, running);
     },
   );
 

@@ -21,6 +21,7 @@ interface FiberOptions {
 }
 
 const LONGEST_CLEAN_UP_MS = 10_000;
+const LONGEST_WAIT_FOR_CALLS_MS = 5000;
 
 /** A running `fiber` machine and the work of its states: LOADING sets up, UNLOADING cleans up. */
 export class Fiber {
@@ -92,16 +93,30 @@ export class Fiber {
   }
 
   async #unload(): Promise<void> {
+    const { registries, logger, setupTimeoutMs } = this.#options;
+    const calls = registries.flatMap((registry) => registry.callsOf(this.plugin.name));
+    if (calls.length > 0) {
+      this.#removeTools();
+      await within(Math.min(setupTimeoutMs, LONGEST_WAIT_FOR_CALLS_MS), () =>
+        Promise.allSettled(calls),
+      ).catch(() =>
+        logger.warn({ plugin: this.plugin.name }, 'A plugin is unloaded while one of its calls still runs'),
+      );
+    }
     await this.#undo();
     this.#actor.send({ type: 'cleanedUp' });
   }
 
   /** Tools go first, so that no call starts on something half dismantled. */
   async #undo(): Promise<void> {
-    for (const remove of this.#toolRemovers) remove();
+    this.#removeTools();
     this.#lifetime.abort();
     for (const cleanUp of this.#cleanUps.splice(0).reverse()) await this.#run(cleanUp);
     this.services.clear();
+  }
+
+  #removeTools(): void {
+    for (const remove of this.#toolRemovers) remove();
   }
 
   async #run(cleanUp: () => unknown): Promise<void> {
@@ -146,7 +161,7 @@ export class Fiber {
       this.#toolRemovers.delete(remove);
     };
     // A set-up that was given up on may still be running.
-    if (this.#lifetime.signal.aborted) return remove;
+    if (this.#lifetime.signal.aborted || this.state === 'UNLOADING') return remove;
     try {
       for (const registry of this.#options.registries) removers.push(registry.add(tool, this.plugin.name));
     } catch (error) {

@@ -16,6 +16,7 @@ export interface Registered {
   schema: Schema;
   /** Changes with the schema or the `version`, and so supersedes the approvals that wait. */
   fingerprint: string;
+  plugin?: string | undefined;
 }
 
 /** A tool as it is listed: either `registered`, or `disabled` with the reason. */
@@ -37,6 +38,8 @@ export class Registry {
   readonly #enabled = new Map<string, Registered>();
   /** Indexing waits for the first search that needs it, which most agents never make. */
   readonly #unindexed = new Set<Registered>();
+  /** The running calls of plugins' tools, each with its plugin's name. */
+  readonly #calls = new Map<Promise<unknown>, string>();
   #matcher: Matcher | undefined;
   #revision = 0;
 
@@ -75,6 +78,18 @@ export class Registry {
 
   list(): RegistryEntry[] {
     return [...this.#entries.values()];
+  }
+
+  /** Notes a call of a plugin's tool for as long as it runs, so that unloading can wait for it. */
+  track<T>(name: string, call: Promise<T>): Promise<T> {
+    const plugin = this.get(name)?.plugin;
+    if (plugin === undefined) return call;
+    this.#calls.set(call, plugin);
+    return call.finally(() => this.#calls.delete(call));
+  }
+
+  callsOf(plugin: string): Promise<unknown>[] {
+    return [...this.#calls].flatMap(([call, owner]) => (owner === plugin ? [call] : []));
   }
 
   /** Every tool while they all fit in `limit`, each with a score of 1; otherwise the best matches. */
@@ -130,7 +145,8 @@ function entryOf(tool: Tool, alias: string, plugin: string | undefined): Registr
   const entry = { name, description, ...(plugin !== undefined && { plugin }) };
   try {
     const schema = compileSchema(tool.input);
-    return { ...entry, registered: { tool, name, alias, schema, fingerprint: fingerprintOf(tool, schema) } };
+    const fingerprint = fingerprintOf(tool, schema);
+    return { ...entry, registered: { tool, name, alias, schema, fingerprint, plugin } };
   } catch (error) {
     const reason = `input schema cannot be used: ${messageOf(error)}`;
     if (plugin !== undefined) return { ...entry, disabled: `Its ${reason}` };

@@ -1,6 +1,8 @@
 import { join } from 'node:path';
-import { definePlugin } from 'detent';
-import { expect, test } from 'vitest';
+import { createRuntime, definePlugin } from 'detent';
+import { sqliteStore } from 'detent/sqlite';
+import { scriptedModel } from 'detent/testing';
+import { expect, onTestFinished, test } from 'vitest';
 import { scratch } from '../support/scratch.ts';
 import { tool } from './hosting.ts';
 import { calling, running } from './runtime.ts';
@@ -71,6 +73,45 @@ test.each([
     receipt: [{ outcome: 'superseded' }],
   });
   expect(state.ledger).toEqual([]);
+});
+
+/** Starts a call that waits for `gate`, of a plugin that needs another's service. */
+async function callInFlight(limits?: { pluginSetupMs: number }) {
+  const [started, gate, log] = [Promise.withResolvers<void>(), Promise.withResolvers<void>(), [] as string[]];
+  const database = definePlugin({
+    name: 'database',
+    setup({ provide, onDispose }) {
+      provide('db', {});
+      onDispose(() => log.push('closed'));
+    },
+  });
+  const execute = () => (started.resolve(), gate.promise.then(() => log.push('written')));
+  const orders = definePlugin({
+    name: 'orders',
+    needs: ['db'],
+    setup: ({ addTool }) => addTool(tool('refund', { tier: 'low', execute })),
+  });
+  const agents = [{ name: 'main', model: scriptedModel(SCRIPT), plugins: [orders, database] }];
+  const runtime = await createRuntime({ agents, store: sqliteStore(':memory:'), limits });
+  onTestFinished(() => (gate.resolve(), runtime.close()));
+  await runtime.start('main', 'Refund order 7');
+  await started.promise;
+  return { runtime, gate, log };
+}
+
+test.each(['reload', 'unload'])('a %s lets a running call end before its services go', async (verb) => {
+  const { runtime, gate, log } = await callInFlight();
+  const leaving = runtime.plugins[verb]('database');
+  await expect.poll(() => runtime.plugins.list()[0]).toMatchObject({ state: 'UNLOADING', tools: [] });
+  gate.resolve();
+  await leaving;
+  expect(log).toEqual(['written', 'closed']);
+});
+
+test('a call that hangs does not keep its plugin loaded', async () => {
+  const { runtime, log } = await callInFlight({ pluginSetupMs: 50 });
+  expect((await runtime.plugins.unload('database')).state).toBe('DISPOSED');
+  expect(log).toEqual(['closed']);
 });
 
 test('a recovered run waits for a plugin that is still loading', async () => {
