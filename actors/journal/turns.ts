@@ -1,5 +1,6 @@
 // The transcript's turns, and how each becomes messages. A call and its result are always in one turn.
 import type { LanguageModelV4Message } from '@ai-sdk/provider';
+import type { JsonObject } from '../../guardrails/types.ts';
 import { headAndTail } from '../../harness/evidence.ts';
 import type { ReplyPart } from '../../harness/models/call.ts';
 import { estimateTokens, textsOf } from '../../harness/models/tokens.ts';
@@ -35,6 +36,16 @@ function sendable(text = ''): string {
   return text.toWellFormed();
 }
 
+/** `JSON.stringify` writes half a pair as an escape, and a whole one as it is. */
+function sendableInput(input: JsonObject): JsonObject {
+  const json = JSON.stringify(input);
+  if (!json.includes('\\ud')) return input;
+  const mended = json.replaceAll(/\\(?:\\|ud[89a-f]..)/g, (escape) =>
+    escape.length > 2 ? '\uFFFD' : escape,
+  );
+  return JSON.parse(mended) as JsonObject;
+}
+
 function userMessage(text: string): LanguageModelV4Message {
   return { role: 'user', content: [{ type: 'text', text: sendable(text) }] };
 }
@@ -49,9 +60,16 @@ export function messagesOf(turn: Turn): LanguageModelV4Message[] {
   if (turn.kind === 'note') return [userMessage(`${FROM_DETENT} ${turn.text}`)];
 
   const content = turn.parts.map((part) => {
-    if (part.type !== 'call') return part as Part & ({ type: 'text' } | { type: 'reasoning' });
+    if (part.type !== 'call')
+      return { ...part, text: sendable(part.text) } as Part & ({ type: 'text' } | { type: 'reasoning' });
     const { id, name, input, providerOptions } = part;
-    return { type: 'tool-call' as const, toolCallId: wireId(id), toolName: name, input, providerOptions };
+    return {
+      type: 'tool-call' as const,
+      toolCallId: wireId(id),
+      toolName: name,
+      input: sendableInput(input),
+      providerOptions,
+    };
   });
   const reply: LanguageModelV4Message = { role: 'assistant', content };
   if (turn.results.length === 0) return [reply];

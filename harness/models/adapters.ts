@@ -4,11 +4,13 @@ import type {
   LanguageModelV4Message,
   SharedV4ProviderOptions,
 } from '@ai-sdk/provider';
+import { textsOf } from './tokens.ts';
 
 export interface Connection {
   modelId: string;
   baseURL: string | undefined;
   apiKey: string | undefined;
+  fetch?: typeof fetch;
 }
 
 /** A provider package's model, and the defaults that Detent needs from it. */
@@ -28,10 +30,34 @@ function withDefaults<Holder extends { providerOptions?: SharedV4ProviderOptions
 
 export async function chatCompletions(
   name: string,
-  { modelId, baseURL = '', apiKey }: Connection,
+  { modelId, baseURL = '', apiKey, fetch }: Connection,
 ): Promise<Adapter> {
   const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible');
-  return { model: createOpenAICompatible({ name, baseURL, apiKey, includeUsage: true }).chatModel(modelId) };
+  return {
+    model: createOpenAICompatible({ name, baseURL, apiKey, fetch, includeUsage: true }).chatModel(modelId),
+    prepare: TAKES_TURNS.test(modelId) ? withTurnsTaken : undefined,
+  };
+}
+
+/** Mistral's API and the chat templates of these families refuse a user's message that follows no reply. */
+const TAKES_TURNS = /stral|[mp]ixtral|gemma/i;
+
+/** Joins neighbouring user messages, and puts a reply between a result and the user's next message. */
+function withTurnsTaken(options: LanguageModelV4CallOptions): LanguageModelV4CallOptions {
+  const prompt: LanguageModelV4Message[] = [];
+  for (const message of options.prompt) {
+    const last = prompt.at(-1);
+    if (message.role === 'user' && last?.role === 'user') {
+      const text = [last, message].flatMap(textsOf).join('\n\n');
+      prompt[prompt.length - 1] = { role: 'user', content: [{ type: 'text', text }] };
+      continue;
+    }
+    if (message.role === 'user' && last?.role === 'tool') {
+      prompt.push({ role: 'assistant', content: [{ type: 'text', text: 'Noted.' }] });
+    }
+    prompt.push(message);
+  }
+  return { ...options, prompt };
 }
 
 const OPENAI_MODEL_ID = /^(gpt-\d|o\d|chatgpt-|ft:)/;
@@ -41,13 +67,13 @@ const OPENAI_MODEL_ID = /^(gpt-\d|o\d|chatgpt-|ft:)/;
  * address speak only chat completions, so they get that unless the address ends in `/responses`.
  */
 export async function openai(connection: Connection): Promise<Adapter> {
-  const { modelId, apiKey, baseURL = 'https://api.openai.com/v1' } = connection;
+  const { modelId, apiKey, fetch, baseURL = 'https://api.openai.com/v1' } = connection;
   const speaksResponses =
     baseURL.endsWith('/responses') || /(^|\.)api\.openai\.com$/.test(new URL(baseURL).hostname);
   // OpenAI's package knows the parameters of OpenAI's models, and drops the reasoning of anyone else's.
   if (!speaksResponses && !OPENAI_MODEL_ID.test(modelId)) return chatCompletions('openai', connection);
   const { createOpenAI } = await import('@ai-sdk/openai');
-  const provider = createOpenAI({ baseURL: baseURL.replace(/\/responses$/, ''), apiKey });
+  const provider = createOpenAI({ baseURL: baseURL.replace(/\/responses$/, ''), apiKey, fetch });
   if (!speaksResponses) return { model: provider.chat(modelId) };
   // The journal is the only history, so reasoning travels encrypted and not as a reference to a stored item.
   return {
@@ -56,10 +82,10 @@ export async function openai(connection: Connection): Promise<Adapter> {
   };
 }
 
-export async function anthropic({ modelId, baseURL, apiKey }: Connection): Promise<Adapter> {
+export async function anthropic({ modelId, ...settings }: Connection): Promise<Adapter> {
   const { createAnthropic } = await import('@ai-sdk/anthropic');
   return {
-    model: createAnthropic({ baseURL, apiKey }).languageModel(modelId),
+    model: createAnthropic(settings).languageModel(modelId),
     // Pings are the only sign of life while thinking is not shown.
     prepare: (options) => withDefaults(withCacheMarks(options), 'anthropic', { includePings: true }),
   };
@@ -76,14 +102,14 @@ function withCacheMarks(options: LanguageModelV4CallOptions): LanguageModelV4Cal
   return { ...options, prompt: options.prompt.map(mark) };
 }
 
-export async function deepseek({ modelId, baseURL, apiKey }: Connection): Promise<Adapter> {
+export async function deepseek({ modelId, ...settings }: Connection): Promise<Adapter> {
   const { createDeepSeek } = await import('@ai-sdk/deepseek');
-  return { model: createDeepSeek({ baseURL, apiKey }).chat(modelId) };
+  return { model: createDeepSeek(settings).chat(modelId) };
 }
 
-export async function google({ modelId, baseURL, apiKey }: Connection): Promise<Adapter> {
+export async function google({ modelId, ...settings }: Connection): Promise<Adapter> {
   const { createGoogle } = await import('@ai-sdk/google');
-  return { model: createGoogle({ baseURL, apiKey }).languageModel(modelId) };
+  return { model: createGoogle(settings).languageModel(modelId) };
 }
 
 export function ollama(connection: Connection): Promise<Adapter> {

@@ -60,7 +60,7 @@ const WORDING = {
   flagged: /moderation|flagged|content (policy|filter|management)/,
   busy: /overloaded|loading (the )?model|model.{0,60}(is|currently|still) loading|temporarily|(at|over) capacity/,
   badRequest: anyOf(
-    /invalid (request|argument)|bad ?request|not found|unsupported/,
+    /invalid (request|argument)|bad ?request|not found|unsupported|unexpected endpoint/,
     /certificate|wrong version number|bad port|invalid (url|header)|failed to parse url/,
   ),
 };

@@ -2,6 +2,7 @@ import type { LanguageModelV2, LanguageModelV3, LanguageModelV4 } from '@ai-sdk/
 import { DetentError } from '../../guardrails/errors.ts';
 import * as adapters from './adapters.ts';
 import { rememberKey } from './secrets.ts';
+import { fetchStream } from './unstreamed.ts';
 
 /** Any AI SDK language model. */
 export type Model = LanguageModelV4 | LanguageModelV3 | LanguageModelV2;
@@ -56,19 +57,19 @@ export function languageModel(
   const { name, modelId, provider } = parseSpec(spec);
   const baseURL = findBaseUrl(spec, provider, options.baseUrl);
   const apiKey = findKey(spec, provider, options.apiKey);
-  let loading: Promise<adapters.Adapter> | undefined;
-  const load = (): Promise<adapters.Adapter> => (loading ??= provider.load({ modelId, baseURL, apiKey }));
+  const connection = { modelId, baseURL, apiKey };
+  let streaming: Promise<adapters.Adapter> | undefined;
   const lazyModel: LanguageModelV4 = {
     specificationVersion: 'v4',
     provider: name,
     modelId,
     supportedUrls: {},
     async doStream(call) {
-      const { model, prepare } = await load();
+      const { model, prepare } = await (streaming ??= provider.load({ ...connection, fetch: fetchStream }));
       return model.doStream(prepare?.(call) ?? call);
     },
     async doGenerate(call) {
-      const { model, prepare } = await load();
+      const { model, prepare } = await provider.load(connection);
       return model.doGenerate(prepare?.(call) ?? call);
     },
   };

@@ -6,6 +6,7 @@ import type { Registered, Registry } from '../registry/registry.ts';
 import type { Schema } from '../schema.ts';
 import { CONTROLS, type ControlName, controlAlias, controlSchema } from './controls.ts';
 import { plannerInstructions } from './instructions.ts';
+import { portableSchema } from './portable.ts';
 
 /** What a name that the model wrote stands for. */
 export type Target = { alias: string; schema: Schema } & (
@@ -26,10 +27,6 @@ function controlsOf(agent: Agent, exposedTools: number): ControlName[] {
   ];
 }
 
-function toFunction(name: string, description: string, { json }: Schema): LanguageModelV4FunctionTool {
-  return { type: 'function', name, description, inputSchema: json };
-}
-
 /** The ToolExposure: what the Planner is shown in one step. Nothing else can be called. */
 export class Exposure {
   /** For the provider. Empty with `protocol: 'json'`, whose instructions list the tools instead. */
@@ -42,6 +39,10 @@ export class Exposure {
 
   constructor(agent: Agent, registry: Registry, names: Iterable<string>, exposedTools: number) {
     this.#registry = registry;
+    const toFunction = (name: string, description: string, { json }: Schema): LanguageModelV4FunctionTool => {
+      const inputSchema = agent.protocol === 'json' ? json : portableSchema(json);
+      return { type: 'function', name, description, inputSchema };
+    };
     const others = [...names]
       .flatMap((name) => registry.get(name) ?? [])
       .map((registered) => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import type { ModelRequest } from '../../harness/models/call.ts';
 import { sse, type Reply } from '../support/endpoint.ts';
-import { apiKey, ask, failureOf, modelOf, serve } from './support.ts';
+import { apiKey, ask, failureOf, joined, modelOf, question, serve } from './support.ts';
 
 async function fail(reply: Reply, overrides?: Partial<ModelRequest>, spec = 'compatible:m') {
   return failureOf(await ask((await serve(spec, () => reply)).model, overrides));
@@ -71,6 +71,47 @@ test('a connection that breaks in the stream is transient', async () => {
 test("Anthropic's overload inside a stream is transient", async () => {
   const raw = sse({ type: 'error', error: { type: 'overloaded_error', message: 'Busy' } });
   expect((await fail({ raw }, {}, 'anthropic:claude-sonnet-4-5')).kind).toBe('transient');
+});
+
+describe('a 200 that is not a stream', () => {
+  const completion = { choices: [{ message: { role: 'assistant', content: 'Hi' }, finish_reason: 'stop' }] };
+
+  test.for(['compatible:m', 'ollama:m', 'openai:gpt-5', 'anthropic:m', 'deepseek:m', 'google:m'])(
+    "is reported by %s in the server's words",
+    async (spec) => {
+      const body = { error: 'Unexpected endpoint or method. (POST /chat/completions)' };
+      expect(await fail({ status: 200, body }, {}, spec)).toEqual({
+        kind: 'model_request',
+        message: expect.stringContaining(body.error),
+      });
+    },
+  );
+
+  test('is classed by what it says', async () => {
+    expect((await fail(saying(200, 'The upstream timed out.'))).kind).toBe('transient');
+    expect((await fail(saying(200, 'Insufficient balance'))).kind).toBe('model_quota');
+  });
+
+  test.for([
+    { status: 200, body: completion },
+    { status: 200, body: '<!doctype html>', headers: { 'content-type': 'text/html' } },
+  ])('is not retried if it holds no error (%#)', async (reply) => {
+    expect(await fail(reply)).toEqual({
+      kind: 'model_request',
+      message: expect.stringContaining('base URL'),
+    });
+  });
+
+  test('is told from a stream with the wrong label', async () => {
+    const body = sse({ choices: [{ delta: { content: 'Hi' }, finish_reason: 'stop' }] });
+    const { model } = await serve('compatible:m', () => ({ status: 200, body }));
+    expect(joined(await ask(model), 'text')).toBe('Hi');
+  });
+
+  test('is right for a caller that asked for none', async () => {
+    const { model } = await serve('compatible:m', () => ({ status: 200, body: completion }));
+    expect((await model.doGenerate({ prompt: question })).content).toEqual([{ type: 'text', text: 'Hi' }]);
+  });
 });
 
 describe('the wait that a provider asks for', () => {
