@@ -52,6 +52,20 @@ describe.skipIf(!tmuxPath)('at a terminal', () => {
     expect(shop.ledger()).toEqual([]);
   });
 
+  test('Escape goes back to the choices, and Ctrl-D leaves the run waiting', async () => {
+    const { shows, on } = inTerminal(await withShop(refund), 'run', 'Refund');
+    await on('Decide later', 'Down', 'Enter');
+    await on('{"usd":20}', 'Escape');
+    await on(/as JSON[^]*Decide later/, 'C-d');
+    await shows(/detent approve[^]*status 3/);
+  });
+
+  test('Ctrl-C at an approval cancels the run', async () => {
+    const { shows, on } = inTerminal(await withShop(refund), 'run', 'Refund');
+    await on('Decide later', 'C-c');
+    await shows(/Cancelled[^]*status 1/);
+  });
+
   test('the prompt gives way when someone else answers', async () => {
     const shop = await withShop(refund);
     const { shows } = inTerminal(shop, 'run', 'Refund');

@@ -1,9 +1,10 @@
 import { userInfo } from 'node:os';
+import type { Key } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json, Reply, Request } from 'detent';
 import { brief, safe } from './text.ts';
 
-/** `later` leaves the request open, and `cancel` is Ctrl-C. */
+/** `later` leaves the request open, as Ctrl-D does, and `cancel` is Ctrl-C. */
 export type Answer = Reply | 'later' | 'cancel';
 
 type Prompts = typeof import('@clack/prompts');
@@ -27,12 +28,39 @@ export function userName(): string | undefined {
   }
 }
 
-/** Puts a request to the person at the terminal. */
+/** Puts a request to the person at the terminal. Escape goes back to the choices. */
 export async function ask(request: Request, asking: Asking): Promise<Answer> {
   const prompts = await import('@clack/prompts');
   await discardTypeAhead();
-  const answer = await (request.type === 'approval' ? askApproval : askOutcome)(prompts, request, asking);
-  return typeof answer === 'string' ? answer : { ...answer, by: userName() };
+  const question = request.type === 'approval' ? askApproval : askOutcome;
+  for (;;) {
+    const { answer, key } = await withKeys(asking.signal, (signal) =>
+      question(prompts, request, { ...asking, signal }),
+    );
+    if (typeof answer !== 'string') return { ...answer, by: userName() };
+    if (key !== 'escape' || asking.signal.aborted) return key === 'end' ? 'later' : answer;
+  }
+}
+
+/** Left to itself, a prompt takes Escape for Ctrl-C, and after Ctrl-D it hears no more keys and never ends. */
+async function withKeys(
+  signal: AbortSignal,
+  prompt: (signal: AbortSignal) => Promise<Answer>,
+): Promise<{ answer: Answer; key?: 'escape' | 'end' }> {
+  const ended = new AbortController();
+  let key: 'escape' | undefined;
+  const listener = (_text: unknown, { name, ctrl }: Key): void => {
+    key = name === 'escape' ? name : undefined;
+    // Once the prompt has had the key too, or it would draw itself again after it had closed.
+    if (ctrl && name === 'd') queueMicrotask(() => ended.abort());
+  };
+  process.stdin.on('keypress', listener);
+  try {
+    const answer = await prompt(AbortSignal.any([signal, ended.signal]));
+    return { answer, key: ended.signal.aborted ? 'end' : key };
+  } finally {
+    process.stdin.off('keypress', listener);
+  }
 }
 
 /** An Enter pressed while the model was working must not approve a call that nobody has seen. */

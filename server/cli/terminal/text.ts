@@ -3,6 +3,8 @@ import { wrapAnsi } from 'fast-wrap-ansi';
 
 /** What a terminal would obey or hide: controls other than tab and newline, bidi marks, and invisible tags. */
 const UNSAFE = /[^\P{Cc}\t\n]|[\p{Bidi_Control}\u2028\u2029\u200b\u2060\ufeff\u{e0000}-\u{e007f}]/gu;
+/** Leaves a few columns beside a card's longest label. */
+const NARROWEST = 26;
 const WIDEST = 100;
 
 /** Text from a model, a tool or a user, with whatever a terminal would act on spelled out as in JSON. */
@@ -24,7 +26,7 @@ export function brief(text: string, most = 200): string {
 }
 
 export function width(): number {
-  return Math.max(40, Math.min(process.stdout.columns || WIDEST, WIDEST));
+  return Math.max(NARROWEST, Math.min(process.stdout.columns || WIDEST, WIDEST));
 }
 
 /** Breaks lines to fit beside a margin. A pipe gets them whole, for grep. */
