@@ -68,6 +68,9 @@ test('a refund cut off by kill -9 is held until someone resolves it', async () =
   const approving = launch(shop, ['approve', run.id]);
   await expect.poll(shop.ledger).toEqual(['20']);
   await approving.kill('SIGKILL');
+  expect((await detent(shop, 'show', run.id)).stdout).toMatch(
+    /› Refund[^]*Request approved[^]*refund usd=20 · no result yet[^]*is running/,
+  );
   rmSync(shop.hold);
 
   const resumed = await detent(shop, 'chat', '--session', run.sessionId);

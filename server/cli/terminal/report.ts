@@ -10,6 +10,7 @@ import { brief, cyan, yellow } from './text.ts';
 export function report(run: Run, transcript: Transcript, flags: Flags, shown = new Set<string>()): void {
   const { screen } = transcript;
   if (hasEnded(run)) return transcript.conclude(run);
+  if (run.status === 'running') transcript.showUnfinished();
   for (const request of run.requests) {
     if (!shown.has(request.id)) screen.block(requestCard(request));
     screen.block(replyCommands(run, request, flags).map((command) => `  ${cyan(command)}`));

@@ -36,6 +36,12 @@ export class Transcript {
     this.screen.busy(call ?? (event.type === 'retry' ? 'Waiting to try again' : 'Thinking'));
   }
 
+  /** The calls that have started and have no result. */
+  showUnfinished(): void {
+    for (const title of this.#running.values())
+      this.screen.lines([`${yellow('◌')} ${title} ${dim('· no result yet')}`]);
+  }
+
   /** What Detent has to say of a run that has ended. The answer came before, as a message. */
   conclude(run: Run): void {
     const { status, error, guardReason = '' } = run;
