@@ -2,7 +2,7 @@ import { Console } from 'node:console';
 import { CommanderError } from 'commander';
 import { DetentError } from 'detent';
 import { EXIT, type ExitStatus } from './exit.ts';
-import { reasonOf } from './misuse.ts';
+import { codeOf, reasonOf } from './misuse.ts';
 import { execute } from './program.ts';
 import { complain, printJson } from './terminal/output.ts';
 
@@ -11,15 +11,22 @@ export async function main(args: string[]): Promise<never> {
   // What a config or a tool logs must not end up in the JSON.
   if (wantsJson) globalThis.console = new Console(process.stderr);
   // A reader that has gone, as in `detent runs | head`, is no reason to abandon a running tool.
-  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+  let writeError: Error | undefined;
+  process.stdout.on('error', (error) => (writeError ??= error));
+  process.stderr.on('error', () => {});
 
   const status = await execute(args).catch((error: unknown) => report(error, wantsJson));
 
+  await flush(process.stdout);
+  const isLost = writeError !== undefined && codeOf(writeError) !== 'EPIPE';
+  if (isLost) complain(`The output could not be written: ${reasonOf(writeError)}. Check where it goes.`);
+  await flush(process.stderr);
   // A config may have opened connections that would keep the process alive.
-  for (const stream of [process.stdout, process.stderr]) {
-    await new Promise((resolve) => stream.write('', resolve));
-  }
-  process.exit(status);
+  process.exit(isLost && status === EXIT.done ? EXIT.failed : status);
+}
+
+function flush(stream: NodeJS.WriteStream): Promise<unknown> {
+  return new Promise((resolve) => stream.write('', resolve));
 }
 
 function report(error: unknown, wantsJson: boolean): ExitStatus {
@@ -34,7 +41,9 @@ function report(error: unknown, wantsJson: boolean): ExitStatus {
 function explain(error: unknown): { code: string; message: string } {
   if (error instanceof DetentError) return error;
   if (error instanceof CommanderError) {
-    const problem = error.message.replace(/^error: /, '');
+    // Commander answers `help` for an unknown command with the general help, and no message.
+    const problem =
+      error.code === 'commander.help' ? 'unknown command' : error.message.replace(/^error: /, '');
     return { code: 'invalid_input', message: `${problem}\nSee detent --help, or detent <command> --help.` };
   }
   return {

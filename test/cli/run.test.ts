@@ -1,7 +1,9 @@
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { execFile } from 'node:child_process';
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
-import { call, detent, detentJson, launch, withModel, withShop } from './command.ts';
+import { call, detent, detentJson, launch, nodeArgs, withModel, withShop } from './command.ts';
 
 describe('detent run', () => {
   test('prints commentary, a line for the call and the answer, once each and with no colour', async () => {
@@ -113,6 +115,27 @@ describe('detent chat', () => {
     const session = /detent chat --session (\S+)/.exec(first.stdout)![1]!;
     const second = await launch(place, ['chat', '--session', session, '--json'], 'three\n').ended;
     expect(JSON.parse(second.stdout)).toMatchObject({ sessionId: session, output: 'Reply 3 to three.' });
+  });
+
+  test('takes no more lines from a pipe after Ctrl-C', async () => {
+    const place = await withModel(({ messages }) =>
+      messages.at(-1)!.content!.endsWith('one') ? { text: 'Slowly', hang: true } : 'Quickly.',
+    );
+    const chat = launch(place, ['chat'], 'one\ntwo\n');
+    await chat.printed('Slowly');
+    expect((await chat.kill('SIGINT')).status).toBe(1);
+    expect(place.endpoint.requests).toHaveLength(1);
+  });
+
+  test.skipIf(!existsSync('/dev/full'))('takes no more lines, and fails, when it cannot write', async () => {
+    const { cwd, env, endpoint } = await withModel(() => 'Hello.');
+    const script = 'printf "one\\ntwo\\n" | "$@" chat > /dev/full';
+    const chat = promisify(execFile)('/bin/sh', ['-c', script, 'sh', process.execPath, ...nodeArgs], {
+      cwd,
+      env,
+    });
+    await expect(chat).rejects.toMatchObject({ code: 1, stderr: expect.stringContaining('ENOSPC') });
+    expect(endpoint.requests).toHaveLength(1);
   });
 
   test('stops at an approval that nobody can give', async () => {

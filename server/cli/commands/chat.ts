@@ -19,7 +19,7 @@ export function converse(flags: TaskFlags): Promise<ExitStatus> {
   return withAgent(flags, async (desk) => {
     const screen = new Screen();
     if (isAttended()) screen.block(greeting(desk));
-    const last = await takeTurns(desk, screen, flags);
+    const last = await untilStopped((stop) => takeTurns(desk, screen, flags, stop));
     if (!last) return EXIT.done;
     if (!flags.json) {
       const command = sessionCommand(flags, last.sessionId, 'chat');
@@ -29,17 +29,32 @@ export function converse(flags: TaskFlags): Promise<ExitStatus> {
   });
 }
 
+/** Tells `use` when to take no more messages. At a terminal, Ctrl-C is only for the run. */
+async function untilStopped<Result>(use: (stop: AbortSignal) => Promise<Result>): Promise<Result> {
+  const stopping = new AbortController();
+  const stop = (): void => stopping.abort();
+  const signals = isAttended() ? ['SIGTERM'] : ['SIGTERM', 'SIGINT'];
+  for (const signal of signals) process.once(signal, stop);
+  process.stdout.once('error', stop);
+  try {
+    return await use(stopping.signal);
+  } finally {
+    for (const signal of signals) process.off(signal, stop);
+  }
+}
+
 /** Gives the last run. One that is left unfinished ends the chat, as the next would only queue behind it. */
 async function takeTurns(
   { runtime, agent, active }: Desk,
   screen: Screen,
   flags: TaskFlags,
+  stop: AbortSignal,
 ): Promise<Run | undefined> {
   let last =
     active && (await attend(runtime, active.id, new Transcript(screen, { withRequest: true }), flags));
   if (last && !hasEnded(last)) return last;
-  for await (const message of userMessages(() => screen.handOver())) {
-    if (FAREWELL.test(message.trim())) break;
+  for await (const message of userMessages(() => screen.handOver(), stop)) {
+    if (stop.aborted || FAREWELL.test(message.trim())) break;
     if (message.trim() === '') continue;
     const starting = runtime.start(agent, message, {
       sessionId: last?.sessionId ?? flags.session,

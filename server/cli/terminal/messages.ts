@@ -6,24 +6,25 @@ import { cyan } from './text.ts';
 const PASTE_MS = 20;
 
 /** What the user says: typed at a prompt with a history, or one message a line from a pipe. */
-export async function* userMessages(beforePrompt: () => void): AsyncGenerator<string> {
-  if (!isAttended()) return yield* createInterface({ input: process.stdin, crlfDelay: Infinity });
+export async function* userMessages(beforePrompt: () => void, signal: AbortSignal): AsyncGenerator<string> {
+  if (!isAttended()) return yield* createInterface({ input: process.stdin, crlfDelay: Infinity, signal });
   const history: string[] = [];
-  for (;;) {
+  while (!signal.aborted) {
     beforePrompt();
-    const message = await prompt(history);
+    const message = await prompt(history, signal);
     if (message === undefined) return;
     yield message;
   }
 }
 
 /** The terminal is raw only while this is open, so that Ctrl-C is a signal again while a run works. */
-function prompt(history: string[]): Promise<string | undefined> {
+function prompt(history: string[], signal: AbortSignal): Promise<string | undefined> {
   const reader = createInterface({
     input: process.stdin,
     output: process.stdout,
     prompt: `${cyan('›')} `,
     history,
+    signal,
   });
   const lines: string[] = [];
   let pause: NodeJS.Timeout | undefined;
