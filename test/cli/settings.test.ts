@@ -50,6 +50,17 @@ describe('settings', () => {
     },
   );
 
+  test('a config may require detent and zod without installing them', async () => {
+    const cwd = folderWith({
+      'detent.config.js': `const { defineAgent } = require('detent');
+        const { scriptedModel } = require('detent/testing');
+        const name = require('zod').z.string().parse('helper');
+        module.exports = { agents: [defineAgent({ name, model: scriptedModel(['I am ' + name]) })] };`,
+    });
+    const { stdout, stderr } = await detent({ cwd }, 'run', 'Hi');
+    expect([stdout, stderr]).toEqual([expect.stringContaining('I am helper'), '']);
+  });
+
   test('a flag outranks a variable, which outranks .env, which outranks the config', async () => {
     const cwd = folderWith({ 'detent.config.mjs': config("store: 'config.db'") });
     const env = { DETENT_STORE: 'variable.db' };
@@ -87,6 +98,10 @@ describe('bad input names its cause and remedy, and leaves nothing behind', () =
 
   test.each<[string, RegExp, Record<string, string>?]>([
     ['aprove 7', /unknown command 'aprove'[^]*Did you mean approve/],
+    ['help aprove', /detent: unknown command/],
+    ['runs --store 127.0.0.1:6379', /looks like an address.*redis:\/\//],
+    ['runs', /looks like an address/, { '.env': 'DETENT_STORE=:hunter2@localhost:6379/2' }],
+    ['runs', /'Agent'.*import type/, { 'detent.config.ts': "import { Agent } from 'detent';" }],
     ['--port many', /--port.*whole number/],
     ['worker --retention 30', /--retention.*such as 30d/],
     ['resolve 7', /--outcome/],

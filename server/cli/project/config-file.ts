@@ -58,12 +58,17 @@ async function importConfig(url: string): Promise<{ default?: Config }> {
 
 /** `detent` is always the copy that is running, as two copies would not know each other's errors. */
 const lendPackages: ResolveHookSync = (specifier, context, next) => {
-  const fromHere = { ...context, parentURL: import.meta.url };
-  if (/^detent($|\/)/.test(specifier)) return next(specifier, fromHere);
+  if (context.parentURL === import.meta.url) return next(specifier, context);
+  // Not `next` with another parent, which `require` would ignore.
+  const lend = (): ReturnType<ResolveHookSync> => ({
+    url: import.meta.resolve(specifier),
+    shortCircuit: true,
+  });
+  if (/^detent($|\/)/.test(specifier)) return lend();
   try {
     return next(specifier, context);
   } catch (error) {
-    if (/^zod($|\/)/.test(specifier)) return next(specifier, fromHere);
+    if (/^zod($|\/)/.test(specifier)) return lend();
     throw error;
   }
 };
@@ -84,9 +89,12 @@ function lineIn(url: string, error: unknown): string {
 }
 
 function remedyFor(error: unknown): string {
+  if (reasonOf(error).includes('does not provide an export named')) {
+    return 'Check the name. If it is a type, write: import type';
+  }
   switch (codeOf(error)) {
     case 'ERR_MODULE_NOT_FOUND':
-      return 'Install the package, or give the path with its extension.';
+      return 'Install the package, or give the path with the extension that the file has, such as .ts.';
     case 'ERR_UNKNOWN_FILE_EXTENSION':
       return 'A config ends in .ts, .js or .mjs, and .ts needs Node 22.15 or later.';
     case 'invalid_input':

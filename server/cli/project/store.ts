@@ -13,9 +13,11 @@ export interface StorePlace {
 }
 
 const MEMORY = ':memory:';
+/** A host and a port. Taken for a file's name, it would give each worker a store of its own. */
+const ADDRESS = /^(?:[^/]*@)?(?:[\w.-]+|\[[\da-f:]+\]):\d{2,5}(?:\/\d*)?$/i;
 
 export function isPath(place: string): boolean {
-  return place !== MEMORY && !/^([a-z][\w+.-]+:\/|~\/)/i.test(place);
+  return place !== MEMORY && !ADDRESS.test(place) && !/^([a-z][\w+.-]+:\/|~\/)/i.test(place);
 }
 
 /** A relative path starts from `folder`. */
@@ -28,6 +30,9 @@ export function storePlace(place: Store | string, folder: string): StorePlace {
     };
   }
   if (place === MEMORY) return { label: 'memory', open: () => openSqlite(place) };
+  if (ADDRESS.test(place)) {
+    throw misuse('The store looks like an address. Put redis:// before it, or ./ if it is a SQLite file.');
+  }
   // No shell has been over a value from `.env` or a config.
   const path = place.replace(/^~(?=\/)/, homedir);
   if (!isPath(path)) {
