@@ -159,9 +159,17 @@ const IN_THE_HOST: Fault[] = [
   {
     name: 'ignore the fence',
     file: 'actors/stores/sqlite/commit.ts',
-    from: '(state?.version ?? 0) !== commit.expectedVersion ||',
+    from: `(state?.version ?? 0) !== commit.expectedVersion ||
+    (state !== undefined && state.holder !== lease?.worker && isOtherSession(db, commit, state)) ||`,
     to: '',
     suite: 'tree.test.ts',
+  },
+  {
+    name: "let the holder write over another process's commit",
+    file: 'actors/stores/sqlite/commit.ts',
+    from: '(state?.version ?? 0) !== commit.expectedVersion ||',
+    to: '',
+    suite: 'simulation/',
   },
   {
     name: 'let workers race past the budget',
