@@ -3,15 +3,10 @@
 import { Registry } from '../harness/registry/registry.ts';
 import { readRetrieval, recallAt16 } from '../test/registry/corpus.ts';
 import { findCorpus } from '../test/support/programs.ts';
+import { timeMs } from './workload.ts';
 
 const TOOLS = 10_000;
 const TARGET_MS = 10;
-
-async function timeMs(work: () => unknown): Promise<number> {
-  const start = performance.now();
-  await work();
-  return performance.now() - start;
-}
 
 const folder = findCorpus('tool-retrieval');
 if (!folder) process.exit(1);

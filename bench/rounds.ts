@@ -3,7 +3,6 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { join } from 'node:path';
 import type { Name } from './contenders/index.ts';
 import type { Job, Load, Question, Stored } from './measure.ts';
-import { median } from './workload.ts';
 
 export interface Sample {
   msPerStep: Record<number, number>;
@@ -12,10 +11,12 @@ export interface Sample {
 }
 
 const ROUNDS = 7;
-const CROWD: Load = { runs: 100, steps: 20, atOnce: true };
+const CROWD: Load = { runs: 100, steps: 20 };
 
-/** Short runs are repeated, so that each measurement rests on at least 400 steps. */
-const inTurn = (steps: number): Load => ({ runs: Math.ceil(400 / steps), steps });
+const alone = (steps: number): Load => ({ runs: 1, steps });
+
+/** A shared machine has a quick and a slow pace, and a median would jump between the two. */
+const mean = (values: number[]): number => values.reduce((sum, value) => sum + value) / values.length;
 
 class Entrant {
   readonly name: Name;
@@ -25,7 +26,7 @@ class Entrant {
 
   constructor(job: Job, env: NodeJS.ProcessEnv) {
     this.name = job.name;
-    this.loads = this.#compacts ? [400, 4000].map(inTurn) : [...[10, 100, 400].map(inTurn), CROWD];
+    this.loads = this.#compacts ? [400, 4000].map(alone) : [...[10, 100, 400].map(alone), CROWD];
     this.#times = this.loads.map(() => []);
     this.#process = fork(join(import.meta.dirname, 'measure.ts'), [JSON.stringify(job)], { env });
   }
@@ -48,9 +49,9 @@ class Entrant {
 
   async sample(): Promise<Sample> {
     const sample: Sample = { msPerStep: {} };
-    for (const [load, { steps, atOnce }] of this.loads.entries()) {
-      if (atOnce) sample.stepsPerSecond = 1000 / median(this.#times[load]);
-      else sample.msPerStep[steps] = median(this.#times[load]);
+    for (const [load, { runs, steps }] of this.loads.entries()) {
+      if (runs > 1) sample.stepsPerSecond = 1000 / mean(this.#times[load]);
+      else sample.msPerStep[steps] = mean(this.#times[load]);
     }
     if (!this.#compacts) sample.stored = (await this.ask<Stored | null>('stored')) ?? undefined;
     return sample;
