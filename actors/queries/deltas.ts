@@ -7,16 +7,21 @@ import type { Watch } from './watch.ts';
 /** A reader that falls further behind misses deltas, and gets the whole text with the message. */
 const MAX_WAITING = 2000;
 
+/** A piece can still be on its way when a reader is given the reply so far, which bears its last piece's time. */
+function isCovered({ at, text, offset }: DeltaEvent, soFar: DeltaEvent | undefined): boolean {
+  return soFar !== undefined && at <= soFar.at && soFar.text.startsWith(text, offset);
+}
+
 /** The pieces of a streaming reply that one reader has yet to take. */
 export class WaitingDeltas {
   #waiting: DeltaEvent[] = [];
 
   async listen(host: Host, watch: Watch, run: Pick<Run, 'id' | 'sessionId'>): Promise<void> {
-    const caughtUp = new Map<DeltaEvent['type'], number>();
+    const caughtUp = new Map<DeltaEvent['type'], DeltaEvent>();
     await watch.listen(topic.deltas(run.sessionId), (message) => {
       const delta = message === undefined ? undefined : (JSON.parse(message) as DeltaEvent);
       if (delta?.runId !== run.id || this.#waiting.length >= MAX_WAITING) return;
-      if (delta.offset > 0 && delta.offset < (caughtUp.get(delta.type) ?? 0)) return;
+      if (isCovered(delta, caughtUp.get(delta.type))) return;
       caughtUp.delete(delta.type);
       this.#waiting.push(delta);
       watch.poke();
@@ -24,7 +29,7 @@ export class WaitingDeltas {
     // If this process is the one that streams, the reader gets the reply so far in one piece.
     const soFar = host.streamed(run.sessionId).filter((delta) => delta.runId === run.id);
     if (soFar.length > 0) this.#waiting = soFar;
-    for (const { type, text } of soFar) caughtUp.set(type, text.length);
+    for (const joined of soFar) caughtUp.set(joined.type, joined);
   }
 
   takeAll(): DeltaEvent[] {

@@ -67,6 +67,35 @@ eachStore('events', (newStore) => {
     expect((await shop.runtime.get(id)).status).toBe('running');
   });
 
+  test('a reader who has the text so far is not given again the pieces that were still on their way', async () => {
+    const store = newStore().open();
+    const delayed: { text: string }[] = [];
+    let deliver;
+    async function connect(options) {
+      const connection = await store.connect(options);
+      const publish = connection.publish.bind(connection);
+      connection.publish = (topic, message) => {
+        if (!topic.startsWith('deltas:')) return publish(topic, message);
+        delayed.push(JSON.parse(message));
+        deliver = (piece) => publish(topic, JSON.stringify(piece));
+      };
+      return connection;
+    }
+    const slow = { open: () => ({ ...store, connect }) };
+    const shop = await startShop([{ text: 'So far', hang: true }], {}, { store: slow });
+    const { id } = await shop.start();
+    await expect.poll(() => delayed.map(({ text }) => text).join('')).toBe('So far');
+    const pieces = [...delayed, { ...delayed.at(-1), text: '.', offset: 'So far'.length }];
+
+    let text = '';
+    for await (const event of shop.runtime.events(id)) {
+      for (const piece of pieces.splice(0)) deliver(piece);
+      if (event.type === 'text.delta') text += event.text;
+      if (text.endsWith('.')) break;
+    }
+    expect(text).toBe('So far.');
+  });
+
   test("the feed resumes after any event, in another runtime, and keeps to a tenant's runs", async () => {
     const shop = await startShop(['Hi.', refund(), reflect('Refunded.')], {}, { store: newStore() });
     await shop.run('Hello', { tenant: 'a' });
