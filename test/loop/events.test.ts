@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { realEnvironment } from '../../actors/environment.ts';
+import { patched } from '../scenarios/fixtures/wrappers.ts';
 import { eachStore } from '../support/stores.ts';
 import { lookup, reflect, refund, together } from './replies.ts';
 import { held, startShop, times } from './support.ts';
@@ -68,21 +69,17 @@ eachStore('events', (newStore) => {
   });
 
   test('a reader who has the text so far is not given again the pieces that were still on their way', async () => {
-    const store = newStore().open();
     const delayed: { text: string }[] = [];
     let deliver;
-    async function connect(options) {
-      const connection = await store.connect(options);
+    const store = patched(newStore().open(), (connection) => {
       const publish = connection.publish.bind(connection);
       connection.publish = (topic, message) => {
         if (!topic.startsWith('deltas:')) return publish(topic, message);
         delayed.push(JSON.parse(message));
         deliver = (piece) => publish(topic, JSON.stringify(piece));
       };
-      return connection;
-    }
-    const slow = { open: () => ({ ...store, connect }) };
-    const shop = await startShop([{ text: 'So far', hang: true }], {}, { store: slow });
+    });
+    const shop = await startShop([{ text: 'So far', hang: true }], {}, { store: { open: () => store } });
     const { id } = await shop.start();
     await expect.poll(() => delayed.map(({ text }) => text).join('')).toBe('So far');
     const pieces = [...delayed, { ...delayed.at(-1), text: '.', offset: 'So far'.length }];
