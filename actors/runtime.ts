@@ -1,4 +1,4 @@
-import { GRACE_MS } from '../harness/invocation.ts';
+import { GRACE_MS } from '../harness/tools/invocation.ts';
 import type { Runtime, RuntimeOptions } from './api/runtime.ts';
 import type { Run } from './api/shapes.ts';
 import { cancelRun, deleteSession, endSession, pauseRun, resumeRun, steerRun } from './commands/control.ts';

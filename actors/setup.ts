@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import { z } from 'zod';
 import { DetentError } from '../guardrails/errors.ts';
-import { withDefaults } from '../harness/agent.ts';
-import { EquippedAgent } from '../harness/equipped.ts';
-import type { Logger } from '../harness/logger.ts';
+import { withDefaults } from '../harness/agent/agent.ts';
+import { EquippedAgent } from '../harness/agent/compiled.ts';
+import type { Logger } from '../harness/agent/logger.ts';
 import { PluginHost } from '../harness/plugins/host.ts';
 import { checked } from './api/inputs.ts';
 import { DEFAULT_LIMITS } from './api/limits.ts';

@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { planCard } from '../guardrails/goals.ts';
 import { reflectCard, thinkCard } from '../guardrails/reflect.ts';
-import { compileSchema } from '../harness/schema.ts';
+import { compileSchema } from '../harness/schemas/schema.ts';
 import { findCorpus } from './support/programs.ts';
 
 const object = (properties: object, more = {}) => ({ type: 'object', properties, ...more });

@@ -1,5 +1,5 @@
-import type { Agent } from '../../harness/agent.ts';
-import type { Logger } from '../../harness/logger.ts';
+import type { Agent } from '../../harness/agent/agent.ts';
+import type { Logger } from '../../harness/agent/logger.ts';
 import type { Store } from '../stores/store.ts';
 import type { Diagnostics } from './diagnostics.ts';
 import type { RunEvent, StoredEvent } from './events.ts';

@@ -1,6 +1,6 @@
 // What a person can do to a run or a session, besides answering its requests.
 import { DetentError } from '../../guardrails/errors.ts';
-import type { EquippedAgent } from '../../harness/equipped.ts';
+import type { EquippedAgent } from '../../harness/agent/compiled.ts';
 import { checked, type GoalInput, type Steer, steer as steerSchema } from '../api/inputs.ts';
 import { checkSize } from '../api/limits.ts';
 import { addGoals } from '../decisions/prepare.ts';

@@ -1,7 +1,7 @@
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { isJsonObject, jsonCopy } from '../../guardrails/json.ts';
 import type { Json, Tier } from '../../guardrails/types.ts';
-import type { Frozen } from '../../harness/schema.ts';
+import type { Frozen } from '../../harness/schemas/schema.ts';
 import { quoted } from '../../guardrails/wording.ts';
 import { checked, type Reply, reply as replySchema } from '../api/inputs.ts';
 import { checkedJson, type Limits } from '../api/limits.ts';

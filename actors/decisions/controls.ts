@@ -3,7 +3,7 @@ import { applyPlan } from '../../guardrails/goals.ts';
 import { missingPerspectives } from '../../guardrails/reflect.ts';
 import type { JsonObject } from '../../guardrails/types.ts';
 import { clip } from '../../guardrails/wording.ts';
-import { textOf } from '../../harness/evidence.ts';
+import { textOf } from '../../harness/tools/evidence.ts';
 import type { ControlInput, ControlName } from '../../harness/planner/controls.ts';
 import type { Draft } from '../host/draft.ts';
 import { readJournal } from '../journal/chunks.ts';

@@ -1,4 +1,4 @@
-import type { CallResult } from '../../harness/evidence.ts';
+import type { CallResult } from '../../harness/tools/evidence.ts';
 import type { Draft } from '../host/draft.ts';
 import { mayHaveApplied } from './evidence.ts';
 

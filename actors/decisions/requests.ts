@@ -1,9 +1,9 @@
 // Puts what the calls wait for before a person, and what they have begun into the journal.
 import { messageOf } from '../../guardrails/errors.ts';
 import { clip } from '../../guardrails/wording.ts';
-import { headAndTail } from '../../harness/evidence.ts';
+import { headAndTail } from '../../harness/tools/evidence.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
-import { within } from '../../harness/within.ts';
+import { within } from '../../harness/tools/within.ts';
 import type { ApprovalContext } from '../../machines/approval.ts';
 import type { Loss } from '../../machines/tool-call.ts';
 import type { Resolution } from '../api/events.ts';

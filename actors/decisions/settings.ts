@@ -1,7 +1,7 @@
 // The guardrails that can be changed at run time: stored settings over the agent's definition.
 import { type Counters, DEFAULT_ACTIONS, dayOf } from '../../guardrails/budget.ts';
 import type { Budget } from '../../guardrails/types.ts';
-import type { Agent } from '../../harness/agent.ts';
+import type { Agent } from '../../harness/agent/agent.ts';
 import type { Services } from '../host/services.ts';
 import { CorruptError, decode } from '../stores/format.ts';
 

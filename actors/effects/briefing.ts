@@ -1,8 +1,8 @@
 import { messageOf } from '../../guardrails/errors.ts';
-import type { EquippedAgent } from '../../harness/equipped.ts';
+import type { EquippedAgent } from '../../harness/agent/compiled.ts';
 import { estimateTokens } from '../../harness/models/tokens.ts';
 import type { Exposure } from '../../harness/planner/exposure.ts';
-import { within } from '../../harness/within.ts';
+import { within } from '../../harness/tools/within.ts';
 import { type SessionState, scopeOf } from '../host/state.ts';
 import type { RunView } from '../journal/view.ts';
 

@@ -1,6 +1,6 @@
 import { describeProgress } from '../../guardrails/guarded.ts';
 import { clip } from '../../guardrails/wording.ts';
-import { headAndTail } from '../../harness/evidence.ts';
+import { headAndTail } from '../../harness/tools/evidence.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
 import { estimateTokens } from '../../harness/models/tokens.ts';
 import { controlAlias } from '../../harness/planner/controls.ts';

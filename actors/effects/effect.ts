@@ -1,5 +1,5 @@
 import type { Context } from '@opentelemetry/api';
-import type { EquippedAgent } from '../../harness/equipped.ts';
+import type { EquippedAgent } from '../../harness/agent/compiled.ts';
 import type { DeltaEvent } from '../api/events.ts';
 import type { Draft } from '../host/draft.ts';
 import type { Effect } from '../host/reading.ts';

@@ -1,12 +1,12 @@
 import { messageOf } from '../../guardrails/errors.ts';
 import { isShadowed } from '../../guardrails/policy.ts';
 import { isMutation } from '../../guardrails/tiers.ts';
-import type { EquippedAgent } from '../../harness/equipped.ts';
-import { type CallResult, storable } from '../../harness/evidence.ts';
-import { type Attempt, type Callable, invoke } from '../../harness/invocation.ts';
-import { retrievalOf } from '../../harness/retrieval.ts';
-import type { Reconciliation, ToolContext } from '../../harness/tool.ts';
-import { within } from '../../harness/within.ts';
+import type { EquippedAgent } from '../../harness/agent/compiled.ts';
+import { type CallResult, storable } from '../../harness/tools/evidence.ts';
+import { type Attempt, type Callable, invoke } from '../../harness/tools/invocation.ts';
+import { retrievalOf } from '../../harness/agent/retrieval.ts';
+import type { Reconciliation, ToolContext } from '../../harness/tools/tool.ts';
+import { within } from '../../harness/tools/within.ts';
 import type { Loss } from '../../machines/tool-call.ts';
 import { correctReceipt } from '../decisions/correction.ts';
 import { guardrailsInForce } from '../decisions/settings.ts';

@@ -1,7 +1,7 @@
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { quoted } from '../../guardrails/wording.ts';
-import type { EquippedAgent } from '../../harness/equipped.ts';
-import type { Logger } from '../../harness/logger.ts';
+import type { EquippedAgent } from '../../harness/agent/compiled.ts';
+import type { Logger } from '../../harness/agent/logger.ts';
 import type { PluginHost } from '../../harness/plugins/host.ts';
 import type { Observation } from '../api/diagnostics.ts';
 import type { Limits } from '../api/limits.ts';

@@ -2,7 +2,7 @@
 import type { SharedV4ProviderOptions } from '@ai-sdk/provider';
 import type { Goal, JsonObject, Tier } from '../../guardrails/types.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
-import type { Frozen } from '../../harness/schema.ts';
+import type { Frozen } from '../../harness/schemas/schema.ts';
 import type { Happening, StoredEvent } from '../api/events.ts';
 import type { GoalInput } from '../api/inputs.ts';
 import type { Spending } from '../stores/store.ts';

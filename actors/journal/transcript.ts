@@ -1,5 +1,5 @@
 import type { LanguageModelV4Message } from '@ai-sdk/provider';
-import { shownText } from '../../harness/evidence.ts';
+import { shownText } from '../../harness/tools/evidence.ts';
 import type { Part, Stamped } from './entries.ts';
 import { compacted, messagesOf, type Result, tokensOf, type Turn } from './turns.ts';
 

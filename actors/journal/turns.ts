@@ -1,7 +1,7 @@
 // The transcript's turns, and how each becomes messages. A call and its result are always in one turn.
 import type { LanguageModelV4Message } from '@ai-sdk/provider';
 import type { JsonObject } from '../../guardrails/types.ts';
-import { headAndTail } from '../../harness/evidence.ts';
+import { headAndTail } from '../../harness/tools/evidence.ts';
 import type { ReplyPart } from '../../harness/models/call.ts';
 import { estimateTokens, textsOf } from '../../harness/models/tokens.ts';
 import { FROM_DETENT } from '../../harness/planner/instructions.ts';

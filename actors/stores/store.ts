@@ -1,6 +1,6 @@
 // The one contract of both stores. They keep documents as opaque text, and know only what they index.
 import type { Counters } from '../../guardrails/budget.ts';
-import type { Logger } from '../../harness/logger.ts';
+import type { Logger } from '../../harness/agent/logger.ts';
 import type { RunStatus } from '../api/shapes.ts';
 
 /** Where sessions are kept. Make one with `sqliteStore` or `redisStore`, and give it to `createRuntime`. */

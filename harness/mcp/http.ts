@@ -8,7 +8,7 @@ import {
   type TransportSendOptions,
 } from '@modelcontextprotocol/client';
 import { z } from 'zod';
-import { within } from '../within.ts';
+import { within } from '../tools/within.ts';
 import type { HttpServer } from './settings.ts';
 import { SessionGone, Undelivered } from './undelivered.ts';
 

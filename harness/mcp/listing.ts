@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Effect, Tier } from '../../guardrails/types.ts';
-import type { Tool } from '../tool.ts';
+import type { Tool } from '../tools/tool.ts';
 import type { McpOptions } from './settings.ts';
 
 const hint = z.boolean().optional().catch(undefined);

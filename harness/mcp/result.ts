@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Artifact } from '../tool.ts';
+import type { Artifact } from '../tools/tool.ts';
 
 const mimeType = z.string().optional();
 const knownBlock = z.discriminatedUnion('type', [

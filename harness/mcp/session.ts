@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { Client, ProtocolError, type Transport } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import { messageOf } from '../../guardrails/errors.ts';
-import { within } from '../within.ts';
+import { within } from '../tools/within.ts';
 import { HttpTransport } from './http.ts';
 import { FOREVER_MS, type McpServer, redact } from './settings.ts';
 import { GroupTransport, stdioTransport } from './stdio.ts';

@@ -8,7 +8,7 @@ import {
 } from '@modelcontextprotocol/client';
 import { getDefaultEnvironment, StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { messageOf } from '../../guardrails/errors.ts';
-import { within } from '../within.ts';
+import { within } from '../tools/within.ts';
 import type { StdioServer } from './settings.ts';
 import { SessionGone } from './undelivered.ts';
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { planCard } from '../../guardrails/goals.ts';
 import { reflectCard, thinkCard } from '../../guardrails/reflect.ts';
 import type { Registry } from '../registry/registry.ts';
-import { compileSchema, type Schema } from '../schema.ts';
+import { compileSchema, type Schema } from '../schemas/schema.ts';
 
 const search = z.object({ query: z.string().min(1) });
 

@@ -1,9 +1,9 @@
 import type { LanguageModelV4FunctionTool } from '@ai-sdk/provider';
 import { nearestNames, resolveName } from '../../guardrails/normalize/names.ts';
-import type { Agent } from '../agent.ts';
+import type { Agent } from '../agent/agent.ts';
 import { estimateTokens } from '../models/tokens.ts';
 import type { Registered, Registry } from '../registry/registry.ts';
-import type { Schema } from '../schema.ts';
+import type { Schema } from '../schemas/schema.ts';
 import { CONTROLS, type ControlName, controlAlias, controlSchema } from './controls.ts';
 import { plannerInstructions } from './instructions.ts';
 import { portableSchema } from './portable.ts';

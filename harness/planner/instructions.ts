@@ -1,6 +1,6 @@
 import type { LanguageModelV4FunctionTool } from '@ai-sdk/provider';
 import { z } from 'zod';
-import type { Agent } from '../agent.ts';
+import type { Agent } from '../agent/agent.ts';
 import type { ControlName } from './controls.ts';
 
 /** Marks what the runtime says to the model, since it has to arrive in the user's role. */

@@ -1,10 +1,10 @@
 import { type Actor, createActor, type InspectionEvent, type SnapshotFrom } from 'xstate';
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { fiber } from '../../machines/fiber.ts';
-import type { Logger } from '../logger.ts';
+import type { Logger } from '../agent/logger.ts';
 import type { Registry } from '../registry/registry.ts';
-import type { Tool } from '../tool.ts';
-import { within } from '../within.ts';
+import type { Tool } from '../tools/tool.ts';
+import { within } from '../tools/within.ts';
 import type { Plugin } from './plugin.ts';
 
 type FiberState = SnapshotFrom<typeof fiber>['value'];

@@ -1,6 +1,6 @@
 import type { InspectionEvent } from 'xstate';
 import { DetentError } from '../../guardrails/errors.ts';
-import type { Logger } from '../logger.ts';
+import type { Logger } from '../agent/logger.ts';
 import type { Registry } from '../registry/registry.ts';
 import { arriving, cycleFrom, type Dependent } from './dependencies.ts';
 import { Fiber } from './fiber.ts';

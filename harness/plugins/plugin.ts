@@ -1,6 +1,6 @@
 import { DetentError } from '../../guardrails/errors.ts';
-import type { Logger } from '../logger.ts';
-import type { Tool } from '../tool.ts';
+import type { Logger } from '../agent/logger.ts';
+import type { Tool } from '../tools/tool.ts';
 
 /** What a plugin's `setup` works with. The functions stay usable for as long as the plugin is loaded. */
 export interface PluginContext<Services = Record<string, unknown>> {

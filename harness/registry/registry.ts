@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { canonical } from '../../guardrails/json.ts';
-import { compileSchema, type Schema } from '../schema.ts';
-import { checkTool, type Tool } from '../tool.ts';
+import { compileSchema, type Schema } from '../schemas/schema.ts';
+import { checkTool, type Tool } from '../tools/tool.ts';
 import { aliasOf } from './alias.ts';
 import type { Match, Matcher } from './matcher.ts';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { ToolError } from '../../guardrails/errors.ts';
-import { defineTool, type Reconciliation, type Tool } from '../tool.ts';
+import { defineTool, type Reconciliation, type Tool } from '../tools/tool.ts';
 import type { Editor, Original } from './editor.ts';
 import { describeEncoding, encode } from './encoding.ts';
 import { WHOLE_FILE_BYTES } from './files.ts';

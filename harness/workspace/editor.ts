@@ -1,6 +1,6 @@
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { messageOf, ToolError } from '../../guardrails/errors.ts';
-import type { ToolContext } from '../tool.ts';
+import type { ToolContext } from '../tools/tool.ts';
 import type { Boundary, Place } from './boundary.ts';
 import {
   decode,

@@ -4,7 +4,7 @@ import { Worker } from 'node:worker_threads';
 import iconv from 'iconv-lite';
 import { z } from 'zod';
 import { messageOf, ToolError } from '../../guardrails/errors.ts';
-import { defineTool, type Finding, type Tool } from '../tool.ts';
+import { defineTool, type Finding, type Tool } from '../tools/tool.ts';
 import { hostList } from './addresses.ts';
 import { type Download, download } from './download.ts';
 import { decode, detectEncoding } from './encoding.ts';

@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { z } from 'zod';
 import { messageOf, ToolError } from '../../guardrails/errors.ts';
-import { defineTool, type Tool } from '../tool.ts';
+import { defineTool, type Tool } from '../tools/tool.ts';
 import type { Boundary, Place } from './boundary.ts';
 import { MAX_RESULT_CHARS } from './limits.ts';
 import { globPattern, PatternThread } from './patterns.ts';

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { DetentError } from '../../guardrails/errors.ts';
-import type { Knowledge, Tool } from '../tool.ts';
+import type { Knowledge, Tool } from '../tools/tool.ts';
 import { Boundary } from './boundary.ts';
 import { editFileTool } from './edit-file.ts';
 import { Editor } from './editor.ts';

@@ -2,7 +2,7 @@ import { stat } from 'node:fs/promises';
 import { setImmediate } from 'node:timers/promises';
 import MiniSearch from 'minisearch';
 import { terms } from '../registry/terms.ts';
-import type { Passage } from '../tool.ts';
+import type { Passage } from '../tools/tool.ts';
 import type { Boundary, Place } from './boundary.ts';
 import { decode, detectEncoding } from './encoding.ts';
 import { readWhole, WHOLE_FILE_BYTES } from './files.ts';

@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { z } from 'zod';
 import { ToolError } from '../../guardrails/errors.ts';
-import { defineTool, type Tool } from '../tool.ts';
+import { defineTool, type Tool } from '../tools/tool.ts';
 import type { Boundary } from './boundary.ts';
 import { MAX_RESULT_CHARS } from './limits.ts';
 import { globPattern, PatternThread } from './patterns.ts';

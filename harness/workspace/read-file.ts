@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { ToolError } from '../../guardrails/errors.ts';
-import { defineTool, type Tool } from '../tool.ts';
+import { defineTool, type Tool } from '../tools/tool.ts';
 import type { Boundary } from './boundary.ts';
 import { describeEncoding } from './encoding.ts';
 import { MAX_RESULT_CHARS } from './limits.ts';

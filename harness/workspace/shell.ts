@@ -3,7 +3,7 @@ import { mkdir } from 'node:fs/promises';
 import { delimiter, dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { z } from 'zod';
-import { defineTool, type Finding, type Tool } from '../tool.ts';
+import { defineTool, type Finding, type Tool } from '../tools/tool.ts';
 import type { Boundary } from './boundary.ts';
 import { gitViewOf } from './git-view.ts';
 import { REFUSED_SUFFIX, setAsideNewcomers, survey } from './guarded.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineTool, type Reconciliation, type Tool } from '../tool.ts';
+import { defineTool, type Reconciliation, type Tool } from '../tools/tool.ts';
 import type { Editor, Revision } from './editor.ts';
 import { lineEndOf, withLineEnd } from './line-ends.ts';
 

@@ -4,7 +4,7 @@ import type { Reply } from '../../actors/api/inputs.ts';
 import type { Runtime } from '../../actors/api/runtime.ts';
 import type { Request, Run } from '../../actors/api/shapes.ts';
 import type { ScriptedReply } from '../../harness/models/scripted.ts';
-import { GRACE_MS } from '../../harness/invocation.ts';
+import { GRACE_MS } from '../../harness/tools/invocation.ts';
 import { LONG_WAIT_MS, type Move, type MoveType, TIMEOUT_MS } from '../tree/vocabulary.ts';
 import { AGENT, callInput, CONTEXT_TOKENS } from './agent.ts';
 import type { Played } from './history.ts';

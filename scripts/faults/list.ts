@@ -144,14 +144,14 @@ const IN_THE_HOST: Fault[] = [
   },
   {
     name: 'take any throw as proof that nothing was applied',
-    file: 'harness/invocation.ts',
+    file: 'harness/tools/invocation.ts',
     from: 'thrown instanceof ToolError',
     to: 'thrown instanceof Error',
     suite: 'tree.test.ts',
   },
   {
     name: 'run a tool without checking the lease',
-    file: 'harness/invocation.ts',
+    file: 'harness/tools/invocation.ts',
     from: '!(await invocation.mayStart()) || controller.signal.aborted',
     to: 'controller.signal.aborted',
     suite: 'tree.test.ts',

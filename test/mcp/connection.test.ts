@@ -6,7 +6,7 @@ import { setImmediate } from 'node:timers/promises';
 import { mcp } from 'detent/mcp';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { ToolError } from '../../guardrails/errors.ts';
-import { ConnectionLost } from '../../harness/tool.ts';
+import { ConnectionLost } from '../../harness/tools/tool.ts';
 import { hosted, hosting } from '../plugins/hosting.ts';
 import { scratch } from '../support/scratch.ts';
 import { fixture, isRunning, listed } from './servers.ts';

@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 import { workspaceTools, type WorkspaceOptions } from 'detent/tools';
 import { onTestFinished } from 'vitest';
 import type { z } from 'zod';
-import type { Artifact, ToolContext } from '../../harness/tool.ts';
+import type { Artifact, ToolContext } from '../../harness/tools/tool.ts';
 import { scratch } from '../support/scratch.ts';
 
 export type Files = Record<string, string | Uint8Array>;

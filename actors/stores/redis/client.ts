@@ -1,6 +1,6 @@
 import { type Cluster, Redis, type RedisOptions } from 'ioredis';
 import { DetentError, messageOf } from '../../../guardrails/errors.ts';
-import type { Logger } from '../../../harness/logger.ts';
+import type { Logger } from '../../../harness/agent/logger.ts';
 import { FORMAT, refuseNewer } from '../format.ts';
 import { SCRIPTS } from './scripts.ts';
 

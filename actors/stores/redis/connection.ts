@@ -1,5 +1,5 @@
 import type { Counters } from '../../../guardrails/budget.ts';
-import type { Logger } from '../../../harness/logger.ts';
+import type { Logger } from '../../../harness/agent/logger.ts';
 import { pack, unpack } from '../packing.ts';
 import type {
   Commit,

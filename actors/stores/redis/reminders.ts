@@ -1,7 +1,7 @@
 import type { Queue, Worker } from 'bullmq';
 import { messageOf } from '../../../guardrails/errors.ts';
-import type { Logger } from '../../../harness/logger.ts';
-import { within } from '../../../harness/within.ts';
+import type { Logger } from '../../../harness/agent/logger.ts';
+import { within } from '../../../harness/tools/within.ts';
 import type { SessionKey } from '../store.ts';
 import { type Client, copyOf } from './client.ts';
 

@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { messageOf } from '../guardrails/errors.ts';
-import { canonical, cloneJson } from '../guardrails/json.ts';
-import { coerce } from '../guardrails/normalize/coerce.ts';
-import { admits, shapesOf } from '../guardrails/normalize/shapes.ts';
-import type { Json, JsonObject } from '../guardrails/types.ts';
-import { clip } from '../guardrails/wording.ts';
-import { fromJsonSchema } from './schemas/json-schema.ts';
-import type { Refusal, Validation } from './schemas/types.ts';
-import { fromZod } from './schemas/zod.ts';
-import type { ToolSchema } from './tool.ts';
-import { within } from './within.ts';
+import { messageOf } from '../../guardrails/errors.ts';
+import { canonical, cloneJson } from '../../guardrails/json.ts';
+import { coerce } from '../../guardrails/normalize/coerce.ts';
+import { admits, shapesOf } from '../../guardrails/normalize/shapes.ts';
+import type { Json, JsonObject } from '../../guardrails/types.ts';
+import { clip } from '../../guardrails/wording.ts';
+import { fromJsonSchema } from './json-schema.ts';
+import type { Refusal, Validation } from './types.ts';
+import { fromZod } from './zod.ts';
+import type { ToolSchema } from '../tools/tool.ts';
+import { within } from '../tools/within.ts';
 
 /** A call's arguments, fixed once. A transform that reads the clock or a database cannot change them later. */
 export interface Frozen {

@@ -1,4 +1,4 @@
-import { DetentError } from '../guardrails/errors.ts';
+import { DetentError } from '../../guardrails/errors.ts';
 import {
   type Agent,
   type AgentLimits,
@@ -8,10 +8,10 @@ import {
   type RetrySettings,
   withDefaults,
 } from './agent.ts';
-import { languageModel, type Model } from './models/providers.ts';
-import { Exposure } from './planner/exposure.ts';
-import type { Match } from './registry/matcher.ts';
-import { Registry } from './registry/registry.ts';
+import { languageModel, type Model } from '../models/providers.ts';
+import { Exposure } from '../planner/exposure.ts';
+import type { Match } from '../registry/matcher.ts';
+import { Registry } from '../registry/registry.ts';
 
 /** What a session has asked for and used, from which its tools are chosen. */
 export interface Interests {

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { ToolError } from '../guardrails/errors.ts';
-import type { Callable } from './invocation.ts';
-import { CONTROLS, controlSchema } from './planner/controls.ts';
-import type { Knowledge, Passage } from './tool.ts';
+import { ToolError } from '../../guardrails/errors.ts';
+import type { Callable } from '../tools/invocation.ts';
+import { CONTROLS, controlSchema } from '../planner/controls.ts';
+import type { Knowledge, Passage } from '../tools/tool.ts';
 
 const passages = z.array(z.looseObject({ source: z.string(), text: z.string() }));
 

@@ -1,7 +1,7 @@
 // What a call's result looks like: as it is stored, and as the model sees it.
 import { inspect } from 'node:util';
-import { isDeeperThan } from '../guardrails/json.ts';
-import type { Json, Outcome } from '../guardrails/types.ts';
+import { isDeeperThan } from '../../guardrails/json.ts';
+import type { Json, Outcome } from '../../guardrails/types.ts';
 import type { Artifact } from './tool.ts';
 
 export interface CallResult {

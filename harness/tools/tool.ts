@@ -1,7 +1,7 @@
 import type { z } from 'zod';
-import { DetentError } from '../guardrails/errors.ts';
-import { EFFECTS, isTier, TIERS } from '../guardrails/tiers.ts';
-import type { Effect, JsonObject, Scope, Tier } from '../guardrails/types.ts';
+import { DetentError } from '../../guardrails/errors.ts';
+import { EFFECTS, isTier, TIERS } from '../../guardrails/tiers.ts';
+import type { Effect, JsonObject, Scope, Tier } from '../../guardrails/types.ts';
 
 /** Something that a call produced beside its result: a file, a diff, an image. */
 export interface Artifact {

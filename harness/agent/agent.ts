@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import { budgetSchema } from '../guardrails/budget.ts';
-import { DetentError } from '../guardrails/errors.ts';
-import { ruleSchema, shadowSchema } from '../guardrails/policy.ts';
-import type { Budget, Rule, Scope } from '../guardrails/types.ts';
-import { describeFaults } from '../guardrails/wording.ts';
-import type { ModelSettings } from './models/call.ts';
-import type { Model } from './models/providers.ts';
-import type { Plugin } from './plugins/plugin.ts';
-import type { Knowledge, Tool } from './tool.ts';
+import { budgetSchema } from '../../guardrails/budget.ts';
+import { DetentError } from '../../guardrails/errors.ts';
+import { ruleSchema, shadowSchema } from '../../guardrails/policy.ts';
+import type { Budget, Rule, Scope } from '../../guardrails/types.ts';
+import { describeFaults } from '../../guardrails/wording.ts';
+import type { ModelSettings } from '../models/call.ts';
+import type { Model } from '../models/providers.ts';
+import type { Plugin } from '../plugins/plugin.ts';
+import type { Knowledge, Tool } from '../tools/tool.ts';
 
 export interface AgentLimits {
   /** Replies of the model in one run. */
