@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { z } from 'zod';
 import { DetentError } from '../guardrails/errors.ts';
 import { withDefaults } from '../harness/agent/agent.ts';
-import { EquippedAgent } from '../harness/agent/compiled.ts';
+import { CompiledAgent } from '../harness/agent/compiled.ts';
 import type { Logger } from '../harness/agent/logger.ts';
 import { PluginHost } from '../harness/plugins/host.ts';
 import { checked } from './api/inputs.ts';
@@ -47,7 +47,7 @@ const toStderr =
 const defaultLogger: Logger = { info() {}, warn: toStderr('warn'), error: toStderr('error') };
 
 /** Only a warning, since one list of rules may serve several agents. */
-function warnOfIdleRules(agent: EquippedAgent, logger: Logger): void {
+function warnOfIdleRules(agent: CompiledAgent, logger: Logger): void {
   for (const { tool } of agent.definition.rules ?? []) {
     if (tool === undefined || tool.includes('*') || !agent.lacks(tool)) continue;
     logger.warn({ agent: agent.name, tool }, 'A rule names a tool that the agent lacks. Check its spelling.');
@@ -69,9 +69,9 @@ export async function startHost(
   const limits = withDefaults(DEFAULT_LIMITS, options.limits);
   const inspect = options.inspect as Inspector | undefined;
 
-  const agents = new Map<string, EquippedAgent>();
+  const agents = new Map<string, CompiledAgent>();
   for (const definition of options.agents) {
-    const agent = new EquippedAgent(definition, limits.toolsPerAgent);
+    const agent = new CompiledAgent(definition, limits.toolsPerAgent);
     if (agents.has(agent.name)) {
       throw new DetentError('invalid_input', `Two agents are named "${agent.name}". Rename one.`);
     }

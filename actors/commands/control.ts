@@ -1,6 +1,6 @@
 // What a person can do to a run or a session, besides answering its requests.
 import { DetentError } from '../../guardrails/errors.ts';
-import type { EquippedAgent } from '../../harness/agent/compiled.ts';
+import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import { checked, type GoalInput, type Steer, steer as steerSchema } from '../api/inputs.ts';
 import { checkSize } from '../api/limits.ts';
 import { addGoals } from '../decisions/prepare.ts';
@@ -29,7 +29,7 @@ function changeActiveRun(host: Host, runId: string, done: string, change: Change
 }
 
 /** A process that does not know the agent cannot tell, and takes the goals on trust. */
-export function checkRequired(agent: EquippedAgent | undefined, goals: GoalInput[]): void {
+export function checkRequired(agent: CompiledAgent | undefined, goals: GoalInput[]): void {
   const required = goals.flatMap((goal) => (typeof goal === 'string' ? [] : (goal.requires ?? [])));
   agent?.checkToolNames(required, 'for a goal to require');
 }

@@ -20,9 +20,9 @@ export async function setGuardrails(
   agent: string,
   given: GuardrailsPatch,
 ): Promise<Guardrails> {
-  const equipped = agentNamed(services, agent);
+  const compiled = agentNamed(services, agent);
   const { shadow, budget } = checked(guardrailsPatch, given, 'guardrails');
-  if (Array.isArray(shadow)) equipped.checkToolNames(shadow, 'to put in shadow mode');
+  if (Array.isArray(shadow)) compiled.checkToolNames(shadow, 'to put in shadow mode');
   for (;;) {
     const stored = await services.store.settings(agent);
     const isReplaced = shadow !== undefined && budget !== undefined && isCorrupt(stored);

@@ -20,7 +20,7 @@ export async function startRun(
 ): Promise<string> {
   const { services } = host;
   const { env, limits } = services;
-  const equipped = agentNamed(services, agent);
+  const compiled = agentNamed(services, agent);
   if (typeof input !== 'string' || input.trim() === '') {
     throw new DetentError(
       'invalid_input',
@@ -30,7 +30,7 @@ export async function startRun(
   checkSize(input, 'The input', limits, 'inputBytes');
   const options = checked(startOptions, given, 'options');
   const { tenant, goals = [], onBusy = 'queue' } = options;
-  checkRequired(equipped, goals);
+  checkRequired(compiled, goals);
   const context =
     options.context === undefined
       ? undefined

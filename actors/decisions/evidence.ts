@@ -4,7 +4,7 @@ import { armsGate } from '../../guardrails/reflect.ts';
 import { isMutation } from '../../guardrails/tiers.ts';
 import type { Outcome } from '../../guardrails/types.ts';
 import { clip } from '../../guardrails/wording.ts';
-import type { EquippedAgent } from '../../harness/agent/compiled.ts';
+import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import { type CallResult, textOf } from '../../harness/tools/evidence.ts';
 import { controlAlias } from '../../harness/planner/controls.ts';
 import { CRASH_LOOP } from '../../machines/agent-loop.ts';
@@ -22,7 +22,7 @@ interface EndedCall extends CallEnding {
   call: CallView;
   result: CallResult | undefined;
   /** A process that does not know the agent can still record a cancel, and then no model will read on. */
-  agent: EquippedAgent | undefined;
+  agent: CompiledAgent | undefined;
 }
 
 /** What one call's evidence means for the loop. */

@@ -1,5 +1,5 @@
 import { messageOf } from '../../guardrails/errors.ts';
-import type { EquippedAgent } from '../../harness/agent/compiled.ts';
+import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import { estimateTokens } from '../../harness/models/tokens.ts';
 import type { Exposure } from '../../harness/planner/exposure.ts';
 import { within } from '../../harness/tools/within.ts';
@@ -20,7 +20,7 @@ const kept = new WeakMap<RunView, { basis: string; instructions: string; briefin
 
 /** Throws, with a message for the run's error, if the agent's `instructions` function does. */
 export async function briefingFor(
-  agent: EquippedAgent,
+  agent: CompiledAgent,
   state: SessionState,
   run: RunView,
 ): Promise<Briefing> {
@@ -50,7 +50,7 @@ export async function briefingFor(
 }
 
 async function instructionsOf(
-  { definition: { instructions = '', name } }: EquippedAgent,
+  { definition: { instructions = '', name } }: CompiledAgent,
   state: SessionState,
 ): Promise<string> {
   if (typeof instructions === 'string') return instructions;

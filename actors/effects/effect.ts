@@ -1,5 +1,5 @@
 import type { Context } from '@opentelemetry/api';
-import type { EquippedAgent } from '../../harness/agent/compiled.ts';
+import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import type { DeltaEvent } from '../api/events.ts';
 import type { Draft } from '../host/draft.ts';
 import type { Effect } from '../host/reading.ts';
@@ -13,7 +13,7 @@ export type Change = (draft: Draft) => void | Promise<void>;
 /** What an effect starts from. It reads the state before its first `await`, since that moves on. */
 export interface Launch {
   services: Services;
-  agent: EquippedAgent;
+  agent: CompiledAgent;
   state: SessionState;
   run: RunView;
   controller: AbortController;

@@ -1,7 +1,7 @@
 import { messageOf } from '../../guardrails/errors.ts';
 import { isShadowed } from '../../guardrails/policy.ts';
 import { isMutation } from '../../guardrails/tiers.ts';
-import type { EquippedAgent } from '../../harness/agent/compiled.ts';
+import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import { type CallResult, storable } from '../../harness/tools/evidence.ts';
 import { type Attempt, type Callable, invoke } from '../../harness/tools/invocation.ts';
 import { retrievalOf } from '../../harness/agent/retrieval.ts';
@@ -18,7 +18,7 @@ import type { Change, Launch } from './effect.ts';
 import { inSpan } from './telemetry.ts';
 
 /** The tool that the call was frozen for. One that has changed since is not that tool. */
-function callableFor({ registry, definition }: EquippedAgent, call: CallView): Callable | undefined {
+function callableFor({ registry, definition }: CompiledAgent, call: CallView): Callable | undefined {
   if (call.retrieval) return definition.knowledge && retrievalOf(definition.knowledge);
   const registered = registry.get(call.tool);
   return registered?.fingerprint === call.fingerprint ? registered : undefined;

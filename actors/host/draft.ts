@@ -3,7 +3,7 @@ import type { Counters } from '../../guardrails/budget.ts';
 import { DetentError } from '../../guardrails/errors.ts';
 import type { Json } from '../../guardrails/types.ts';
 import { clip } from '../../guardrails/wording.ts';
-import type { EquippedAgent } from '../../harness/agent/compiled.ts';
+import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
 import type { ModelReply, TokenUsage } from '../../harness/models/call.ts';
 import type { Exposure } from '../../harness/planner/exposure.ts';
@@ -59,7 +59,7 @@ export class Draft {
     this.#at = services.env.now();
   }
 
-  get agent(): EquippedAgent {
+  get agent(): CompiledAgent {
     return agentNamed(this.services, this.state.key.agent);
   }
 

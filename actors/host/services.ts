@@ -1,6 +1,6 @@
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { quoted } from '../../guardrails/wording.ts';
-import type { EquippedAgent } from '../../harness/agent/compiled.ts';
+import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import type { Logger } from '../../harness/agent/logger.ts';
 import type { PluginHost } from '../../harness/plugins/host.ts';
 import type { Observation } from '../api/diagnostics.ts';
@@ -17,7 +17,7 @@ export interface Services {
   env: Environment;
   limits: Limits;
   logger: Logger;
-  agents: ReadonlyMap<string, EquippedAgent>;
+  agents: ReadonlyMap<string, CompiledAgent>;
   plugins: PluginHost;
   observers: Set<(observation: Observation) => void>;
   /** Aborted once the runtime has begun to close. */
@@ -27,7 +27,7 @@ export interface Services {
   inspect?: Inspector;
 }
 
-export function agentNamed({ agents }: Pick<Services, 'agents'>, name: string): EquippedAgent {
+export function agentNamed({ agents }: Pick<Services, 'agents'>, name: string): CompiledAgent {
   const agent = agents.get(name);
   if (agent) return agent;
   const known = [...agents.keys()].join(', ') || 'none';
@@ -35,7 +35,7 @@ export function agentNamed({ agents }: Pick<Services, 'agents'>, name: string): 
 }
 
 /** With its plugins loaded. A client loads none until it needs their tools. */
-export async function loadedAgent(services: Services, name: string): Promise<EquippedAgent> {
+export async function loadedAgent(services: Services, name: string): Promise<CompiledAgent> {
   const agent = agentNamed(services, name);
   services.plugins.start();
   await services.plugins.settled(name);

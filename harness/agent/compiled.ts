@@ -22,7 +22,7 @@ export interface Interests {
 }
 
 /** An agent's definition, with its defaults filled in and its tools registered. */
-export class EquippedAgent {
+export class CompiledAgent {
   readonly name: string;
   readonly definition: Agent;
   readonly limits: AgentLimits;
