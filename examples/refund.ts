@@ -1,5 +1,5 @@
 // A refund that waits for a person, outlives its runtime, and happens once however often it is approved.
-// The model is scripted. For a real one, write `model: 'deepseek:deepseek-chat'`.
+// The model is scripted. For a real one, write `model: 'deepseek:deepseek-flash'`.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

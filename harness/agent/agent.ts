@@ -117,7 +117,7 @@ const agentSchema = z.strictObject({
  * Defines an agent, and refuses a definition with a mistake in it.
  *
  * @example
- * const support = defineAgent({ name: 'support', model: 'deepseek:deepseek-chat', tools: [refund] });
+ * const support = defineAgent({ name: 'support', model: 'deepseek:deepseek-flash', tools: [refund] });
  */
 export function defineAgent(agent: Agent): Agent {
   const result = agentSchema.safeParse(agent);

@@ -47,7 +47,7 @@ const PROVIDERS: Record<string, Provider> = {
  * and `compatible` (any OpenAI-style chat endpoint). The key comes from the provider's usual variable.
  *
  * @example
- * const hosted = languageModel('deepseek:deepseek-chat');
+ * const hosted = languageModel('deepseek:deepseek-flash');
  * const local = languageModel('compatible:qwen3:8b', { baseUrl: 'http://127.0.0.1:8000/v1' });
  */
 export function languageModel(
@@ -84,7 +84,7 @@ function invalid(message: string): DetentError {
 function parseSpec(spec: string): { name: string; modelId: string; provider: Provider } {
   const [, name, modelId] = /^([^:\s]+):(\S(?:.*\S)?)$/.exec(spec) ?? [];
   const remedy =
-    'Set the model (or DETENT_MODEL) to provider:model, such as deepseek:deepseek-chat. ' +
+    'Set the model (or DETENT_MODEL) to provider:model, such as deepseek:deepseek-flash. ' +
     `The providers are ${Object.keys(PROVIDERS).join(', ')}.`;
   if (!name || !modelId) throw invalid(`${JSON.stringify(spec)} does not name a model. ${remedy}`);
   const provider = Object.hasOwn(PROVIDERS, name) ? PROVIDERS[name] : undefined;

@@ -28,7 +28,7 @@ export function createProgram(finish: Finish): Command {
     .version(ownPackage().version)
     .option('--config <file>', 'the config (default: detent.config.ts, .js or .mjs)', filled)
     .option('--store <place>', 'a SQLite file or a redis:// URL (default: .detent/detent.db)', filled)
-    .option('--model <provider:model>', 'such as deepseek:deepseek-chat', filled)
+    .option('--model <provider:model>', 'such as deepseek:deepseek-flash', filled)
     .option('--workspace <folder>', 'where the work is done (default: the current folder)', filled)
     .option('--mcp <file>', 'MCP servers for the workspace agent, as an mcpServers file', filled)
     .option('--json', 'print only JSON on stdout')

@@ -109,7 +109,7 @@ describe('bad input names its cause and remedy, and leaves nothing behind', () =
     ['show 7', /no run 7 in .*detent\.db.*detent runs/],
     ['run', /no task.*detent run "/],
     ['run Hi', /No model is set.*DETENT_MODEL/],
-    ['run Hi --model deepseek:deepseek-chat', /needs an API key.*DEEPSEEK_API_KEY/],
+    ['run Hi --model deepseek:deepseek-flash', /needs an API key.*DEEPSEEK_API_KEY/],
     ['run Hi --model gpt', /does not name a model.*provider:model/],
     ['run Hi --agent nobody', /no agent "nobody".*workspace/],
     ['run Hi --workspace absent', /absent is not a folder.*--workspace/],

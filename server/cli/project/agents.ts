@@ -6,7 +6,7 @@ import { WORKSPACE, workspaceAgent, workspaceAgentName } from './workspace-agent
 
 export const DEMO = 'demo';
 export const HOW_TO_SET_A_MODEL =
-  'Pass --model, or set DETENT_MODEL, to provider:model (such as deepseek:deepseek-chat or ollama:qwen3), ' +
+  'Pass --model, or set DETENT_MODEL, to provider:model (such as deepseek:deepseek-flash or ollama:qwen3), ' +
   "with the provider's key in its usual variable. A .env file can hold both.";
 
 /** With neither a config nor a model, the demo agent is the only one that can work. */
