@@ -1,6 +1,4 @@
 // What a call's result looks like: as it is stored, and as the model sees it.
-import { inspect } from 'node:util';
-import { isDeeperThan } from '../../guardrails/json.ts';
 import type { Json, Outcome } from '../../guardrails/types.ts';
 import type { Artifact } from './tool.ts';
 
@@ -18,9 +16,6 @@ export interface CallResult {
   isHearsay?: true;
 }
 
-/** Deeper values overflow the stack of whatever serializes them next. */
-const DEEPEST = 200;
-
 export function textOf(output: Json | undefined): string {
   return typeof output === 'string' ? output : (JSON.stringify(output) ?? '');
 }
@@ -35,34 +30,6 @@ export function headAndTail(
   const head = Math.ceil(chars * 0.6);
   const count = text.length - chars;
   return `${text.slice(0, head)}\n[… ${gap(head, count)} …]\n${text.slice(head + count)}`.toWellFormed();
-}
-
-/** Whatever a tool returned, as JSON of a bounded size. The tool has acted by now, so this cannot refuse. */
-export function storable(value: unknown, resultBytes: number): Json | undefined {
-  if (value === undefined) return undefined;
-  const text = typeof value === 'string' ? value : serialized(value);
-  const bytes = Buffer.byteLength(text);
-  if (bytes > resultBytes) {
-    const chars = Math.floor((text.length * resultBytes) / bytes);
-    return headAndTail(
-      text,
-      chars,
-      (_, count) => `${count} characters were not stored: limits.resultBytes is ${resultBytes}`,
-    );
-  }
-  if (typeof value === 'string') return value;
-  const json = JSON.parse(text) as Json;
-  return isDeeperThan(json, DEEPEST) ? text : json;
-}
-
-function serialized(value: unknown): string {
-  try {
-    const isOpaque = value instanceof Error || value instanceof Map || value instanceof Set;
-    if (!isOpaque) return JSON.stringify(value) ?? 'null';
-  } catch {
-    // It holds a cycle or a bigint.
-  }
-  return JSON.stringify(inspect(value, { depth: 8, maxArrayLength: 10_000, maxStringLength: null }));
 }
 
 export interface Shown {

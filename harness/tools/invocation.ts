@@ -1,8 +1,9 @@
 import { messageOf, TerminalError, ToolError } from '../../guardrails/errors.ts';
 import { atOnce } from '../../guardrails/policy.ts';
-import { type CallResult, headAndTail, storable, textOf } from './evidence.ts';
+import { type CallResult, headAndTail, textOf } from './evidence.ts';
 import type { Registered } from '../registry/registry.ts';
 import type { Frozen } from '../schemas/schema.ts';
+import { storable } from './storable.ts';
 import { type Artifact, ConnectionLost, type Finding, type ToolContext } from './tool.ts';
 
 /** After its signal is aborted, a write has this long to return a result that stands. */
