@@ -14,7 +14,7 @@ import { type RetryActor, stateOf } from '../host/tree.ts';
 import { textIn } from '../journal/turns.ts';
 import { type Briefing, briefingFor } from './briefing.ts';
 import type { Change, Launch } from './effect.ts';
-import { inSpan } from './telemetry.ts';
+import { inSpan, providerName } from './telemetry.ts';
 import { learnWindow } from './window.ts';
 
 type Question = Pick<ModelRequest, 'prompt' | 'tools' | 'toolUse' | 'onDelta'>;
@@ -31,7 +31,10 @@ export async function askModel(
     {
       operation: 'chat',
       subject: model.modelId,
-      attributes: { 'gen_ai.provider.name': model.provider, 'gen_ai.request.model': model.modelId },
+      attributes: {
+        'gen_ai.provider.name': providerName(model.provider),
+        'gen_ai.request.model': model.modelId,
+      },
       describe: (ended) => ({
         'gen_ai.usage.input_tokens': ended.usage.inputTokens,
         'gen_ai.usage.output_tokens': ended.usage.outputTokens,

@@ -5,6 +5,7 @@ import { type Effect, effectsOf } from '../host/reading.ts';
 import { agentNamed, type Services } from '../host/services.ts';
 import type { SessionState } from '../host/state.ts';
 import { stateOf } from '../host/tree.ts';
+import type { Stamped } from '../journal/entries.ts';
 import type { SessionKey } from '../stores/store.ts';
 import { topic } from '../stores/topics.ts';
 import { compact } from './compaction.ts';
@@ -79,7 +80,7 @@ export class RunningEffects {
   follow(
     state: SessionState,
     effects: Effect[],
-    { inherited, holds }: { inherited: ReadonlySet<string>; holds: boolean },
+    { inherited, holds, entries }: { inherited: ReadonlySet<string>; holds: boolean; entries: Stamped[] },
   ): void {
     this.#state = state;
     for (const [key, running] of this.#running) {
@@ -90,7 +91,7 @@ export class RunningEffects {
         running.controller.abort();
       }
     }
-    this.#span.follow(state, holds);
+    this.#span.follow(state, holds, entries);
     if (holds) for (const effect of effects) if (!inherited.has(effect.key)) this.#start(effect, state);
   }
 

@@ -10,19 +10,47 @@ import {
   trace,
 } from '@opentelemetry/api';
 import type { SessionState } from '../host/state.ts';
+import type { Stamped } from '../journal/entries.ts';
 
 const tracer = trace.getTracer('detent');
+
+/** The conventions' well-known providers, where Detent or the AI SDK spells them another way. */
+const PROVIDER_NAMES: [RegExp, string][] = [
+  [/vertex/i, 'gcp.vertex_ai'],
+  [/^google\b/, 'gcp.gemini'],
+  [/^(amazon-)?bedrock\b/, 'aws.bedrock'],
+  [/^azure\b/, 'azure.ai.openai'],
+  [/^mistral\b/, 'mistral_ai'],
+  [/^moonshot(ai)?\b/, 'moonshot_ai'],
+  [/^xai\b/, 'x_ai'],
+];
+
+/** The value of `gen_ai.provider.name`. The AI SDK appends the API to the provider, as in `openai.responses`. */
+export function providerName(provider: string): string {
+  return PROVIDER_NAMES.find(([pattern]) => pattern.test(provider))?.[1] ?? provider.replace(/\..*/, '');
+}
 
 /** A run can wait for days and move between workers, so each stretch on one worker is a span of its own. */
 export class RunSpan {
   context: Context = ROOT_CONTEXT;
   #open: { runId: string; span: Span } | undefined;
 
-  follow({ key, tree }: SessionState, holds: boolean): void {
-    const runId = holds ? tree.runId : undefined;
-    if (runId === this.#open?.runId) return;
+  /** Called after each commit, with its entries. */
+  follow({ key, tree }: SessionState, holds: boolean, entries: readonly Stamped[]): void {
+    for (const { runId, entry } of entries) {
+      if (entry.type !== 'run.ended' || entry.status !== 'failed') continue;
+      // A run can fail before it has any effect, and so any span.
+      this.#spanOf(key, runId)
+        .setAttribute('error.type', entry.error?.code ?? '_OTHER')
+        .setStatus({ code: SpanStatusCode.ERROR });
+    }
+    if (holds && tree.runId !== undefined) this.#spanOf(key, tree.runId);
+    else this.end();
+  }
+
+  #spanOf(key: SessionState['key'], runId: string): Span {
+    if (this.#open?.runId === runId) return this.#open.span;
     this.end();
-    if (runId === undefined) return;
     const attributes = {
       'gen_ai.operation.name': 'invoke_agent',
       'gen_ai.agent.name': key.agent,
@@ -32,6 +60,7 @@ export class RunSpan {
     const span = tracer.startSpan(`invoke_agent ${key.agent}`, { attributes }, ROOT_CONTEXT);
     this.#open = { runId, span };
     this.context = trace.setSpan(ROOT_CONTEXT, span);
+    return span;
   }
 
   end(): void {

@@ -252,7 +252,11 @@ export class Resident {
   #finish({ job, draft, outlook, inherited }: Step): void {
     job.isCommitted = true;
     if (job.effectKey) this.#effects.forget(job.effectKey);
-    this.#effects.follow(draft.state, outlook.effects, { inherited, holds: this.#lease.isHeld });
+    this.#effects.follow(draft.state, outlook.effects, {
+      inherited,
+      holds: this.#lease.isHeld,
+      entries: draft.entries,
+    });
   }
 
   /** False when the lease is lost, or another process has committed. */

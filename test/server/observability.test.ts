@@ -6,6 +6,7 @@ import {
 } from '@opentelemetry/sdk-trace-base';
 import { defineTool } from 'detent';
 import { redisStore } from 'detent/redis';
+import { scriptedModel } from 'detent/testing';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { redisServer, startRedis } from '../support/redis.ts';
@@ -130,6 +131,33 @@ describe('spans', () => {
     expect(chat.attributes['gen_ai.usage.output_tokens']).toBeGreaterThan(0);
     const recorded = exporter.getFinishedSpans().map(({ attributes, events }) => ({ attributes, events }));
     expect(JSON.stringify(recorded)).not.toMatch(/my order|orderId|in transit|receipt number|All settled/);
+  });
+
+  test.each([
+    ['google', 'gcp.gemini'],
+    ['google.generative-ai', 'gcp.gemini'],
+    ['google.vertex.chat', 'gcp.vertex_ai'],
+    ['openai.responses', 'openai'],
+    ['anthropic.messages', 'anthropic'],
+    ['amazon-bedrock', 'aws.bedrock'],
+    ['azure.chat', 'azure.ai.openai'],
+    ['xai.chat', 'x_ai'],
+  ])('name the provider %s as the conventions do: %s', async (provider, name) => {
+    const { runtime } = await shop({
+      agent: { model: Object.assign(scriptedModel(['Hello.']), { provider }) },
+    });
+    await runtime.run('support', 'Hello');
+    const span = exporter.getFinishedSpans().find((each) => each.name === 'chat scripted');
+    expect(span.attributes['gen_ai.provider.name']).toBe(name);
+  });
+
+  test('mark a run that failed with its error code', async () => {
+    const when = () => JSON.parse('{');
+    const { runtime } = await shop({ agent: { rules: [{ tool: 'lookup', when, decision: 'deny' }] } });
+    expect((await runtime.run('support', 'Refund order 7')).status).toBe('failed');
+    await expect.poll(stretches).toHaveLength(1);
+    expect(stretches()[0].status.code).toBe(SpanStatusCode.ERROR);
+    expect(stretches()[0].attributes['error.type']).toBe('policy_error');
   });
 
   test('mark a tool that threw', async () => {
