@@ -185,6 +185,8 @@ export const plugin = z.object({
   provides: z.array(z.string()),
   tools: z.array(z.string()),
   missing: z.array(z.string()).optional(),
+  /** It is ACTIVE, but has lost what its tools call, such as an MCP server. `error` has the cause. */
+  disconnected: z.literal(true).optional(),
   error: z.string().optional(),
   disabledTools: z.array(z.object({ name: z.string(), reason: z.string() })).optional(),
 });

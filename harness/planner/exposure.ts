@@ -57,7 +57,8 @@ export class Exposure {
       return toFunction(target.alias, CONTROLS[control].description, target.schema);
     });
     this.tools = agent.protocol === 'json' ? [] : [...others, ...controls];
-    this.instructions = plannerInstructions(agent, (control) => this.nameOf(control), { controls, others });
+    const rules = plannerInstructions(agent, (control) => this.nameOf(control), { controls, others });
+    this.instructions = [...registry.instructions, rules].join('\n\n');
     this.tokens = estimateTokens(this.instructions) + estimateTokens(JSON.stringify(this.tools));
   }
 

@@ -3,9 +3,8 @@ import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { fiber } from '../../machines/fiber.ts';
 import type { Logger } from '../agent/logger.ts';
 import type { Registry } from '../registry/registry.ts';
-import type { Tool } from '../tools/tool.ts';
 import { within } from '../tools/within.ts';
-import type { Plugin } from './plugin.ts';
+import type { Plugin, PluginContext } from './plugin.ts';
 
 type FiberState = SnapshotFrom<typeof fiber>['value'];
 
@@ -32,22 +31,29 @@ export class Fiber {
   readonly #options: FiberOptions;
   readonly #actor: Actor<typeof fiber>;
   readonly #lifetime = new AbortController();
-  readonly #toolRemovers = new Set<() => void>();
+  readonly #removers = new Set<() => void>();
   readonly #cleanUps: (() => unknown)[] = [];
 
   constructor(plugin: Plugin, options: FiberOptions) {
     this.plugin = plugin;
     this.#options = options;
     this.#actor = createActor(fiber, { id: `fiber:${plugin.name}`, inspect: options.inspect }).start();
+    let previous = this.state;
     this.#actor.subscribe(({ value }) => {
-      if (value === 'LOADING') void this.#load();
-      if (value === 'UNLOADING') void this.#unload();
+      const entered = value === previous ? undefined : value;
+      previous = value;
+      if (entered === 'LOADING') void this.#load();
+      if (entered === 'UNLOADING') void this.#unload();
       options.onChange();
     });
   }
 
   get state(): FiberState {
     return this.#actor.getSnapshot().value;
+  }
+
+  get isDisconnected(): boolean {
+    return this.state === 'ACTIVE' && this.error !== undefined;
   }
 
   get error(): string | undefined {
@@ -71,11 +77,15 @@ export class Fiber {
   async #load(): Promise<void> {
     const { logger, setupTimeoutMs } = this.#options;
     const { signal } = this.#lifetime;
-    const context = {
+    const context: PluginContext = {
       services: this.#takeServices(),
-      provide: (name: string, service: unknown) => this.#provide(name, service),
-      addTool: (tool: Tool) => this.#addTool(tool),
-      onDispose: (cleanUp: () => unknown) => this.#onDispose(cleanUp),
+      provide: (name, service) => this.#provide(name, service),
+      addTool: (tool, options) =>
+        this.#register((registry) => registry.add(tool, this.plugin.name, options?.disabled)),
+      addInstructions: (text) =>
+        this.#register((registry) => registry.addInstructions(text, this.plugin.name)),
+      setDisconnected: (cause) => this.#setDisconnected(cause),
+      onDispose: (cleanUp) => this.#onDispose(cleanUp),
       signal,
       logger,
     };
@@ -96,7 +106,7 @@ export class Fiber {
     const { registries, logger, setupTimeoutMs } = this.#options;
     const calls = registries.flatMap((registry) => registry.callsOf(this.plugin.name));
     if (calls.length > 0) {
-      this.#removeTools();
+      this.#unregister();
       await within(Math.min(setupTimeoutMs, LONGEST_WAIT_FOR_CALLS_MS), () =>
         Promise.allSettled(calls),
       ).catch(() =>
@@ -109,14 +119,14 @@ export class Fiber {
 
   /** Tools go first, so that no call starts on something half dismantled. */
   async #undo(): Promise<void> {
-    this.#removeTools();
+    this.#unregister();
     this.#lifetime.abort();
     for (const cleanUp of this.#cleanUps.splice(0).reverse()) await this.#run(cleanUp);
     this.services.clear();
   }
 
-  #removeTools(): void {
-    for (const remove of this.#toolRemovers) remove();
+  #unregister(): void {
+    for (const remove of this.#removers) remove();
   }
 
   async #run(cleanUp: () => unknown): Promise<void> {
@@ -154,21 +164,26 @@ export class Fiber {
     this.#options.onChange();
   }
 
-  #addTool(tool: Tool): () => void {
+  #setDisconnected(cause: string | undefined): void {
+    if (!this.isOver && cause !== this.error) this.#actor.send({ type: 'health', error: cause });
+  }
+
+  /** Adds something to every agent's registry, or to none. */
+  #register(add: (registry: Registry) => () => void): () => void {
     const removers: (() => void)[] = [];
     const remove = (): void => {
       for (const removeOne of removers) removeOne();
-      this.#toolRemovers.delete(remove);
+      this.#removers.delete(remove);
     };
     // A set-up that was given up on may still be running.
     if (this.#lifetime.signal.aborted || this.state === 'UNLOADING') return remove;
     try {
-      for (const registry of this.#options.registries) removers.push(registry.add(tool, this.plugin.name));
+      for (const registry of this.#options.registries) removers.push(add(registry));
     } catch (error) {
       remove();
       throw error;
     }
-    this.#toolRemovers.add(remove);
+    this.#removers.add(remove);
     return remove;
   }
 

@@ -9,14 +9,16 @@ import { checkPlugin, type Plugin } from './plugin.ts';
 /** A plugin as `runtime.plugins.list()` shows it. */
 interface PluginInfo {
   name: string;
-  state: 'PENDING' | 'LOADING' | 'ACTIVE' | 'FAILED' | 'UNLOADING' | 'DISPOSED';
+  state: Fiber['state'];
   agents: string[];
   needs: string[];
   provides: string[];
   tools: string[];
   /** The services that a PENDING plugin waits for. */
   missing?: string[];
-  /** Why it FAILED, or the cycle that keeps it PENDING. */
+  /** It is ACTIVE, but what its tools call is out of reach. */
+  disconnected?: true;
+  /** Why it FAILED or is disconnected, or the cycle that keeps it PENDING. */
   error?: string;
   disabledTools?: { name: string; reason: string }[];
 }
@@ -221,6 +223,7 @@ export class PluginHost {
       provides: [...(plugin.provides ?? fiber.services.keys())],
       tools: entries.filter((entry) => entry.registered).map((entry) => entry.name),
       ...(fiber.state === 'PENDING' && { missing: this.#missing(slot) }),
+      ...(fiber.isDisconnected && { disconnected: true }),
       ...(error !== undefined && { error }),
       ...(disabledTools.length > 0 && { disabledTools }),
     };

@@ -8,8 +8,15 @@ export interface PluginContext<Services = Record<string, unknown>> {
   services: Services;
   /** Offers a service to other plugins, from the moment that this one is ACTIVE. */
   provide: (name: string, service: unknown) => void;
-  /** Gives a tool to every agent that lists this plugin. Returns what takes it away early. */
-  addTool: (tool: Tool) => () => void;
+  /**
+   * Gives a tool to every agent that lists this plugin. Returns what takes it away early.
+   * With a reason in `disabled`, the tool is listed with that reason, and no model is offered it.
+   */
+  addTool: (tool: Tool, options?: { disabled?: string }) => () => void;
+  /** Adds text to the system prompt of those agents. Returns what takes it away early. */
+  addInstructions: (text: string) => () => void;
+  /** Reports that what the tools call is out of reach, and why. With no cause, it is back. */
+  setDisconnected: (cause: string | undefined) => void;
   /** Adds a clean-up. They run last first, also after a set-up that failed halfway. */
   onDispose: (cleanUp: () => unknown) => void;
   /** Aborted when the plugin is unloaded, or its set-up fails or runs out of time. */

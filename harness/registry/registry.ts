@@ -40,6 +40,7 @@ export class Registry {
   readonly #unindexed = new Set<Registered>();
   /** The running calls of plugins' tools, each with its plugin's name. */
   readonly #calls = new Map<Promise<unknown>, string>();
+  readonly #instructions = new Set<{ plugin: string; text: string }>();
   #matcher: Matcher | undefined;
   #revision = 0;
 
@@ -58,11 +59,12 @@ export class Registry {
   }
 
   /** Registers a tool, and returns what removes it. A plugin's tool with a broken schema is kept, disabled. */
-  add(tool: Tool, plugin?: string): () => void {
+  add(tool: Tool, plugin?: string, disabled?: string): () => void {
     checkTool(tool);
     const alias = aliasOf(tool.name);
     this.#checkRoom(tool.name, alias);
-    const entry = entryOf(tool, alias, plugin);
+    const { name, description } = tool;
+    const entry = disabled ? { name, description, plugin, disabled } : entryOf(tool, alias, plugin);
     this.#entries.set(alias, entry);
     if (entry.registered) {
       this.#enabled.set(entry.name, entry.registered);
@@ -70,6 +72,21 @@ export class Registry {
     }
     this.#revision++;
     return () => this.#remove(alias, entry);
+  }
+
+  /** Adds what a plugin tells the model about its tools, and returns what removes it. */
+  addInstructions(text: string, plugin: string): () => void {
+    const entry = { plugin, text };
+    this.#instructions.add(entry);
+    this.#revision++;
+    return () => {
+      if (this.#instructions.delete(entry)) this.#revision++;
+    };
+  }
+
+  /** Sorted by plugin, since plugins load in any order and every worker must send the same prompt. */
+  get instructions(): string[] {
+    return [...this.#instructions].map(({ plugin, text }) => `About the tools of ${plugin}:\n${text}`).sort();
   }
 
   get(name: string): Registered | undefined {

@@ -75,11 +75,13 @@ export const fiberSpec: Spec = {
   events: [
     ...['ready', 'loaded', 'unload', 'cleanedUp'].map((type) => ({ type })),
     { type: 'fail', error: 'It threw.' },
+    { type: 'health', error: 'The server is down.' },
+    { type: 'health', error: undefined },
   ],
   accepts: {
     PENDING: ['ready', 'unload'],
-    LOADING: ['loaded', 'fail'],
-    ACTIVE: ['unload'],
+    LOADING: ['health', 'loaded', 'fail'],
+    ACTIVE: ['health', 'unload'],
     UNLOADING: ['cleanedUp'],
   },
 };
