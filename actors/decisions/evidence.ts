@@ -132,6 +132,7 @@ function record(draft: Draft, ending: CallEnding): Weight {
       doubt: doubtLeftBy(ended),
       unheard: (isStartedWrite(call) && (!result || result.isHearsay)) || undefined,
       released: released && true,
+      memo: result?.memo,
     },
   });
   return weight;

@@ -2,6 +2,7 @@
 import { messageOf } from '../../guardrails/errors.ts';
 import { clip } from '../../guardrails/wording.ts';
 import { headAndTail } from '../../harness/tools/evidence.ts';
+import { type MemoEntries, openMemo } from '../../harness/tools/memo.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
 import { within } from '../../harness/tools/within.ts';
 import type { ApprovalContext } from '../../machines/approval.ts';
@@ -32,13 +33,14 @@ export async function previewOf(
   { state }: Draft,
   call: CallView,
   registered: Registered | undefined,
+  { memo } = openMemo(state.view.memo),
 ): Promise<string | undefined> {
   if (!registered?.tool.preview) return undefined;
   const { tool, schema } = registered;
   try {
     const input = (await schema.parse(call)) as never;
     const preview: unknown = await within(PREVIEW_WAIT_MS, () =>
-      tool.preview?.(input, { ...scopeOf(state), sessionId: state.key.id }),
+      tool.preview?.(input, { ...scopeOf(state), sessionId: state.key.id, callId: call.id, memo }),
     );
     const text = typeof preview === 'string' ? preview : JSON.stringify(preview);
     return text && headAndTail(text, PREVIEW_CHARS, (_, count) => `${count} characters are not shown`);
@@ -60,16 +62,21 @@ function basisOf(
 
 /** The previews are made side by side, since a cancel of the run waits for them. */
 export async function openApprovals(draft: Draft, questions: (RuledCall & ApprovalContext)[]): Promise<void> {
-  const previews = await Promise.all(
-    questions.map(({ call, registered }) => previewOf(draft, call, registered)),
+  const previewed = await Promise.all(
+    questions.map(async (question) => {
+      const opened = openMemo(draft.view.memo);
+      const preview = await previewOf(draft, question.call, question.registered, opened);
+      return { question, preview, memo: opened.changes() };
+    }),
   );
-  for (const [index, question] of questions.entries()) openApproval(draft, question, previews[index]);
+  for (const { question, preview, memo } of previewed) openApproval(draft, question, preview, memo);
 }
 
 function openApproval(
   draft: Draft,
   question: RuledCall & ApprovalContext,
   preview: string | undefined,
+  memo: MemoEntries | undefined,
 ): void {
   const { call, registered, ruling, requestId, expiresAt } = question;
   closeRequest(draft, call, 'superseded');
@@ -83,7 +90,7 @@ function openApproval(
     shadow: ruling.shadow,
     expiresAt: iso(expiresAt),
   };
-  draft.write({ type: 'request.opened', requestId, request });
+  draft.write({ type: 'request.opened', requestId, request, own: memo && { memo } });
 }
 
 export function closeRequest(draft: Draft, call: CallView, resolution: Resolution, reply?: Reply): void {

@@ -4,6 +4,7 @@ import { isMutation } from '../../guardrails/tiers.ts';
 import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
 import { type Attempt, type Callable, invoke } from '../../harness/tools/invocation.ts';
+import { openMemo } from '../../harness/tools/memo.ts';
 import { retrievalOf } from '../../harness/agent/retrieval.ts';
 import { storable } from '../../harness/tools/storable.ts';
 import type { Reconciliation, ToolContext } from '../../harness/tools/tool.ts';
@@ -66,6 +67,7 @@ const LEAST_RECONCILE_MS = 10_000;
 export async function execute(launch: Launch, actor: CallActor): Promise<Change> {
   const { services, controller, mayStart } = launch;
   const { call, callable, context, timeoutMs } = detailsOf(launch, actor);
+  const { memo, changes } = openMemo(launch.state.view.memo);
   const { attempt, dispatch, loss = 'crash' } = actor.getSnapshot().context;
   // `reconcile` is believed once the stored timeout has passed, so a late start must not push the real one back.
   const lateMs = dispatch?.reconcilable ? services.env.now() - dispatch.at - USUAL_START_MS : 0;
@@ -96,7 +98,7 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
         tool,
         schema,
         frozen: call,
-        context,
+        context: { ...context, memo },
         timeoutMs: leftMs,
         resultBytes,
         controller,
@@ -110,7 +112,7 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
   const report =
     (result: CallResult): Change =>
     (draft) =>
-      reportResult(draft, call.id, attempt, result);
+      reportResult(draft, call.id, attempt, { ...result, memo: changes() });
   if ('result' in ended) return report(ended.result);
   if (!call.readOnly) void ended.late?.then((result) => result && launch.deliverLate(report(result)));
   return (draft) => {
@@ -148,11 +150,12 @@ function reportResult(draft: Draft, callId: string, attempt: number, reported: C
 export async function reconcile(launch: Launch, actor: CallActor): Promise<Change> {
   const { services, controller } = launch;
   const { call, callable, context, timeoutMs } = detailsOf(launch, actor);
+  const { memo, changes } = openMemo(launch.state.view.memo);
   const askedAt = services.env.now();
   let found: Reconciliation | undefined;
   try {
     const input = (await callable?.schema.parse(call)) as never;
-    const toolContext = { ...context, signal: controller.signal, attach: () => {} };
+    const toolContext = { ...context, memo, signal: controller.signal, attach: () => {} };
     const waitMs = Math.max(timeoutMs, LEAST_RECONCILE_MS);
     found = await within(waitMs, () => callable?.tool.reconcile?.(input, toolContext), controller.signal);
   } catch (error) {
@@ -173,7 +176,7 @@ export async function reconcile(launch: Launch, actor: CallActor): Promise<Chang
     if (effect?.kind !== 'reconcile') return;
     draft.send(effect.call, { type: 'reconciled', askedAt, outcome });
     if (outcome !== 'unknown' && !draft.tree.call(call.id)) {
-      draft.results.set(call.id, settledBy("The tool's own check", outcome, output));
+      draft.results.set(call.id, { ...settledBy("The tool's own check", outcome, output), memo: changes() });
     }
   };
 }

@@ -3,6 +3,7 @@ import type { SharedV4ProviderOptions } from '@ai-sdk/provider';
 import type { Goal, JsonObject, Tier } from '../../guardrails/types.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
 import type { Frozen } from '../../harness/schemas/schema.ts';
+import type { MemoEntries } from '../../harness/tools/memo.ts';
 import type { Happening, StoredEvent } from '../api/events.ts';
 import type { GoalInput } from '../api/inputs.ts';
 import type { Spending } from '../stores/store.ts';
@@ -51,7 +52,10 @@ interface Own {
     /** No result of its own ever arrived, so a late one may still correct it. */
     unheard?: true;
     released?: true;
+    memo?: MemoEntries;
   };
+  /** What the call's preview changed in the session's memo. */
+  'request.opened': { memo: MemoEntries };
   compacted: Compaction;
 }
 

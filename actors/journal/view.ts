@@ -1,6 +1,7 @@
 import { isDroppedOnCaller } from '../../guardrails/goals.ts';
 import type { Goal, Outcome, ReceiptLine } from '../../guardrails/types.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
+import { foldMemo, type MemoEntries } from '../../harness/tools/memo.ts';
 import type { Request, Run } from '../api/shapes.ts';
 import type { Spending } from '../stores/store.ts';
 import { callIdOf, type EntryOf, type FrozenCall, type Stamped } from './entries.ts';
@@ -64,6 +65,7 @@ export class SessionView {
   readonly doubts = new Map<string, { text: string; callId: string; runId?: string }>();
   /** The tools that were called or found, the latest last. */
   readonly knownTools = new Set<string>();
+  memo: MemoEntries = [];
   previousRequest: string | undefined;
   /** Left open by a run that ended with a question. */
   carriedGoals: Goal[] = [];
@@ -77,6 +79,9 @@ export class SessionView {
     this.transcript.apply(stamped);
     if (entry.type === 'submitted') this.runs.set(runId, newRun(runId, entry, id, at));
     if (entry.type === 'run.corrected') this.#correct(entry, id);
+    if (entry.type === 'call.ended' || entry.type === 'request.opened') {
+      this.memo = foldMemo(this.memo, entry.own?.memo);
+    }
     const run = this.runs.get(runId);
     if (!run) return;
 

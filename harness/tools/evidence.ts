@@ -1,5 +1,6 @@
 // What a call's result looks like: as it is stored, and as the model sees it.
 import type { Json, Outcome } from '../../guardrails/types.ts';
+import type { MemoEntries } from './memo.ts';
 import type { Artifact } from './tool.ts';
 
 export interface CallResult {
@@ -12,6 +13,8 @@ export interface CallResult {
   /** Of a failure: `none` is proof that nothing was applied, and `unknown` follows a throw. */
   effect?: 'none' | 'unknown';
   terminal?: true;
+  /** What the call changed in the session's memo. */
+  memo?: MemoEntries;
   /** It comes from a person or from `reconcile`, and the call's own result may still arrive. */
   isHearsay?: true;
 }

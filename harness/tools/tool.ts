@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import { DetentError } from '../../guardrails/errors.ts';
 import { EFFECTS, isTier, TIERS } from '../../guardrails/tiers.ts';
 import type { Effect, JsonObject, Scope, Tier } from '../../guardrails/types.ts';
+import type { Memo } from './memo.ts';
 
 /** Something that a call produced beside its result: a file, a diff, an image. */
 export interface Artifact {
@@ -22,6 +23,8 @@ export interface ToolContext extends Scope {
   /** Aborted on a timeout or a cancel. */
   signal: AbortSignal;
   attach: (artifact: Artifact) => void;
+  /** The runtime always gives it. A program that calls a tool itself need not. */
+  memo?: Memo;
 }
 
 export type Reconciliation =
@@ -57,7 +60,10 @@ export interface ToolDefinition<Input, Schema> {
   /** What the call counts against `budget.amounts`, such as `{ usd: 20 }`. */
   spends?(input: Input): Record<string, number>;
   /** Text or a diff, shown in approvals and recorded in shadow mode. It must change nothing. */
-  preview?(input: Input, scope: Scope & { sessionId: string }): string | Promise<string>;
+  preview?(
+    input: Input,
+    scope: Scope & { sessionId: string; callId?: string; memo?: Memo },
+  ): string | Promise<string>;
   /** Asked after a crash or a timeout whether the call was applied. */
   reconcile?(input: Input, context: ToolContext): Reconciliation | Promise<Reconciliation>;
   /** Says what a returned result shows, for the evidence. */

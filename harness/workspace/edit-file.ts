@@ -22,7 +22,7 @@ export function editFileTool(editor: Editor): Tool {
     tier: 'mid',
     effects: ['write'],
     workspaceBound: true,
-    preview: (edit, { sessionId }) => editor.preview(edit.path, (file) => edited(file, edit), sessionId),
+    preview: (edit, caller) => editor.preview(edit.path, (file) => edited(file, edit), caller),
     async execute(edit, context) {
       const { original } = await editor.write(edit.path, (file) => edited(file, edit), context);
       const count = find(original?.text ?? '', edit.old_string).length;

@@ -11,10 +11,10 @@ import {
   firstUnencodable,
   UTF8,
 } from './encoding.ts';
-import { changedSinceRead, type Contents, readWhole, replaceFile } from './files.ts';
+import { type Contents, readWhole, replaceFile } from './files.ts';
 import { lineEndOf, withFeeds } from './line-ends.ts';
 import { refusal } from './paths.ts';
-import type { ReadMemory } from './read-memory.ts';
+import type { Caller, VersionsOf } from './versions.ts';
 
 const MAX_DIFF_EDITS = 2000;
 
@@ -32,22 +32,26 @@ interface Change {
   original: Original | undefined;
   text: string;
   bytes: Buffer;
-  /** Nothing is known here of what the session saw of this file. */
+}
+
+interface Written extends Change {
+  /** The session has not read this file, and no approval showed it. */
   unseen: boolean;
 }
 
 /** The one way in which tools change files: a preview and its write come from the same plan. */
 export class Editor {
   readonly #boundary: Boundary;
-  readonly #memory: ReadMemory;
+  readonly #versionsOf: VersionsOf;
   #lastWrite: Promise<unknown> = Promise.resolve();
 
-  constructor(boundary: Boundary, memory: ReadMemory) {
+  constructor(boundary: Boundary, versionsOf: VersionsOf) {
     this.#boundary = boundary;
-    this.#memory = memory;
+    this.#versionsOf = versionsOf;
   }
 
   async open(path: string): Promise<{ place: Place; original: Original | undefined }> {
+    if (path.endsWith('/')) throw new ToolError(`${path} names a folder. Give the path of a file.`);
     const place = await this.#boundary.forWriting(path);
     const contents = await readWhole(place);
     if (!contents) return { place, original: undefined };
@@ -57,49 +61,60 @@ export class Editor {
     return { place, original: { ...contents, encoding, text: decode(contents.bytes, encoding) } };
   }
 
-  async preview(path: string, revise: Revision, sessionId: string): Promise<string> {
+  async preview(path: string, revise: Revision, caller: Caller): Promise<string> {
     try {
-      return diffOf(await this.#plan(path, revise, sessionId));
+      const { place, original } = await this.open(path);
+      const versions = this.#versionsOf(place, caller);
+      // Without a call's id, nothing ties this preview to a later write.
+      if (caller.memo && caller.callId) versions.previewed(original?.bytes);
+      versions.checkRead(original?.bytes);
+      return diffOf(planChange(path, place, original, revise));
     } catch (error) {
       return `This call would fail: ${messageOf(refusal(path, error))}`;
     }
   }
 
+  /** For a write whose result was lost: the file holds exactly what the session wrote. */
+  adopt(place: Place, bytes: Buffer, caller: Caller): void {
+    this.#versionsOf(place, caller).read(bytes);
+  }
+
   /** One write at a time, so that of two sessions the second is checked against the first one's result. */
-  write(path: string, revise: Revision, context: ToolContext): Promise<Change> {
+  write(path: string, revise: Revision, context: ToolContext): Promise<Written> {
     const write = this.#lastWrite.then(() => this.#write(path, revise, context));
     this.#lastWrite = write.catch(() => {});
     return write;
   }
 
-  async #write(path: string, revise: Revision, { sessionId, signal, attach }: ToolContext): Promise<Change> {
-    let change: Change;
+  async #write(path: string, revise: Revision, context: ToolContext): Promise<Written> {
     try {
-      change = await this.#plan(path, revise, sessionId);
-      if (signal.aborted) throw new ToolError(`The call was stopped before ${path} was written.`);
-      await replaceFile(change.place, change.bytes, change.original);
+      const { place, original } = await this.open(path);
+      const versions = this.#versionsOf(place, context);
+      const unseen = !versions.isKnown;
+      versions.checkRead(original?.bytes);
+      versions.checkPreviewed(original?.bytes);
+      const change = planChange(path, place, original, revise);
+      const diff = diffOf(change);
+      if (context.signal.aborted) throw new ToolError(`The call was stopped before ${path} was written.`);
+      await replaceFile(place, change.bytes, original);
+      versions.wrote(original?.bytes, change.bytes);
+      context.attach({ name: `${place.name}.diff`, mediaType: 'text/x-diff', text: diff });
+      return { ...change, unseen };
     } catch (error) {
       throw refusal(path, error);
     }
-    this.#memory.remember(sessionId, change.place, change.bytes);
-    attach({ name: `${change.place.name}.diff`, mediaType: 'text/x-diff', text: diffOf(change) });
-    return change;
   }
+}
 
-  async #plan(path: string, revise: Revision, sessionId: string): Promise<Change> {
-    if (path.endsWith('/')) throw new ToolError(`${path} names a folder. Give the path of a file.`);
-    const { place, original } = await this.open(path);
-    const seen = this.#memory.compare(sessionId, place, original?.bytes);
-    if (seen === 'changed') throw changedSinceRead(place);
-    const text = revise(original);
-    const encoding = original?.encoding ?? UTF8;
-    const lost = firstUnencodable(text, encoding);
-    if (lost !== undefined) {
-      const problem = `${path} is in ${describeEncoding(encoding)}, which cannot hold ${JSON.stringify(lost)}`;
-      throw new ToolError(`${problem}. Leave that character out, or convert the file with shell first.`);
-    }
-    return { place, original, text, bytes: encode(text, encoding), unseen: seen === 'unseen' };
+function planChange(path: string, place: Place, original: Original | undefined, revise: Revision): Change {
+  const text = revise(original);
+  const encoding = original?.encoding ?? UTF8;
+  const lost = firstUnencodable(text, encoding);
+  if (lost !== undefined) {
+    const problem = `${path} is in ${describeEncoding(encoding)}, which cannot hold ${JSON.stringify(lost)}`;
+    throw new ToolError(`${problem}. Leave that character out, or convert the file with shell first.`);
   }
+  return { place, original, text, bytes: encode(text, encoding) };
 }
 
 function diffOf({ place, original, text }: Change): string {

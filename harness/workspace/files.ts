@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import { access, type FileHandle, mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
@@ -12,10 +12,6 @@ export const WHOLE_FILE_BYTES = 8 * 1024 * 1024;
 export interface Contents {
   bytes: Buffer;
   stats: Stats;
-}
-
-export function digestOf(bytes: Buffer): string {
-  return createHash('sha256').update(bytes).digest('base64');
 }
 
 /** Opens a regular file. Opening a FIFO would wait for ever, and opening a device can act on it. */

@@ -10,9 +10,9 @@ import { grepTool } from './grep.ts';
 import type { FolderIndex } from './knowledge.ts';
 import { listFilesTool } from './list-files.ts';
 import { readFileTool } from './read-file.ts';
-import { ReadMemory } from './read-memory.ts';
 import { Sandbox } from './sandbox.ts';
 import { sandboxedShells, unconfinedShell } from './shell.ts';
+import { trackVersions } from './versions.ts';
 import { writeFileTool } from './write-file.ts';
 
 export interface KnowledgeOptions {
@@ -49,13 +49,13 @@ const workspaceOptions = knowledgeOptions.extend({
 export function workspaceTools(dir: string, options: WorkspaceOptions = {}): Tool[] {
   const { hidden, sandbox, readable, env, allowHosts } = checked('workspaceTools', workspaceOptions, options);
   const boundary = new Boundary(dir, hidden);
-  const memory = new ReadMemory();
-  const editor = new Editor(boundary, memory);
+  const versionsOf = trackVersions();
+  const editor = new Editor(boundary, versionsOf);
   const toolchains = readable.map((path) => resolve(boundary.root, path));
   const bubblewrap = sandbox ? Sandbox.probe(boundary, toolchains) : undefined;
   const shell = { boundary, env };
   return [
-    readFileTool(boundary, memory),
+    readFileTool(boundary, versionsOf),
     listFilesTool(boundary),
     grepTool(boundary),
     writeFileTool(editor),

@@ -5,14 +5,14 @@ import type { Boundary } from './boundary.ts';
 import { describeEncoding } from './encoding.ts';
 import { MAX_RESULT_CHARS } from './limits.ts';
 import { codeOf, refusal } from './paths.ts';
-import type { ReadMemory } from './read-memory.ts';
 import { excerpt, type TextFile, withFile } from './text-file.ts';
+import type { VersionsOf } from './versions.ts';
 
 const DEFAULT_LINES = 2000;
 const SHOWN_LINE_CHARS = 5000;
 const LINE_END_NAMES = { '\n': 'LF', '\r\n': 'CRLF', '\r': 'CR' };
 
-export function readFileTool(boundary: Boundary, memory: ReadMemory): Tool {
+export function readFileTool(boundary: Boundary, versionsOf: VersionsOf): Tool {
   return defineTool({
     name: 'read_file',
     description: 'Read a text file. Each line is shown after its number and a tab, which are not part of it.',
@@ -24,18 +24,18 @@ export function readFileTool(boundary: Boundary, memory: ReadMemory): Tool {
     tier: 'low',
     readOnly: true,
     workspaceBound: true,
-    async execute({ path, offset = 1, limit = DEFAULT_LINES }, { sessionId, signal }) {
+    async execute({ path, offset = 1, limit = DEFAULT_LINES }, context) {
       const place = boundary.forReading(path);
       try {
-        return await withFile(place, signal, async (file) => {
+        return await withFile(place, context.signal, async (file) => {
           if (file.kind === 'binary') return `[${path} is a binary file of ${file.size} bytes, not text.]`;
           const page = await pageOf(file, path, Math.max(offset, 1), limit);
-          if (file.whole) memory.remember(sessionId, place, file.whole);
+          if (file.whole) versionsOf(place, context).read(file.whole);
           return [...page, ...formatNote(file)].join('\n');
         });
       } catch (error) {
         // The session now knows that the file is gone, and may create it again.
-        if (codeOf(error) === 'ENOENT') memory.forget(sessionId, place);
+        if (codeOf(error) === 'ENOENT') versionsOf(place, context).read(undefined);
         throw refusal(path, error);
       }
     },

@@ -14,7 +14,7 @@ export function writeFileTool(editor: Editor): Tool {
     tier: 'mid',
     effects: ['write'],
     workspaceBound: true,
-    preview: ({ path, content }, { sessionId }) => editor.preview(path, replacingAll(content), sessionId),
+    preview: ({ path, content }, caller) => editor.preview(path, replacingAll(content), caller),
     async execute({ path, content }, context) {
       const { original, bytes, unseen } = await editor.write(path, replacingAll(content), context);
       if (!original) return `Created ${path} (${bytes.length} bytes).`;
@@ -22,12 +22,13 @@ export function writeFileTool(editor: Editor): Tool {
       if (!unseen) return done;
       return `${done} No earlier read of it is on record, so it was not checked for changes. The attached diff holds what was there.`;
     },
-    async reconcile({ path, content }): Promise<Reconciliation> {
+    async reconcile({ path, content }, context): Promise<Reconciliation> {
       const file = await editor.open(path).catch(() => undefined);
       if (!file) return { outcome: 'unknown' };
       if (!file.original) return { outcome: 'not_applied' };
       // Other text may be the old one, or a change made after this write.
       if (file.original.text !== replacingAll(content)(file.original)) return { outcome: 'unknown' };
+      editor.adopt(file.place, file.original.bytes, context);
       return { outcome: 'applied', output: `${path} holds the new content.` };
     },
   });

@@ -3,7 +3,6 @@ import { applyPatch } from 'diff';
 import * as fc from 'fast-check';
 import iconv from 'iconv-lite';
 import { expect, test } from 'vitest';
-import { ReadMemory } from '../../harness/workspace/read-memory.ts';
 import { refused, toolsIn, workspace } from './workspace.ts';
 
 const edit = (old_string: string, new_string: string, more = {}) => ({
@@ -129,21 +128,13 @@ test('of two sessions that read a file and write it at once, one is refused', as
   expect(text('a')).toBe('s1');
 });
 
-test('a process that did not see the read writes, says so, and keeps what it replaced', async () => {
+test('a write with no read on record goes ahead, says so, and keeps what it replaced', async () => {
   const { call, root, text } = workspace({ a: 'precious\n' });
   await call('read_file', { path: 'a' });
   const other = toolsIn(root);
   expect(await other.call('write_file', { path: 'a', content: 'new\n' })).toMatch(/not checked for changes/);
   expect(text('a')).toBe('new\n');
   expect(other.artifacts[0]?.text).toContain('-precious');
-});
-
-test('the memory of reads forgets the oldest first', () => {
-  const memory = new ReadMemory(2);
-  const place = { real: '/a', name: 'a' };
-  for (const session of ['s1', 's2', 's1', 's3']) memory.remember(session, place, Buffer.from('x'));
-  const verdicts = ['s1', 's2', 's3'].map((session) => memory.compare(session, place, Buffer.from('x')));
-  expect(verdicts).toEqual(['same', 'unseen', 'same']);
 });
 
 test('reconcile answers only what the file shows', async () => {
