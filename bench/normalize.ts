@@ -1,7 +1,7 @@
 // Shows that reading a model's output takes linear time: 8 times the input should take about 8 times
 // as long, where a quadratic reader takes 64. Run: node bench/normalize.ts
 import { evaluate } from '../guardrails/evaluate.ts';
-import { readActions } from '../guardrails/normalize/actions.ts';
+import { parseReply } from '../guardrails/normalize/actions.ts';
 import { parseArguments } from '../guardrails/normalize/arguments.ts';
 
 const LIMITS = { argumentBytes: 2 ** 20, argumentDepth: 64 };
@@ -35,7 +35,7 @@ function fastestMs([head, piece, tail]: [string, string, string], size: number):
   const timesMs = Array.from({ length: 7 }, () => {
     const start = performance.now();
     parseArguments(text, LIMITS);
-    readActions(text);
+    parseReply(text);
     evaluate(text, { hasEvidence: () => true });
     return performance.now() - start;
   });

@@ -1,6 +1,5 @@
 // From what the model wrote to a list of actions: each one frozen, the Planner's own, or invalid.
-import { isJsonObject } from '../../guardrails/json.ts';
-import { isControlAction, readActions } from '../../guardrails/normalize/actions.ts';
+import { isControlAction, parseReply } from '../../guardrails/normalize/actions.ts';
 import { parseArguments } from '../../guardrails/normalize/arguments.ts';
 import { flattenThink } from '../../guardrails/reflect.ts';
 import { derivedTier } from '../../guardrails/tiers.ts';
@@ -46,21 +45,24 @@ export function readReply(
   if (cutOff) return { problem: 'Your reply was cut off, and was not delivered. Write a shorter one.' };
   if (text.trim() === '') return { problem: 'Your reply was empty. Call a tool, or answer in text.' };
 
-  const actions = protocol === 'json' ? readActions(text) : undefined;
-  if (!actions) return { written: [], text, isAnswer: true };
-  if ('problem' in actions) return actions;
-  const answer = actions.findLast(({ control, name }) => control && name === 'answer');
-  const written = actions
-    .filter(({ control, name }) => !(control && name === 'answer'))
-    .map(({ control, name, args }) => ({
-      name: control && isControlAction(name) ? exposure.nameOf(name) : name,
-      args,
-      isAction: control,
-    }));
+  const parsed = protocol === 'json' ? parseReply(text, { keepsDigits: true })?.actions : undefined;
+  if (!parsed) return { written: [], text, isAnswer: true };
+  const written: Written[] = [];
+  let answer: JsonObject | undefined;
+  for (const [index, action] of parsed.entries()) {
+    if (action.kind === 'unreadable') {
+      const which = action.raw === text ? '' : `Item ${index + 1} cannot be read, so nothing ran. `;
+      return { problem: which + action.problem };
+    }
+    const { kind, name, args, raw } = action;
+    if (kind === 'call') written.push({ name, args });
+    else if (name === 'answer') answer = raw;
+    else written.push({ name: isControlAction(name) ? exposure.nameOf(name) : name, args, isAction: true });
+  }
   if (!answer && written.length === 0) {
     return { problem: 'Your reply held no action. Call a tool, or answer.' };
   }
-  const said = answer && isJsonObject(answer.args) ? (answer.args.text ?? answer.args.answer ?? '') : '';
+  const said = answer?.text ?? answer?.answer ?? '';
   return {
     written,
     text: typeof said === 'string' ? said : JSON.stringify(said),
@@ -86,7 +88,7 @@ export async function toAction(
   const target = exposure.resolve(written.name);
   const parsed = written.cutOff
     ? { ok: false as const, problem: 'The arguments were cut off. Send the call again, shorter if need be.' }
-    : parseArguments(written.args ?? null, limits);
+    : parseArguments(written.args ?? null, { ...limits, keepsDigits: true });
   const shown = parsed.ok ? parsed.value : {};
   const name = target?.alias ?? aliasOf(clip(written.name, 100));
   const invalid = (problem: string): Action => ({

@@ -3,7 +3,8 @@ import { isJsonObject } from '../json.ts';
 import type { Json, JsonObject } from '../types.ts';
 import { parseArguments } from './arguments.ts';
 import { resolveName } from './names.ts';
-import { type JsonReply, readJsonReply, withoutThinking } from './reply.ts';
+import type { ReadOptions } from './reader.ts';
+import { readJsonReply, withoutThinking } from './reply.ts';
 
 /**
  * One thing that a model asked for. A `call` has `tool` and `args`, an `answer` has `text`, and what
@@ -18,11 +19,15 @@ export interface Action {
   [field: string]: unknown;
 }
 
-/** A tool's call, or with `control` any other action and its fields. */
-export interface WrittenAction {
-  name: string;
-  args: unknown;
-  control?: true;
+/** One item of a reply. A `control` is any action but a call, and `raw` is the item as it was written. */
+export type ParsedAction =
+  | { kind: 'call' | 'control'; name: string; args: unknown; raw: JsonObject }
+  | { kind: 'unreadable'; problem: string; raw: unknown };
+
+/** A reply's actions, in order. `isTagged` says that they stood in `<tool_call>` tags. */
+export interface ParsedReply {
+  actions: ParsedAction[];
+  isTagged: boolean;
 }
 
 const LIMITS = { argumentBytes: 1024 * 1024, argumentDepth: 64 };
@@ -56,62 +61,60 @@ const NOT_AN_ACTION =
 export function normalizeActions(input: unknown): Action[] {
   if (input === undefined || input === null) return [];
   try {
-    if (typeof input !== 'string') return itemsOf(input).map((item) => toAction(item, false));
-    const text = withoutThinking(input);
-    if (text === '' || text === '[]') return [];
-    const reply = readProtocol(text);
-    if (!reply) return [{ action: 'answer', text }];
-    if (reply.problem) return [invalid(unreadable(reply.problem), input)];
-    return itemsOf(reply.values).map((item) => toAction(item, reply.isTagged));
+    const reply = parseReply(input);
+    if (reply) return reply.actions.map(toAction);
+    const text = typeof input === 'string' ? withoutThinking(input) : '';
+    return text === '' || text === '[]' ? [] : [{ action: 'answer', text }];
   } catch (error) {
-    return [invalid(unreadable(messageOf(error)), input)];
+    return [toAction(unreadableReply(messageOf(error), input))];
   }
 }
 
-/** The actions of a reply under `protocol: 'json'`, or `undefined` if it is an answer in prose. */
-export function readActions(text: string): WrittenAction[] | { problem: string } | undefined {
-  const reply = readProtocol(withoutThinking(text));
+/** The parser of replies, for the runtime and for `normalizeActions`. Prose gives `undefined`. */
+export function parseReply(input: unknown, options: ReadOptions = {}): ParsedReply | undefined {
+  const reply =
+    typeof input === 'string'
+      ? readJsonReply(withoutThinking(input), options)
+      : { values: [input], isTagged: false };
   if (!reply) return undefined;
-  if (reply.problem) return { problem: unreadable(reply.problem) };
-  const actions = itemsOf(reply.values).map((item) => readAction(item, reply.isTagged));
-  if (actions.every((action) => action !== undefined)) return actions;
-  return {
-    problem: `Item ${actions.indexOf(undefined) + 1} cannot be read, so nothing ran. ${NOT_AN_ACTION}`,
-  };
+  const { isTagged } = reply;
+  if ('problem' in reply && reply.problem) {
+    const isMeantAsActions = isTagged || reply.isCutOff || PROTOCOL_KEY.test(withoutThinking(String(input)));
+    return isMeantAsActions ? { actions: [unreadableReply(reply.problem, input)], isTagged } : undefined;
+  }
+  const actions = itemsOf(reply.values).map(
+    (raw): ParsedAction => readAction(raw, isTagged) ?? { kind: 'unreadable', problem: NOT_AN_ACTION, raw },
+  );
+  const isAction = ({ kind, raw }: ParsedAction): boolean =>
+    kind !== 'unreadable' || (isJsonObject(raw) && raw.action === 'call');
+  return typeof input !== 'string' || isTagged || actions.some(isAction) ? { actions, isTagged } : undefined;
 }
 
 /** Whether the whole reply is a call that was written out instead of made. A JSON answer is not. */
 export function isCallAsText(text: string, isTool: (name: string) => boolean): boolean {
-  const reply = readProtocol(withoutThinking(text));
+  const reply = parseReply(text, { keepsDigits: true });
   if (!reply) return false;
   if (reply.isTagged) return true;
   const isKnown = (name: string): boolean => resolveName(name, isTool) !== undefined;
-  if (reply.problem) {
-    const name = FIRST_NAME.exec(text)?.[1];
-    return name !== undefined && PROTOCOL_KEY.test(text) && (name === 'call' || isKnown(name));
-  }
-  return itemsOf(reply.values).some((item) => {
-    if (!isJsonObject(item)) return false;
-    if (item.action === 'call') return firstOf(item, NAME_KEYS) !== undefined;
-    const action = readAction(item, false);
-    if (!action || !isKnown(action.name)) return false;
+  return reply.actions.some((action) => {
+    const { raw } = action;
+    if (raw === text) {
+      const name = FIRST_NAME.exec(text)?.[1];
+      return name !== undefined && PROTOCOL_KEY.test(text) && (name === 'call' || isKnown(name));
+    }
+    if (!isJsonObject(raw)) return false;
+    if (raw.action === 'call') return firstOf(raw, NAME_KEYS) !== undefined;
+    if (action.kind === 'unreadable' || !isKnown(action.name)) return false;
     // {"action":"refund","usd":5} may well be the answer that was asked for.
-    return !action.control || isControlAction(action.name) || firstOf(item, ARGUMENT_KEYS) !== undefined;
+    return (
+      action.kind === 'call' || isControlAction(action.name) || firstOf(raw, ARGUMENT_KEYS) !== undefined
+    );
   });
 }
 
 /** Whether this is one of the Planner's own actions. */
 export function isControlAction(name: string): boolean {
   return CONTROL_ACTIONS.includes(name);
-}
-
-function readProtocol(text: string): JsonReply | undefined {
-  const reply = readJsonReply(text);
-  if (!reply || reply.isTagged || reply.isCutOff) return reply;
-  if (reply.problem) return PROTOCOL_KEY.test(text) ? reply : undefined;
-  const isAction = (item: unknown): boolean =>
-    isJsonObject(item) && (typeof item.action === 'string' || readAction(item, false) !== undefined);
-  return itemsOf(reply.values).some(isAction) ? reply : undefined;
 }
 
 /** The items in order, out of nested lists and out of `{ actions }` or `{ tool_calls }`. */
@@ -122,10 +125,11 @@ function itemsOf(value: unknown): unknown[] {
   return Array.isArray(batch) && batch.length > 0 ? itemsOf(batch) : [value];
 }
 
-function readAction(item: unknown, isTagged: boolean): WrittenAction | undefined {
+function readAction(item: unknown, isTagged: boolean): ParsedAction | undefined {
   if (!isJsonObject(item)) return undefined;
   const { action, ...fields } = item;
-  if (typeof action === 'string' && action !== 'call') return { name: action, args: fields, control: true };
+  if (typeof action === 'string' && action !== 'call')
+    return { kind: 'control', name: action, args: fields, raw: item };
 
   const call = isJsonObject(item.function) ? item.function : item;
   const name = firstOf(call, NAME_KEYS);
@@ -133,30 +137,27 @@ function readAction(item: unknown, isTagged: boolean): WrittenAction | undefined
   if (typeof name !== 'string') return undefined;
   const isDeclared = isTagged || action === 'call';
   const hasOnlyCallKeys = Object.keys(call).every((key) => CALL_KEYS.has(key));
-  if (args !== undefined) return isDeclared || hasOnlyCallKeys ? { name, args } : undefined;
+  if (args !== undefined)
+    return isDeclared || hasOnlyCallKeys ? { kind: 'call', name, args, raw: item } : undefined;
   // Other fields may be arguments in the wrong place, and the call must not run without them.
   const isBare = Object.keys(call).length === (action === undefined ? 1 : 2);
-  return isDeclared && isBare ? { name, args: {} } : undefined;
+  return isDeclared && isBare ? { kind: 'call', name, args: {}, raw: item } : undefined;
 }
 
 function firstOf(item: JsonObject, keys: string[]): Json | undefined {
   return keys.map((key) => item[key]).find((value) => value !== undefined);
 }
 
-function toAction(item: unknown, isTagged: boolean): Action {
-  const written = readAction(item, isTagged);
-  if (!written || !isJsonObject(item)) return invalid(NOT_AN_ACTION, item);
-  if (written.control) return { ...item, action: written.name };
-  const args = parseArguments(written.args, LIMITS);
-  if (!args.ok) return invalid(args.problem, item);
-  const others = item.action === 'call' ? item : {};
-  return { ...others, action: 'call', tool: written.name, args: args.value };
+function toAction(parsed: ParsedAction): Action {
+  if (parsed.kind === 'unreadable') return { action: 'invalid', problem: parsed.problem, raw: parsed.raw };
+  const { kind, name, raw } = parsed;
+  if (kind === 'control') return { ...raw, action: name };
+  const args = parseArguments(parsed.args, LIMITS);
+  if (!args.ok) return { action: 'invalid', problem: args.problem, raw };
+  return { ...(raw.action === 'call' && raw), action: 'call', tool: name, args: args.value };
 }
 
-function invalid(problem: string, raw: unknown): Action {
-  return { action: 'invalid', problem, raw };
-}
-
-function unreadable(why: string): string {
-  return `The reply cannot be read, so nothing ran: ${why}. Send it again as complete JSON.`;
+function unreadableReply(why: string, raw: unknown): ParsedAction {
+  const problem = `The reply cannot be read, so nothing ran: ${why}. Send it again as complete JSON.`;
+  return { kind: 'unreadable', problem, raw };
 }

@@ -1,9 +1,9 @@
 import { messageOf } from '../errors.ts';
 import { canonical, isDeeperThan, isJsonObject } from '../json.ts';
 import type { Json, JsonObject } from '../types.ts';
-import { readValue } from './reader.ts';
+import { type ReadOptions, readValue } from './reader.ts';
 
-export interface ArgumentLimits {
+export interface ArgumentLimits extends ReadOptions {
   argumentBytes: number;
   argumentDepth: number;
 }
@@ -89,24 +89,24 @@ function parseStrictly(text: string): Json | undefined {
 }
 
 function parseLeniently(text: string, limits: ArgumentLimits): Json {
-  const { value, end } = readOrThrow(text, OPENING.exec(text)?.[0].length ?? 0);
+  const { value, end } = readOrThrow(text, OPENING.exec(text)?.[0].length ?? 0, limits);
   const rest = text.slice(end);
   if (typeof value === 'string' && !/^[\s`]*$/.test(rest)) throw new SyntaxError('they are not an object');
   if (isJsonObject(value)) {
     checkDepth(value, limits);
-    checkRest(rest, canonical(value));
+    checkRest(rest, canonical(value), limits);
   }
   return value;
 }
 
-function readOrThrow(text: string, start: number): { value: Json; end: number } {
-  const reading = readValue(text, start);
+function readOrThrow(text: string, start: number, options: ReadOptions): { value: Json; end: number } {
+  const reading = readValue(text, start, options);
   if (reading.ok) return reading;
   throw new SyntaxError(reading.isCutOff ? 'they are cut off before their end' : reading.problem);
 }
 
 /** Prose, markup and the same object again may follow the arguments. More arguments may not. */
-function checkRest(after: string, first: string): void {
+function checkRest(after: string, first: string, options: ReadOptions): void {
   const closedEarly = 'the object closes before its text ends, perhaps at a quote that is not escaped';
   const rest = after.replace(/^[\s}]*/, '');
   if (/^(?:["']|,\s*(?:["']|[\w$]+\s*:))/.test(rest)) throw new SyntaxError(closedEarly);
@@ -117,7 +117,7 @@ function checkRest(after: string, first: string): void {
     if (rest[at] !== '{') continue;
     OBJECT_START.lastIndex = at;
     if (OBJECT_START.test(rest)) {
-      const { value, end } = readOrThrow(rest, at);
+      const { value, end } = readOrThrow(rest, at, options);
       if (canonical(value) !== first) throw new SyntaxError('they hold two different objects');
       at = end - 1;
     } else {

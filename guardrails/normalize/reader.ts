@@ -5,6 +5,11 @@ export type Reading =
   | { ok: true; value: Json; end: number }
   | { ok: false; problem: string; isCutOff: boolean };
 
+export interface ReadOptions {
+  /** Reads an integer that a double cannot hold as the string of its digits, for a schema to convert. */
+  keepsDigits?: boolean;
+}
+
 /** The reader recurses, so it has a ceiling of its own, whatever limit a caller sets. */
 const MAX_DEPTH = 512;
 
@@ -13,6 +18,7 @@ const BARE_KEY = /[\p{L}\p{N}_$-]+/uy;
 const BARE_VALUE = /[\w.+-]+/y;
 const UNESCAPED = { '"': /[^"\\]*/y, "'": /[^'\\]*/y };
 const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
+const INTEGER = /^(-?[1-9]\d*)(?:\.0+)?$/;
 const HEX_BYTE = /x[\da-fA-F]{2}/y;
 const CODE_UNIT = /u[\da-fA-F]{4}/y;
 
@@ -37,8 +43,8 @@ function exactNumber(literal: string): number | undefined {
  * single quotes, unquoted keys, Python's constants, raw newlines, trailing commas and comments. Repair
  * libraries also complete what was cut off, which turns a truncated path into a valid, shorter one.
  */
-export function readValue(text: string, start: number): Reading {
-  const reader = new Reader(text, start);
+export function readValue(text: string, start: number, options: ReadOptions = {}): Reading {
+  const reader = new Reader(text, start, options);
   try {
     return { ok: true, value: reader.value(1), end: reader.at };
   } catch (error) {
@@ -49,17 +55,19 @@ export function readValue(text: string, start: number): Reading {
 }
 
 /** Reads text that is one value and nothing else. */
-export function readWhole(text: string): Reading {
-  const reading = readValue(text, 0);
+export function readWhole(text: string, options?: ReadOptions): Reading {
+  const reading = readValue(text, 0, options);
   if (!reading.ok || text.slice(reading.end).trim() === '') return reading;
   return { ok: false, problem: 'more text follows the value', isCutOff: false };
 }
 
 class Reader {
   readonly #text: string;
+  readonly #options: ReadOptions;
   at: number;
 
-  constructor(text: string, at: number) {
+  constructor(text: string, at: number, options: ReadOptions) {
+    this.#options = options;
     this.#text = text;
     this.at = at;
   }
@@ -128,6 +136,8 @@ class Reader {
     if (word === undefined) throw this.#expected('a value');
     const value = WORDS.has(word) ? WORDS.get(word) : exactNumber(word);
     if (value !== undefined) return value;
+    const digits = this.#options.keepsDigits && INTEGER.exec(word)?.[1];
+    if (digits) return digits;
     const fault = NUMBER.test(word) ? 'is too large for a number to hold exactly' : 'is not a JSON value';
     throw new SyntaxError(`${clip(word, 40)} ${fault}, so write it as a string`);
   }

@@ -1,5 +1,5 @@
 import type { Json } from '../types.ts';
-import { readValue } from './reader.ts';
+import { type ReadOptions, readValue } from './reader.ts';
 
 /** A reply that holds only JSON values. `problem` says why the value after `values` could not be read. */
 export interface JsonReply {
@@ -24,7 +24,7 @@ export function withoutThinking(text: string): string {
 }
 
 /** The JSON values of a reply: bare, fenced or tagged. A reply with any prose in it gives `undefined`. */
-export function readJsonReply(text: string): JsonReply | undefined {
+export function readJsonReply(text: string, options: ReadOptions): JsonReply | undefined {
   const values: Json[] = [];
   let isTagged = false;
   let isInTag = false;
@@ -35,7 +35,7 @@ export function readJsonReply(text: string): JsonReply | undefined {
       isTagged ||= wrapping.startsWith('<tool_call');
       at += wrapping.length;
     } else if (matchAt(VALUE_START, text, at)) {
-      const reading = readValue(text, at);
+      const reading = readValue(text, at, options);
       if (!reading.ok) return { values, isTagged, problem: reading.problem, isCutOff: reading.isCutOff };
       values.push(reading.value);
       at = reading.end;

@@ -1,7 +1,7 @@
 import { normalizeActions } from 'detent/guardrails';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { isCallAsText, readActions } from '../../guardrails/normalize/actions.ts';
+import { isCallAsText } from '../../guardrails/normalize/actions.ts';
 import { fenced, jsonObject, noise, seeded } from './arbitraries.ts';
 
 const isTool = (name: string) => name === 'refund';
@@ -19,7 +19,6 @@ test.each([
   "{'tool': 'refund', 'parameters': {'id': 7}}",
   '{"tool_calls":[{"id":"c1","type":"function","function":{"name":"refund","arguments":{"id":7}}}]}',
 ])('%j is a call', (text) => {
-  expect(readActions(text)).toEqual([{ name: 'refund', args: { id: 7 } }]);
   expect(normalizeActions(text)).toEqual([{ action: 'call', tool: 'refund', args: { id: 7 } }]);
   expect(isCallAsText(text, isTool)).toBe(true);
 });
@@ -35,7 +34,6 @@ test.each([
   '[{"name":"refund","input":"a form","owner":"Ann"}]',
   fenced('const a = 1;'),
 ])('%j is an answer', (text) => {
-  expect(readActions(text)).toBeUndefined();
   expect(normalizeActions(text)).toEqual([{ action: 'answer', text }]);
   expect(isCallAsText(text, isTool)).toBe(false);
 });
@@ -51,16 +49,15 @@ test.each([
   '{"action":"call","tool":"refund","id":7}',
   '{"action":"call","tool":"refund","args":{"id":seven}}',
   tagged('<function=refund></function>'),
-])('%j goes back to the model, and nothing runs', (text) => {
-  expect(readActions(text)).toEqual({ problem: expect.stringContaining('nothing ran') });
+])('%j is invalid', (text) => {
   expect(normalizeActions(text).at(-1)?.action).toBe('invalid');
   expect(isCallAsText(text, isTool)).toBe(true);
 });
 
-test('other actions are marked as control, so that a tool may share their name', () => {
-  expect(readActions('{"action":"think","goal":"g"}\n{"action":"call","tool":"think"}')).toEqual([
-    { name: 'think', args: { goal: 'g' }, control: true },
-    { name: 'think', args: {} },
+test('a tool may share its name with another action', () => {
+  expect(normalizeActions('{"action":"think","goal":"g"}\n{"action":"call","tool":"think"}')).toEqual([
+    { action: 'think', goal: 'g' },
+    { action: 'call', tool: 'think', args: {} },
   ]);
 });
 
@@ -87,7 +84,6 @@ test('no action of an array is dropped, changed or moved', async () => {
       expect(normalizeActions(actions)).toEqual(actions);
       for (const reply of [text, fenced(text), each.map(fenced).join('\n'), each.map(tagged).join('')]) {
         expect(normalizeActions(reply)).toEqual(actions);
-        expect(readActions(reply)).toHaveLength(actions.length);
       }
     }),
     seeded(300),
@@ -99,7 +95,7 @@ test('no proper prefix of a reply is run, or taken for an answer', async () => {
     fc.property(fc.array(action, { minLength: 1, maxLength: 2 }), (actions) => {
       const text = JSON.stringify(actions);
       for (let length = 1; length < text.length; length += 1) {
-        expect(readActions(text.slice(0, length))).toHaveProperty('problem');
+        expect(normalizeActions(text.slice(0, length))).toMatchObject([{ action: 'invalid' }]);
       }
     }),
     seeded(60),
@@ -109,7 +105,7 @@ test('no proper prefix of a reply is run, or taken for an answer', async () => {
 test('nothing makes the readers throw', async () => {
   await fc.assert(
     fc.property(noise, fc.anything({ withBigInt: true }), (text, value) => {
-      expect(() => [readActions(text), isCallAsText(text, isTool)]).not.toThrow();
+      expect(() => isCallAsText(text, isTool)).not.toThrow();
       for (const one of [text, value].flatMap(normalizeActions)) expect(one.action).toBeTypeOf('string');
     }),
     seeded(3000),
