@@ -46,13 +46,52 @@ export class TerminalError extends Error {
   override readonly name: string = 'TerminalError';
 }
 
-/** The message of anything that was thrown. */
+const UNREADABLE = 'a value that cannot be shown';
+const MAX_CAUSES = 5;
+
+/** The message of anything that was thrown. It is always text, and reading it never throws. */
 export function messageOf(thrown: unknown): string {
-  if (thrown instanceof Error) return thrown.message || thrown.name;
-  if (typeof thrown === 'string') return thrown;
   try {
-    return JSON.stringify(thrown) ?? String(thrown);
+    return textOf(isError(thrown) ? thrown.message || thrown.name : thrown);
   } catch {
-    return 'a value that cannot be shown';
+    return UNREADABLE;
   }
+}
+
+/** `instanceof`, for a thrown value: a revoked proxy makes the operator itself throw. */
+export function isInstance<Instance>(
+  thrown: unknown,
+  type: new (...args: never[]) => Instance,
+): thrown is Instance {
+  try {
+    return thrown instanceof type;
+  } catch {
+    return false;
+  }
+}
+
+export type ErrorFields = { error: string; stack?: string; cause?: ErrorFields };
+
+/** An error for a log. Its other properties are left out, since an HTTP client's error holds the request's keys. */
+export function errorFields(thrown: unknown, causes = MAX_CAUSES): ErrorFields {
+  const fields: ErrorFields = { error: messageOf(thrown) };
+  try {
+    if (!isError(thrown)) return fields;
+    if (typeof thrown.stack === 'string') fields.stack = thrown.stack;
+    if (thrown.cause !== undefined && causes > 0) fields.cause = errorFields(thrown.cause, causes - 1);
+  } catch {
+    // A getter threw. The fields that could be read are still worth logging.
+  }
+  return fields;
+}
+
+/** Also true of an error from another realm, such as a `vm` context. */
+export function isError(value: unknown): value is Error {
+  return value instanceof Error || Object.prototype.toString.call(value) === '[object Error]';
+}
+
+function textOf(value: unknown): string {
+  if (typeof value === 'string') return value;
+  const json = JSON.stringify(value, (_key, each: unknown) => (typeof each === 'bigint' ? `${each}` : each));
+  return json ?? String(value);
 }

@@ -1,4 +1,4 @@
-import { messageOf } from '../../guardrails/errors.ts';
+import { errorFields } from '../../guardrails/errors.ts';
 import { isShadowed } from '../../guardrails/policy.ts';
 import { isMutation } from '../../guardrails/tiers.ts';
 import type { CompiledAgent } from '../../harness/agent/compiled.ts';
@@ -101,6 +101,7 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
         context: { ...context, memo },
         timeoutMs: leftMs,
         resultBytes,
+        logger: services.logger,
         controller,
         mayStart,
         after: services.env.after,
@@ -161,7 +162,7 @@ export async function reconcile(launch: Launch, actor: CallActor): Promise<Chang
   } catch (error) {
     if (!controller.signal.aborted) {
       services.logger.warn(
-        { callId: call.id, tool: call.tool, error: messageOf(error) },
+        { callId: call.id, tool: call.tool, ...errorFields(error) },
         'reconcile failed, so it cannot tell.',
       );
     }

@@ -1,5 +1,7 @@
-import { messageOf, TerminalError, ToolError } from '../../guardrails/errors.ts';
+import { errorFields, isInstance, messageOf, TerminalError, ToolError } from '../../guardrails/errors.ts';
+import { finalValue } from '../../guardrails/generators.ts';
 import { atOnce } from '../../guardrails/policy.ts';
+import type { Logger } from '../agent/logger.ts';
 import { type CallResult, headAndTail, textOf } from './evidence.ts';
 import type { Registered } from '../registry/registry.ts';
 import type { Frozen } from '../schemas/schema.ts';
@@ -19,6 +21,7 @@ export interface Invocation extends Callable {
   context: Omit<ToolContext, 'signal' | 'attach'>;
   timeoutMs: number;
   resultBytes: number;
+  logger: Logger;
   /** Aborted to cancel. It is the tool's signal too, and a timeout aborts it. */
   controller: AbortController;
   after: (ms: number, then: () => void) => () => void;
@@ -93,25 +96,35 @@ async function execute(invocation: Invocation): Promise<CallResult | undefined> 
       };
     }
     startedAt = performance.now();
-    const returned = await tool.execute(input, {
-      ...context,
-      signal: controller.signal,
-      attach: artifacts.attach,
-    });
+    const { signal } = controller;
+    const toolContext = { ...context, signal, attach: artifacts.attach };
+    const returned = await finalValue(tool.execute(input, toolContext), signal);
     const output = storable(returned, resultBytes);
     const { summary, failed } = findingOf(invocation, returned) ?? { summary: summarize(output) };
     return { outcome: failed ? 'failed' : 'succeeded', summary, output, ...spent() };
   } catch (thrown) {
-    if (thrown instanceof ConnectionLost) return undefined;
-    const isHarmless = startedAt === undefined || thrown instanceof ToolError;
+    logFailure(invocation, thrown);
+    if (isInstance(thrown, ConnectionLost)) return undefined;
+    const isHarmless = startedAt === undefined || isInstance(thrown, ToolError);
     return {
       outcome: 'failed',
       effect: isHarmless ? 'none' : 'unknown',
       summary: isHarmless ? 'The tool reported an error, and applied nothing.' : 'The tool threw an error.',
       error: headAndTail(messageOf(thrown), ERROR_CHARS, (_, count) => `${count} characters left out`),
-      ...(thrown instanceof TerminalError && { terminal: true }),
+      ...(isInstance(thrown, TerminalError) && { terminal: true }),
       ...spent(),
     };
+  }
+}
+
+/** The evidence keeps only the message. A `ToolError` or an abort is expected, so it is no warning. */
+function logFailure({ tool, context, controller, logger }: Invocation, thrown: unknown): void {
+  const { callId, runId, sessionId } = context;
+  const level = isInstance(thrown, ToolError) || controller.signal.aborted ? 'info' : 'warn';
+  try {
+    logger[level]({ tool: tool.name, callId, runId, sessionId, ...errorFields(thrown) }, 'A tool threw.');
+  } catch {
+    // A broken logger must not lose the call's result.
   }
 }
 
