@@ -1,9 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { z } from 'zod';
 import { DetentError } from '../guardrails/errors.ts';
+import { ignoredOption, unknownKeys } from '../guardrails/options.ts';
 import { withDefaults } from '../harness/agent/agent.ts';
 import { CompiledAgent } from '../harness/agent/compiled.ts';
 import type { Logger } from '../harness/agent/logger.ts';
+import { warnOfIdleOptions } from '../harness/agent/warnings.ts';
 import { PluginHost } from '../harness/plugins/host.ts';
 import { checked } from './api/inputs.ts';
 import { DEFAULT_LIMITS } from './api/limits.ts';
@@ -37,6 +39,7 @@ const optionsSchema = z.object({
   logger: z
     .custom((logger) => hasMethods(logger, 'info', 'warn', 'error'), 'Expected info, warn and error methods')
     .optional(),
+  inspect: z.unknown().optional(),
 });
 
 const toStderr =
@@ -46,11 +49,11 @@ const toStderr =
   };
 const defaultLogger: Logger = { info() {}, warn: toStderr('warn'), error: toStderr('error') };
 
-/** Only a warning, since one list of rules may serve several agents. */
-function warnOfIdleRules(agent: CompiledAgent, logger: Logger): void {
-  for (const { tool } of agent.definition.rules ?? []) {
-    if (tool === undefined || tool.includes('*') || !agent.lacks(tool)) continue;
-    logger.warn({ agent: agent.name, tool }, 'A rule names a tool that the agent lacks. Check its spelling.');
+function warnOfUnknownOptions(options: RuntimeOptions, logger: Logger): void {
+  // A config may be spread into the options, with the two that are meant for the HTTP service.
+  const known = [...Object.keys(optionsSchema.shape), 'tokens', 'allowedOrigins'];
+  for (const option of unknownKeys(options, known)) {
+    logger.warn({ option }, ignoredOption('createRuntime', option, known));
   }
 }
 
@@ -66,6 +69,7 @@ export async function startHost(
     logger = defaultLogger,
     retentionMs,
   } = options;
+  warnOfUnknownOptions(options, logger);
   const limits = withDefaults(DEFAULT_LIMITS, options.limits);
   const inspect = options.inspect as Inspector | undefined;
 
@@ -77,7 +81,7 @@ export async function startHost(
     }
     // A worker with no key should fail now, and not at its first run.
     if (concurrency > 0) agent.model();
-    warnOfIdleRules(agent, logger);
+    warnOfIdleOptions(definition, logger);
     agents.set(agent.name, agent);
   }
   const plugins = new PluginHost(

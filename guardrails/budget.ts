@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { foldName } from './normalize/names.ts';
 import type { Budget } from './types.ts';
 
 /** Counter name to millionths of a unit. Whole numbers add exactly, so 0.1 and 0.2 fit a cap of 0.3. */
@@ -54,9 +55,14 @@ function toMicro(amount: number): number {
   return Number.isInteger(amount) ? amount * MICRO : Number((amount * MICRO).toPrecision(15));
 }
 
+/** The caps that an amount counts on. Case and separators are ignored, so `USD` counts on a cap on `usd`. */
+export function capsNamed(amount: string, { amounts = {} }: Budget): string[] {
+  return Object.keys(amounts).filter((cap) => foldName(cap) === foldName(amount));
+}
+
 /** What one call costs: an action, and what its tool `spends`. Rounded up, so that no spending is free. */
-export function chargeOf(spends: Record<string, number> = {}): Counters {
-  if (typeof spends !== 'object' || spends === null) {
+export function chargeOf(spends: Record<string, number> = {}, budget: Budget = {}): Counters {
+  if (typeof spends !== 'object' || spends === null || Symbol.iterator in spends) {
     throw new Error('spends must return named amounts, such as { usd: 20 }.');
   }
   const charge: Counters = { [ACTIONS]: MICRO };
@@ -65,7 +71,11 @@ export function chargeOf(spends: Record<string, number> = {}): Counters {
       throw new Error(`The amount "${name}" must be a finite number, 0 or more, but is ${String(amount)}.`);
     }
     if (!name.isWellFormed()) throw new Error(`The name ${JSON.stringify(name)} holds half a character.`);
-    if (amount > 0) charge[AMOUNT_PREFIX + name] = Math.min(Math.ceil(toMicro(amount)), LARGEST_CAP + 1);
+    if (amount === 0) continue;
+    const caps = capsNamed(name, budget);
+    for (const counter of (caps.length > 0 ? caps : [name]).map((cap) => AMOUNT_PREFIX + cap)) {
+      charge[counter] = Math.min((charge[counter] ?? 0) + Math.ceil(toMicro(amount)), LARGEST_CAP + 1);
+    }
   }
   return charge;
 }

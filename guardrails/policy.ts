@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { messageOf } from './errors.ts';
 import { EFFECTS, isMutation } from './tiers.ts';
-import type { PolicyCall, Rule } from './types.ts';
+import type { Effect, PolicyCall, Rule } from './types.ts';
 
 export interface PolicyFacts {
   rules: readonly Rule[];
@@ -9,6 +9,8 @@ export interface PolicyFacts {
   granted: boolean;
   /** A sentence about an earlier call of this tool that may have been applied. */
   doubt?: string;
+  /** A sentence about the tool's own flag that asks for approval. It counts as an `ask` rule. */
+  flagged?: string;
   /** A sentence about the cap that this call would pass. */
   shortfall?: string;
 }
@@ -37,12 +39,13 @@ export const shadowSchema = z.union([z.boolean(), z.array(shadowedName).max(10_0
 });
 
 /** Policy's verdict on a frozen call. Throws, naming the rule, if a rule's `when` fails. */
-export function judge(call: PolicyCall, { rules, granted, doubt, shortfall }: PolicyFacts): Verdict {
+export function judge(call: PolicyCall, facts: PolicyFacts): Verdict {
+  const { rules, granted, doubt, flagged, shortfall } = facts;
   const denied = ruling('deny', rules, call);
   if (denied) return { decision: 'deny', reason: denied };
   if (shortfall && isMutation(call)) return { decision: 'block', reason: shortfall };
 
-  const asked = ruling('ask', rules, call);
+  const asked = ruling('ask', rules, call) ?? flagged;
   const high = call.tier === 'high' ? 'A high-tier call always needs a person.' : undefined;
   if (high || doubt) return { decision: 'ask', reason: [doubt, high, asked].filter(Boolean).join(' ') };
   if (granted) return { decision: 'allow', reason: 'A person granted this tool for the session.' };
@@ -81,9 +84,18 @@ function nameOf({ decision, tool }: Rule, index: number): string {
   return `Rule ${index + 1} (${tool ? `${decision} ${tool}` : decision})`;
 }
 
+/** Whether a rule's `tool` and `effects` match a tool. Its `when` is not asked. */
+export function coversTool(
+  rule: Pick<Rule, 'tool' | 'effects'>,
+  name: string,
+  effects: readonly Effect[] = [],
+): boolean {
+  if (rule.tool !== undefined && !matchesGlob(rule.tool, name)) return false;
+  return !rule.effects || rule.effects.some((effect) => effects.includes(effect));
+}
+
 function matches(rule: Rule, call: PolicyCall): boolean {
-  if (rule.tool !== undefined && !matchesGlob(rule.tool, call.tool)) return false;
-  if (rule.effects && !rule.effects.some((effect) => call.effects.includes(effect))) return false;
+  if (!coversTool(rule, call.tool, call.effects)) return false;
   if (!rule.when) return true;
   return Boolean(atOnce<unknown>('when', rule.when(call)));
 }

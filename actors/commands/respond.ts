@@ -143,7 +143,7 @@ async function checkEdit(
     );
   }
   if (!isJsonObject(edited)) return refuse('The input must be an object of arguments.');
-  const accepted = await registered.schema.accept(edited);
+  const accepted = await registered.schema.acceptEdit(edited, call.input);
   if (!accepted.ok) return refuse(accepted.problem);
   const { input, transformed, isRemade } = accepted;
   const frozen = { input, transformed, isRemade };

@@ -1,9 +1,11 @@
-import { capsOf, chargeOf, shortfall } from '../../guardrails/budget.ts';
+import { capsOf, shortfall } from '../../guardrails/budget.ts';
 import { cloneJson, isJsonObject } from '../../guardrails/json.ts';
 import { atOnce, isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
 import { isMutation, isTier } from '../../guardrails/tiers.ts';
 import type { Tier } from '../../guardrails/types.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
+import { flaggedForApproval } from '../../harness/tools/approval.ts';
+import { chargeFor } from '../../harness/tools/spending.ts';
 import type { Draft } from '../host/draft.ts';
 import { scopeOf } from '../host/state.ts';
 import type { CallView } from '../journal/view.ts';
@@ -67,7 +69,7 @@ export async function rule(
   const charge = counts
     ? {
         day: inForce.day,
-        amounts: chargeOf(atOnce('spends', tool.spends?.(parsed))),
+        amounts: chargeFor(tool, parsed, inForce.budget, draft.services.logger),
         caps: capsOf(inForce.budget),
       }
     : undefined;
@@ -77,6 +79,7 @@ export async function rule(
     rules,
     granted: draft.state.profile.grants.includes(call.tool),
     doubt,
+    flagged: await flaggedForApproval(tool, { ...scope, id: call.id, input: () => schema.parse(call) }),
     shortfall: charge && inForce && shortfall(charge.amounts, inForce.spent, charge.caps),
   });
   return { ...verdict, tier, shadow, doubt, charge };

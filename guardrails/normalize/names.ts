@@ -2,6 +2,7 @@ const NEAREST = 3;
 /** Longer than any real name, so that a runaway one costs no more to compare. */
 const COMPARED_LENGTH = 128;
 const LEAST_LIKENESS = 0.2;
+const TYPO_LIKENESS = 0.65;
 
 /** The registered name that a model meant, once control tokens, white space and a namespace are off. */
 export function resolveName(written: string, has: (name: string) => boolean): string | undefined {
@@ -21,10 +22,23 @@ export function nearestNames(written: string, names: Iterable<string>): string[]
     .map(({ name }) => name);
 }
 
+/** A name without its case and separators, so that `daily_cap` and `dailyCap` compare equal. */
+export function foldName(name: string): string {
+  return name.toLowerCase().replaceAll(/[\s_.-]/g, '');
+}
+
+/** The name that `written` is a misspelling of: in another case, or with a letter wrong or out of place. */
+export function lookalikeOf(written: string, names: readonly string[]): string | undefined {
+  const lettersOf = (name: string): string => foldName(name).split('').sort().join('');
+  const [letters, pairs] = [lettersOf(written), pairsIn(written)];
+  return nearestNames(written, names).find(
+    (name) => lettersOf(name) === letters || likeness(pairs, pairsIn(name)) >= TYPO_LIKENESS,
+  );
+}
+
 /** Pairs of letters survive a typo, another case and words in another order. */
 function pairsIn(name: string): Set<string> {
-  const compared = name.slice(0, COMPARED_LENGTH).toLowerCase();
-  const letters = ` ${compared.replaceAll(/[\s_.-]/g, '')} `;
+  const letters = ` ${foldName(name.slice(0, COMPARED_LENGTH))} `;
   return new Set(Array.from({ length: letters.length - 1 }, (_, at) => letters.slice(at, at + 2)));
 }
 

@@ -5,9 +5,10 @@ import { canonical, cloneJson } from '../../guardrails/json.ts';
 import { coerce } from '../../guardrails/normalize/coerce.ts';
 import { admits, shapesOf } from '../../guardrails/normalize/shapes.ts';
 import type { Json, JsonObject } from '../../guardrails/types.ts';
-import { clip } from '../../guardrails/wording.ts';
+import { clip, describeFaults } from '../../guardrails/wording.ts';
 import { fromJsonSchema } from './json-schema.ts';
 import type { Refusal, Validation } from './types.ts';
+import { unknownKeysIn } from './unknown-keys.ts';
 import { fromZod } from './zod.ts';
 import type { ToolSchema } from '../tools/tool.ts';
 import { within } from '../tools/within.ts';
@@ -27,6 +28,8 @@ export interface Schema {
   json: JsonObject;
   /** Never throws. */
   accept: (value: JsonObject) => Promise<({ ok: true } & Frozen) | Refusal>;
+  /** As `accept`, for a person's edit of `original`. It also refuses a key that the schema does not know. */
+  acceptEdit: (value: JsonObject, original: JsonObject) => ReturnType<Schema['accept']>;
   /** Gives what the tool's own functions get, as a fresh copy each time. */
   parse: (frozen: Frozen) => Promise<unknown>;
 }
@@ -44,17 +47,23 @@ export function compileSchema(source: ToolSchema): Schema {
   const validate = (value: JsonObject): Promise<Validation> =>
     within(VALIDATION_WAIT_MS, () => validator.validate(value));
 
+  const accept: Schema['accept'] = async (value) => {
+    try {
+      const asWritten = await validate(value);
+      const valid = asWritten.ok ? asWritten : await validate(coerce(value, json));
+      return valid.ok ? { ok: true, ...freeze(valid.input, valid.output) } : valid;
+    } catch (error) {
+      return { ok: false, problem: `The schema threw on these arguments: ${clip(messageOf(error), 200)}` };
+    }
+  };
+
   return {
     json: { ...json, type: 'object' },
+    accept,
 
-    async accept(value) {
-      try {
-        const asWritten = await validate(value);
-        const valid = asWritten.ok ? asWritten : await validate(coerce(value, json));
-        return valid.ok ? { ok: true, ...freeze(valid.input, valid.output) } : valid;
-      } catch (error) {
-        return { ok: false, problem: `The schema threw on these arguments: ${clip(messageOf(error), 200)}` };
-      }
+    async acceptEdit(value, original) {
+      const faults = unknownKeysIn(coerce(value, json), original, json);
+      return faults.length > 0 ? { ok: false, problem: describeFaults(faults) } : accept(value);
     },
 
     async parse({ input, transformed = input, isRemade }) {

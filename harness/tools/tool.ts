@@ -80,7 +80,7 @@ export class ConnectionLost extends Error {
   override readonly name: string = 'ConnectionLost';
 }
 
-const OPTIONS: readonly string[] = [
+export const TOOL_OPTIONS: readonly string[] = [
   'name',
   'description',
   'input',
@@ -158,8 +158,8 @@ function mistakeIn(tool: Tool): string | undefined {
 function misspeltOption(tool: Tool): string | undefined {
   const stemOf = (key: string): string => key.toLowerCase().replaceAll(/_|m?s$/g, '');
   for (const key of Object.keys(tool)) {
-    if (OPTIONS.includes(key)) continue;
-    const meant = OPTIONS.find((option) => stemOf(option) === stemOf(key));
+    if (TOOL_OPTIONS.includes(key)) continue;
+    const meant = TOOL_OPTIONS.find((option) => stemOf(option) === stemOf(key));
     if (meant && !(meant in tool)) return `there is no option "${key}", but there is ${meant}`;
   }
   return undefined;

@@ -43,7 +43,7 @@ export async function callWith(tool, inputs, definition = {}, options = {}) {
     logged,
     warnings: () => logged.flatMap(({ level, message }) => (level === 'warn' ? message : [])),
     evidence: await runtime.evidence(run.id),
-    async approve(input?) {
+    approve: async (input?) => {
       await runtime.respond(run.id, run.requests[0].id, { type: 'approve', input });
       return runtime.wait(run.id);
     },

@@ -1,0 +1,15 @@
+import { lookalikeOf } from './normalize/names.ts';
+import { quoted } from './wording.ts';
+
+/** The keys of `given` that have a value and are not among `known`. */
+export function unknownKeys(given: object, known: readonly string[]): string[] {
+  return Object.entries(given).flatMap(([key, value]) =>
+    value === undefined || known.includes(key) ? [] : key,
+  );
+}
+
+/** The warning for an option that `owner` does not have, with the option that was probably meant. */
+export function ignoredOption(owner: string, key: string, known: readonly string[]): string {
+  const meant = lookalikeOf(key, known);
+  return `${owner} has no option ${quoted(key)}, and ignores it.${meant ? ` Did you mean ${meant}?` : ''}`;
+}

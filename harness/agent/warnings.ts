@@ -1,0 +1,53 @@
+// Parts of a definition that have no effect. They are logged and not refused, since the agent still works.
+import { ignoredOption, unknownKeys } from '../../guardrails/options.ts';
+import { coversTool } from '../../guardrails/policy.ts';
+import { derivedTier } from '../../guardrails/tiers.ts';
+import { isApprovalFlag } from '../tools/approval.ts';
+import { type Tool, TOOL_OPTIONS } from '../tools/tool.ts';
+import type { Agent } from './agent.ts';
+import type { Logger } from './logger.ts';
+
+export function warnOfIdleOptions(agent: Agent, logger: Logger): void {
+  const { name, tools = [], plugins = [], rules = [], budget } = agent;
+  const warn: Logger['warn'] = (fields, message) => logger.warn({ agent: name, ...fields }, message);
+  warnOfToolOptions(tools, warn);
+
+  const caps = Object.keys(budget?.amounts ?? {});
+  const spenders = tools.filter((tool) => tool.spends !== undefined);
+  for (const tool of caps.length > 0 ? spenders.filter(isNeverCharged) : []) {
+    warn({ tool: tool.name }, 'The spends of a low or readOnly tool does not count on the budget.');
+  }
+
+  // A plugin may still bring the tool that a rule or a cap is meant for.
+  if (plugins.length > 0) return;
+  if (caps.length > 0 && spenders.length === 0) {
+    warn({ amounts: caps }, 'The budget caps amounts, but no tool declares spends.');
+  }
+  for (const rule of rules) {
+    const { tool, effects } = rule;
+    if (tool === undefined && effects === undefined) continue;
+    if (tools.some((each) => coversTool(rule, each.name, each.effects))) continue;
+    if (tools.some((each) => coversTool({ tool }, each.name))) {
+      warn({ tool, effects }, 'A rule matches no call, since no tool that it covers declares those effects.');
+    } else if (!tool?.includes('*')) {
+      // A glob is left alone, since one list of rules may serve several agents.
+      warn({ tool }, 'A rule names a tool that the agent lacks. Check its spelling.');
+    }
+  }
+}
+
+/** Warns once of each unknown option, however many of the tools have it. */
+export function warnOfToolOptions(tools: readonly Tool[], warn: Logger['warn']): void {
+  const seen = new Set<string>();
+  for (const tool of tools) {
+    for (const option of unknownKeys(tool, TOOL_OPTIONS)) {
+      if (seen.has(option) || isApprovalFlag(option)) continue;
+      seen.add(option);
+      warn({ tool: tool.name, option }, ignoredOption(`Tool "${tool.name}"`, option, TOOL_OPTIONS));
+    }
+  }
+}
+
+function isNeverCharged(tool: Tool): boolean {
+  return tool.readOnly === true || (tool.tier ?? derivedTier(tool)) === 'low';
+}
