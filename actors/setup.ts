@@ -75,7 +75,7 @@ export async function startHost(
 
   const agents = new Map<string, CompiledAgent>();
   for (const definition of options.agents) {
-    const agent = new CompiledAgent(definition, limits.toolsPerAgent);
+    const agent = new CompiledAgent(definition, limits);
     if (agents.has(agent.name)) {
       throw new DetentError('invalid_input', `Two agents are named "${agent.name}". Rename one.`);
     }

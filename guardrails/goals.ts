@@ -101,6 +101,25 @@ function cover(goal: Goal, evidenceOf: EvidenceOf): Change {
   };
 }
 
+/** The open goals, a line each, for the model to read. */
+export function listOpen(goals: readonly Goal[]): string {
+  return goals
+    .filter(({ status }) => status === 'open')
+    .map(
+      ({ id, text, requires }) =>
+        `- ${id}: ${text}${requires ? ` (needs a succeeded call of ${requires})` : ''}`,
+    )
+    .join('\n');
+}
+
+/** The ids of the open goals that the caller added between two lists. */
+export function addedByCaller(before: readonly Goal[], after: readonly Goal[]): string[] {
+  const known = new Set(before.map(({ id }) => id));
+  return after
+    .filter(({ id, source, status }) => source === 'caller' && status === 'open' && !known.has(id))
+    .map(({ id }) => id);
+}
+
 /** The caller asked for it and the Planner gave it up, so the answer will be guarded. */
 export function isDroppedOnCaller({ status, source }: Goal): boolean {
   return status === 'dropped' && source === 'caller';

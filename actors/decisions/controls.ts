@@ -1,13 +1,13 @@
 // The Planner's own actions. Each is answered at once, in the commit of the reply that holds it.
-import { applyPlan } from '../../guardrails/goals.ts';
+import { applyPlan, listOpen } from '../../guardrails/goals.ts';
 import { missingPerspectives } from '../../guardrails/reflect.ts';
 import type { JsonObject } from '../../guardrails/types.ts';
-import { clip } from '../../guardrails/wording.ts';
-import { textOf } from '../../harness/tools/evidence.ts';
+import { bodyOf, textOf } from '../../harness/tools/evidence.ts';
 import type { ControlInput, ControlName } from '../../harness/planner/controls.ts';
+import { findTools } from '../../harness/planner/find-tools.ts';
+import { readEvidence } from '../../harness/planner/read-evidence.ts';
 import type { Draft } from '../host/draft.ts';
 import { readJournal } from '../journal/chunks.ts';
-import { listOpen, unseenGoals } from './prepare.ts';
 
 export interface Acknowledgement {
   text: string;
@@ -23,8 +23,6 @@ type Handled = Exclude<ControlName, 'retrieve'>;
 type Handlers = {
   [Name in Handled]: (draft: Draft, input: ControlInput<Name>) => Acknowledgement | Promise<Acknowledgement>;
 };
-
-const MAX_FOUND = 8;
 
 function carrying(answer: string | undefined): Pick<Acknowledgement, 'carried'> {
   return answer?.trim() ? { carried: { kind: 'answer', text: answer } } : {};
@@ -46,7 +44,7 @@ const HANDLERS: Handlers = {
 
   plan(draft, card) {
     // The model may have picked, for a goal of its own, the id that a steer took meanwhile.
-    const taken = unseenGoals(draft).filter((unseen) => card.goals.some(({ id }) => id === unseen));
+    const taken = draft.run.unseenGoals.filter((unseen) => card.goals.some(({ id }) => id === unseen));
     const updates = card.goals.filter(({ id }) => !taken.includes(id));
     const { goals, refusals } = applyPlan(draft.run.goals, updates, (id) => draft.view.evidence.get(id));
     for (const id of taken)
@@ -62,23 +60,12 @@ const HANDLERS: Handlers = {
   ask_user: (_draft, { question }) => ({ text: 'Noted.', carried: { kind: 'question', text: question } }),
 
   async find_tools({ agent: { registry, limits } }, { query }) {
-    const matches = await registry.match(query, Math.min(limits.exposedTools, MAX_FOUND));
-    const tools = matches.flatMap(({ name }) => registry.get(name) ?? []);
-    const list = tools.map(({ alias, tool }) => `- ${alias}: ${clip(tool.description, 200)}`).join('\n');
-    const text = list ? `You can now call:\n${list}` : 'No tool matches. Try other words.';
-    return { text, awaitsReading: true, found: tools.map(({ name }) => name).reverse() };
+    return { ...(await findTools(registry, query, limits.exposedTools)), awaitsReading: true };
   },
 
-  async read_evidence(draft, { id, offset = 0, limit = Infinity }) {
-    const whole = await storedOutput(draft, id);
-    if (whole === undefined) return { text: `There is no evidence ${clip(id, 40)}.`, awaitsReading: true };
-    const part = whole
-      .slice(offset, offset + Math.min(limit, draft.services.limits.shownChars))
-      .toWellFormed();
-    return {
-      text: `[${id}] ${part.length} of ${whole.length} characters, from offset ${offset}:\n${part}`,
-      awaitsReading: true,
-    };
+  async read_evidence(draft, input) {
+    const whole = await storedOutput(draft, input.id);
+    return { text: readEvidence(whole, input, draft.services.limits.shownChars), awaitsReading: true };
   },
 };
 
@@ -101,7 +88,9 @@ async function storedOutput(
   for await (const [stamped] of readJournal(services.store, state.key.id, entryId - 1, 1)) {
     const entry = stamped?.entry;
     if (entry?.type === 'call.ended') {
-      return entry.output === undefined ? (entry.error ?? entry.summary) : textOf(entry.output);
+      return entry.output === undefined
+        ? (entry.error ?? entry.summary)
+        : bodyOf(entry.output, entry.own?.textField);
     }
     return entry?.type === 'run.corrected' ? textOf(entry.output) : undefined;
   }

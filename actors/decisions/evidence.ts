@@ -129,6 +129,7 @@ function record(draft: Draft, ending: CallEnding): Weight {
       sameness,
       notes: notesOn(ended, weight),
       reader: reader === 'read_evidence' ? undefined : reader,
+      textField: result?.textField,
       doubt: doubtLeftBy(ended),
       unheard: (isStartedWrite(call) && (!result || result.isHearsay)) || undefined,
       released: released && true,
@@ -177,7 +178,10 @@ function notesOn(
   if (repeats >= WARN_FROM_REPEATS) {
     notes.push(`This call has now given the same result ${repeats} times. Try something else, or answer.`);
   }
-  if (arms) notes.push(`Call ${controlAlias('reflect', agent?.registry)} on this result before you answer.`);
+  if (arms)
+    notes.push(
+      `Call ${controlAlias('reflect', agent?.registry)} once, after your last change and before you answer.`,
+    );
   return notes.length > 0 ? notes : undefined;
 }
 

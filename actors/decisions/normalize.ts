@@ -2,7 +2,8 @@ import { isDroppedOnCaller } from '../../guardrails/goals.ts';
 import { isCallAsText } from '../../guardrails/normalize/actions.ts';
 import type { ReplyPart } from '../../harness/models/call.ts';
 import type { Exposure } from '../../harness/planner/exposure.ts';
-import type { Answer, Objection } from '../../machines/agent-loop-types.ts';
+import { explainObjections } from '../../harness/planner/objections.ts';
+import type { Answer } from '../../machines/agent-loop-types.ts';
 import { withholdsText } from '../effects/model.ts';
 import type { Draft, Planned } from '../host/draft.ts';
 import type { Part } from '../journal/entries.ts';
@@ -11,13 +12,11 @@ import { type Action, type Reading, readReply, toAction } from './actions.ts';
 import { type Acknowledgement, acknowledge } from './controls.ts';
 import { checkAnswer } from './ending.ts';
 import { recordInvalid } from './evidence.ts';
-import { listOpen } from './prepare.ts';
 
 type Said = NonNullable<Acknowledgement['carried']>;
 
 const CALL_AS_TEXT =
   'You wrote a tool call as text, so nothing ran. Make a real tool call, or answer in prose.';
-const STALE = 'Read what follows, then give your whole reply.';
 const UNSEEN = 'The user did not see that text. Put all that they need in your answer.';
 const NOT_YET = 'What you wrote for the user was not delivered: read these results first.';
 
@@ -43,6 +42,7 @@ export async function normalizeReply(draft: Draft): Promise<void> {
     calls: calls.map(({ call }) => call),
     usage,
     isCallAsText: isWrittenCall || undefined,
+    listedTools: exposure.changedFrom(draft.view.listedTools),
   });
   const hasCommentary = !reading.isAnswer && reading.text.trim() !== '';
   const isWithheld = hasCommentary && withholdsText(draft.state);
@@ -89,15 +89,14 @@ function deliver(
   said: Said,
   { flaw, isStale }: { flaw?: string; isStale: boolean },
 ): void {
-  const objection = draft.tree.loop?.getSnapshot().context.objection;
+  const { objection, mustReflect = false } = draft.loop.getSnapshot().context;
   if (!objection && !isStale) {
     draft.answer = { text: said.text };
     return;
   }
-  // Whatever else stands in the way, a model must not go on believing that it made a call.
-  const isFlawFirst = flaw === CALL_AS_TEXT || objection === 'evaluation_failed';
-  const remedy = isFlawFirst ? flaw : objection && remedyFor(objection, draft, exposure, said);
-  draft.write({ type: 'noted', text: `That was not delivered. ${remedy ?? STALE}`, isFirst: true });
+  const objections = { kind: said.kind, flaw, mustReflect, goals: draft.run.goals, isStale };
+  const text = explainObjections(objections, (control) => exposure.nameOf(control));
+  draft.write({ type: 'noted', text, isFirst: true });
 }
 
 function read(draft: Draft, planned: Planned): Reading {
@@ -114,7 +113,8 @@ function refuseReply(draft: Draft, planned: Planned, problem: string): void {
   const written = 'reply' in planned ? planned.reply.parts : [];
   const text = textIn(written);
   const parts: Part[] = [{ type: 'text', text: text.trim() === '' ? '(no usable reply)' : text }];
-  draft.write({ type: 'replied', parts, actions: [], calls: [], usage: planned.usage });
+  const listedTools = planned.exposure.changedFrom(draft.view.listedTools);
+  draft.write({ type: 'replied', parts, actions: [], calls: [], usage: planned.usage, listedTools });
   recordInvalid(draft, { id: `call_${draft.services.env.id()}`, tool: '(reply)', input: {} }, problem);
   draft.send(draft.loop, { type: 'normalized', calls: [], faulty: true });
 }
@@ -177,20 +177,4 @@ function factsOf({ run: { goals }, view }: Draft, { kind }: Said): Answer {
     goalsOpen: goals.some(({ status }) => status === 'open'),
     goalDropped: goals.some(isDroppedOnCaller),
   };
-}
-
-function remedyFor(
-  objection: Exclude<Objection, 'evaluation_failed'>,
-  { run }: Draft,
-  exposure: Exposure,
-  said: Said,
-): string {
-  if (objection === 'goals_open') {
-    const plan = exposure.nameOf('plan');
-    return `These goals are open. Finish them, then close them with ${plan}:\n${listOpen(run.goals)}`;
-  }
-  const reflect = exposure.nameOf('reflect');
-  const then =
-    said.kind === 'question' ? `then ${exposure.nameOf('ask_user')}` : 'with your reply in its answer';
-  return `You have changed something and not reflected on the result. Call ${reflect}, ${then}.`;
 }

@@ -1,5 +1,5 @@
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
-import { MAX_GOALS } from '../../guardrails/goals.ts';
+import { listOpen, MAX_GOALS } from '../../guardrails/goals.ts';
 import type { Goal } from '../../guardrails/types.ts';
 import { MAX_CRASHES } from '../../machines/agent-loop.ts';
 import type { GoalInput } from '../api/inputs.ts';
@@ -46,24 +46,6 @@ export function addGoals(draft: Draft, existing: readonly Goal[], inputs: readon
 export function remindOf(goals: readonly Goal[]): string {
   const open = listOpen(goals);
   return open && `Close each of these goals before you answer.\n${open}`;
-}
-
-/** The ids of the goals that a steer has added since the model was last asked. */
-export function unseenGoals({ run, view }: Draft): string[] {
-  const notes = view.transcript.inbox.flatMap((turn) => (turn.kind === 'note' ? turn.text : []));
-  return run.goals
-    .filter((goal) => goal.status === 'open' && notes.some((note) => note.includes(listOpen([goal]))))
-    .map(({ id }) => id);
-}
-
-export function listOpen(goals: readonly Goal[]): string {
-  return goals
-    .filter(({ status }) => status === 'open')
-    .map(
-      ({ id, text, requires }) =>
-        `- ${id}: ${text}${requires ? ` (needs a succeeded call of ${requires})` : ''}`,
-    )
-    .join('\n');
 }
 
 export function joinInbox(draft: Draft): void {

@@ -2,9 +2,10 @@ import { messageOf } from '../../guardrails/errors.ts';
 import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import { estimateTokens } from '../../harness/models/tokens.ts';
 import type { Exposure } from '../../harness/planner/exposure.ts';
+import type { ToolHistory } from '../../harness/planner/selection.ts';
 import { within } from '../../harness/tools/within.ts';
 import { type SessionState, scopeOf } from '../host/state.ts';
-import type { RunView } from '../journal/view.ts';
+import type { RunView, SessionView } from '../journal/view.ts';
 
 /** What every request holds beside the transcript. */
 export interface Briefing {
@@ -24,29 +25,30 @@ export async function briefingFor(
   state: SessionState,
   run: RunView,
 ): Promise<Briefing> {
-  const { knownTools, previousRequest } = state.view;
   const isMatched = agent.registry.size > agent.limits.exposedTools;
-  const interests = isMatched
-    ? [run.requests.length, run.goals.filter(({ source }) => source === 'caller').length, ...knownTools]
-    : [];
-  const basis = `${agent.registry.revision} ${interests.join()}`;
+  const history = toolHistoryOf(state.view, run);
+  const basis = [
+    agent.registry.revision,
+    ...(isMatched ? [history.requests.length, ...history.used] : []),
+  ].join();
   const earlier = kept.get(run);
   if (earlier?.basis === basis) return earlier.briefing;
 
   const instructions = earlier?.instructions ?? (await instructionsOf(agent, state));
-  const exposure = await agent.expose(() => {
-    const wanted = run.goals.flatMap(({ source, text }) => (source === 'caller' ? text : []));
-    const required = run.goals.flatMap(({ requires }) => requires ?? []);
-    const request = [...run.requests, ...wanted].join('\n');
-    return {
-      requests: previousRequest ? [request, previousRequest] : [request],
-      known: [...knownTools, ...required],
-    };
-  });
+  const exposure = await agent.expose(history);
   const system = instructions ? `${instructions}\n\n${exposure.instructions}` : exposure.instructions;
   const briefing = { system, exposure, tokens: estimateTokens(instructions) + exposure.tokens };
   kept.set(run, { basis, instructions, briefing });
   return briefing;
+}
+
+function toolHistoryOf(view: SessionView, { requests, goals }: RunView): ToolHistory {
+  return {
+    listed: view.listedTools,
+    used: [...view.usedTools, ...goals.flatMap(({ requires }) => requires ?? [])],
+    requests: [...requests, ...goals.flatMap(({ source, text }) => (source === 'caller' ? text : []))],
+    previousRequest: view.previousRequest,
+  };
 }
 
 async function instructionsOf(

@@ -45,6 +45,8 @@ interface Own {
     notes?: string[];
     /** What `read_evidence` is called, if a user's tool has that name. */
     reader?: string;
+    /** The field of the output that the model reads, in place of its JSON. */
+    textField?: string;
     /** Equal for the same call with the same result. */
     sameness?: string;
     /** Why the tool's next call must ask a person. */
@@ -72,6 +74,8 @@ type Internal =
       calls: FrozenCall[];
       usage: TokenUsage;
       isCallAsText?: true;
+      /** The tools that the model was shown, if they were chosen from more and differ from the last on record. */
+      listedTools?: string[];
     }
   /** A model call that left no reply. */
   | { type: 'spent'; usage: TokenUsage }

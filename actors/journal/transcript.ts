@@ -48,8 +48,8 @@ export class Transcript {
       case 'acknowledged':
         return this.#answer({ actionId: entry.actionId, text: entry.text });
       case 'call.ended': {
-        const { notes, reader } = entry.own ?? {};
-        const text = shownText({ ...entry, notes, reader }, this.#shownChars);
+        const { notes, reader, textField } = entry.own ?? {};
+        const text = shownText({ ...entry, notes, reader, textField }, this.#shownChars);
         if (this.#open?.actions.includes(entry.callId)) {
           return this.#answer({ actionId: entry.callId, text, evidenceId: entry.evidenceId, reader });
         }

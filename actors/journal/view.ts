@@ -1,7 +1,8 @@
-import { isDroppedOnCaller } from '../../guardrails/goals.ts';
+import { addedByCaller, isDroppedOnCaller } from '../../guardrails/goals.ts';
 import type { Goal, Outcome, ReceiptLine } from '../../guardrails/types.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
 import { foldMemo, type MemoEntries } from '../../harness/tools/memo.ts';
+import { withUsed } from '../../harness/planner/selection.ts';
 import type { Request, Run } from '../api/shapes.ts';
 import type { Spending } from '../stores/store.ts';
 import { callIdOf, type EntryOf, type FrozenCall, type Stamped } from './entries.ts';
@@ -15,6 +16,8 @@ export interface RunView {
   createdAt: number;
   ended?: { id: number; entry: EntryOf<'run.ended'> };
   goals: Goal[];
+  /** The ids of the goals that the caller has added since the model was last asked. */
+  unseenGoals: string[];
   usage: Run['usage'];
   receipt: ReceiptLine[];
   /** The request, then the steers. */
@@ -64,7 +67,9 @@ export class SessionView {
   /** By tool. A doubt from a throw lasts for its run, and one from an unknown outcome until a person has seen it. */
   readonly doubts = new Map<string, { text: string; callId: string; runId?: string }>();
   /** The tools that were called or found, the latest last. */
-  readonly knownTools = new Set<string>();
+  usedTools: string[] = [];
+  /** The tool list behind the latest reply. Empty while all tools fit, and in a format 1 journal. */
+  listedTools: string[] = [];
   memo: MemoEntries = [];
   previousRequest: string | undefined;
   /** Left open by a run that ended with a question. */
@@ -97,17 +102,22 @@ export class SessionView {
         run.isPaused = entry.type === 'run.paused';
         return;
       case 'goals':
+        run.unseenGoals.push(...addedByCaller(run.goals, entry.goals));
         run.goals = entry.goals;
+        return;
+      case 'joined':
+        run.unseenGoals = [];
         return;
       case 'spent':
         return count(run, entry.usage);
       case 'replied':
         count(run, entry.usage);
         run.wroteCallAsText = entry.isCallAsText;
+        this.listedTools = entry.listedTools ?? this.listedTools;
         for (const call of entry.calls) this.#freeze(run, call);
         return;
       case 'acknowledged':
-        for (const tool of entry.found ?? []) this.#know(tool);
+        if (entry.found) this.usedTools = withUsed(this.usedTools, entry.found);
         return;
       case 'run.ended':
         run.ended = { id, entry };
@@ -174,7 +184,7 @@ export class SessionView {
   #freeze(run: RunView, frozen: FrozenCall): void {
     const call: CallView = { ...frozen, runId: run.id, attempt: 0 };
     this.calls.set(call.id, call);
-    if (call.digest && !call.retrieval) this.#know(call.tool);
+    if (call.digest && !call.retrieval) this.usedTools = withUsed(this.usedTools, [call.tool]);
     if (!call.readOnly) call.line = run.receipt.push(lineOf(call)) - 1;
   }
 
@@ -197,11 +207,6 @@ export class SessionView {
     if (this.doubts.get(tool)?.callId === callId) this.doubts.delete(tool);
     const run = this.runs.get(call.runId);
     if (run && call.line !== undefined) run.receipt[call.line] = lineOf(call);
-  }
-
-  #know(tool: string): void {
-    this.knownTools.delete(tool);
-    this.knownTools.add(tool);
   }
 }
 
@@ -236,6 +241,7 @@ function newRun(id: string, submitted: EntryOf<'submitted'>, firstId: number, cr
     createdAt,
     usage,
     goals: [],
+    unseenGoals: [],
     receipt: [],
     requests: [],
     repeats: new Map(),

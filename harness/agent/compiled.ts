@@ -10,16 +10,9 @@ import {
 } from './agent.ts';
 import { languageModel, type Model } from '../models/providers.ts';
 import { Exposure } from '../planner/exposure.ts';
+import { selectTools, type ToolHistory } from '../planner/selection.ts';
 import type { Match } from '../registry/matcher.ts';
 import { Registry } from '../registry/registry.ts';
-
-/** What a session has asked for and used, from which its tools are chosen. */
-export interface Interests {
-  /** The current request first, then the one before it, for follow-ups such as "yes, do that". */
-  requests: string[];
-  /** Called or found earlier, the latest last. */
-  known: string[];
-}
 
 /** An agent's definition, with its defaults filled in and its tools registered. */
 export class CompiledAgent {
@@ -28,15 +21,20 @@ export class CompiledAgent {
   readonly limits: AgentLimits;
   readonly retry: RetrySettings;
   readonly registry: Registry;
+  readonly #shownChars: number;
   #model: Model | undefined;
   #everything: { revision: number; exposure: Exposure } | undefined;
 
-  constructor(definition: Agent, maxTools: number) {
+  constructor(
+    definition: Agent,
+    { toolsPerAgent, shownChars }: { toolsPerAgent: number; shownChars: number },
+  ) {
     this.definition = defineAgent(definition);
     this.name = definition.name;
     this.limits = withDefaults(DEFAULT_AGENT_LIMITS, definition.limits);
     this.retry = withDefaults(DEFAULT_RETRY, definition.retry);
-    this.registry = new Registry({ maxTools });
+    this.registry = new Registry({ maxTools: toolsPerAgent });
+    this.#shownChars = shownChars;
     for (const tool of definition.tools ?? []) this.registry.add(tool);
     if (Array.isArray(definition.shadow)) this.checkToolNames(definition.shadow, 'to put in shadow mode');
   }
@@ -63,35 +61,43 @@ export class CompiledAgent {
     );
   }
 
-  /** The tools to show for a request: the pinned ones, then the best matches, up to the limit. */
+  /** The tools that fit a request: the pinned ones, then the best matches, up to the limit. */
   async match(text: string): Promise<Match[]> {
     const { registry, limits } = this;
     const matches = await registry.match(text, limits.exposedTools);
     if (registry.size <= limits.exposedTools) return matches;
-    const pinned = registry.list().flatMap(({ name, registered }) => (registered?.tool.pinned ? name : []));
     const scoreOf = (name: string): number => matches.find((match) => match.name === name)?.score ?? 0;
-    const names = new Set([...pinned, ...matches.map(({ name }) => name)]);
+    const names = new Set([...this.#pinned(), ...matches.map(({ name }) => name)]);
     return [...names].slice(0, limits.exposedTools).map((name) => ({ name, score: scoreOf(name) }));
   }
 
-  /** Every tool while they all fit. Above that, the best matches and those already used. */
-  async expose(interests: () => Interests): Promise<Exposure> {
-    const { registry, limits } = this;
+  /** Every tool while they all fit. Above that, the session's own list. */
+  async expose(history: ToolHistory): Promise<Exposure> {
+    const { definition, registry, limits } = this;
+    const sizes = { exposedTools: limits.exposedTools, shownChars: this.#shownChars };
     if (registry.size <= limits.exposedTools) {
       if (this.#everything?.revision !== registry.revision) {
-        const names = registry.list().map(({ name }) => name);
-        this.#everything = { revision: registry.revision, exposure: this.#exposureOf(names) };
+        this.#everything = {
+          revision: registry.revision,
+          exposure: new Exposure(definition, registry, sizes),
+        };
       }
       return this.#everything.exposure;
     }
-    const { requests, known } = interests();
-    const matches = await Promise.all(requests.map((text) => this.match(text)));
-    const best = [...new Set(matches.flat().map(({ name }) => name))].slice(0, limits.exposedTools);
-    // Sorted, so that using a known tool again does not reorder the list and miss the provider's cache.
-    return this.#exposureOf(new Set([...best, ...known.slice(-2 * limits.exposedTools).sort()]));
+    const catalog = {
+      names: registry.list().flatMap(({ registered }) => registered?.name ?? []),
+      pinned: this.#pinned(),
+      match: (text: string) => registry.match(text, limits.exposedTools),
+    };
+    return new Exposure(
+      definition,
+      registry,
+      sizes,
+      await selectTools(catalog, history, limits.exposedTools),
+    );
   }
 
-  #exposureOf(names: Iterable<string>): Exposure {
-    return new Exposure(this.definition, this.registry, names, this.limits.exposedTools);
+  #pinned(): string[] {
+    return this.registry.list().flatMap(({ name, registered }) => (registered?.tool.pinned ? name : []));
   }
 }

@@ -37,9 +37,10 @@ export const CONTROLS = {
     input: search,
   },
   read_evidence: {
-    description: 'Read more of a result that was shortened. offset and limit count characters.',
+    description: 'Read a shortened result, or search it for query.',
     input: z.object({
       id: z.string().describe('Such as e3'),
+      query: z.string().max(1000).optional(),
       offset: z.int().nonnegative().optional(),
       limit: z.int().positive().optional(),
     }),
@@ -48,6 +49,11 @@ export const CONTROLS = {
 
 export type ControlName = keyof typeof CONTROLS;
 export type ControlInput<Name extends ControlName> = z.infer<(typeof CONTROLS)[Name]['input']>;
+
+export function describeControl(name: ControlName, shownChars: number): string {
+  const { description } = CONTROLS[name];
+  return name === 'read_evidence' ? `${description} At most ${shownChars} characters a call.` : description;
+}
 
 /** A user's tool keeps its name, so it is the control tool that steps aside. */
 export function controlAlias(control: string, registry: Registry | undefined): string {

@@ -1,12 +1,14 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { LanguageModelV4FunctionTool } from '@ai-sdk/provider';
 import { nearestNames, resolveName } from '../../guardrails/normalize/names.ts';
 import type { Agent } from '../agent/agent.ts';
 import { estimateTokens } from '../models/tokens.ts';
 import type { Registered, Registry } from '../registry/registry.ts';
 import type { Schema } from '../schemas/schema.ts';
-import { CONTROLS, type ControlName, controlAlias, controlSchema } from './controls.ts';
+import { type ControlName, controlAlias, controlSchema, describeControl } from './controls.ts';
 import { plannerInstructions } from './instructions.ts';
 import { portableSchema } from './portable.ts';
+import type { Selection } from './selection.ts';
 
 /** What a name that the model wrote stands for. */
 export type Target = { alias: string; schema: Schema } & (
@@ -14,7 +16,7 @@ export type Target = { alias: string; schema: Schema } & (
   | { registered: Registered }
 );
 
-/** They follow from the definition alone, so they stay fixed and prompt caches hit. */
+/** The control tools follow from the definition alone, so they stay fixed and prompt caches hit. */
 function controlsOf(agent: Agent, exposedTools: number): ControlName[] {
   const mayHideTools = (agent.plugins?.length ?? 0) > 0 || (agent.tools?.length ?? 0) > exposedTools;
   return [
@@ -27,39 +29,56 @@ function controlsOf(agent: Agent, exposedTools: number): ControlName[] {
   ];
 }
 
-/** The ToolExposure: what the Planner is shown in one step. Nothing else can be called. */
+/** The ToolExposure: what the Planner is shown in one step, and what it can call. */
 export class Exposure {
   /** For the provider. Empty with `protocol: 'json'`, whose instructions list the tools instead. */
   readonly tools: LanguageModelV4FunctionTool[];
   readonly instructions: string;
   /** What the two cost in every request. */
   readonly tokens: number;
+  readonly #listed: readonly string[] | undefined;
   readonly #registry: Registry;
   readonly #targets = new Map<string, Target>();
 
-  constructor(agent: Agent, registry: Registry, names: Iterable<string>, exposedTools: number) {
+  /** Without a `selection`, it shows every tool. */
+  constructor(
+    agent: Agent,
+    registry: Registry,
+    { exposedTools, shownChars }: { exposedTools: number; shownChars: number },
+    selection?: Selection,
+  ) {
     this.#registry = registry;
+    this.#listed = selection?.listed;
     const toFunction = (name: string, description: string, { json }: Schema): LanguageModelV4FunctionTool => {
       const inputSchema = agent.protocol === 'json' ? json : portableSchema(json);
       return { type: 'function', name, description, inputSchema };
     };
-    const others = [...names]
-      .flatMap((name) => registry.get(name) ?? [])
-      .map((registered) => {
-        const { alias, schema, name, tool } = registered;
-        const target = { alias, schema, registered };
-        this.#targets.set(name, target).set(alias, target);
-        return toFunction(alias, tool.description, schema);
-      });
+    const admit = (names: readonly string[]): Registered[] => {
+      const tools = names.flatMap((name) => registry.get(name) ?? []);
+      for (const registered of tools) {
+        const target = { alias: registered.alias, schema: registered.schema, registered };
+        this.#targets.set(registered.name, target).set(registered.alias, target);
+      }
+      return tools;
+    };
+    admit(selection?.unlisted ?? []);
+    const others = admit(selection?.listed ?? registry.list().map(({ name }) => name)).map(
+      ({ alias, tool, schema }) => toFunction(alias, tool.description, schema),
+    );
     const controls = controlsOf(agent, exposedTools).map((control) => {
       const target = { alias: this.nameOf(control), schema: controlSchema(control), control };
       this.#targets.set(target.alias, target);
-      return toFunction(target.alias, CONTROLS[control].description, target.schema);
+      return toFunction(target.alias, describeControl(control, shownChars), target.schema);
     });
     this.tools = agent.protocol === 'json' ? [] : [...others, ...controls];
     const rules = plannerInstructions(agent, (control) => this.nameOf(control), { controls, others });
     this.instructions = [...registry.instructions, rules].join('\n\n');
     this.tokens = estimateTokens(this.instructions) + estimateTokens(JSON.stringify(this.tools));
+  }
+
+  /** The list for the session to store, if it differs from the stored one. */
+  changedFrom(stored: readonly string[]): string[] | undefined {
+    return this.#listed && !isDeepStrictEqual(this.#listed, stored) ? [...this.#listed] : undefined;
   }
 
   nameOf(control: string): string {

@@ -1,4 +1,5 @@
 // What a call's result looks like: as it is stored, and as the model sees it.
+import { isJsonObject } from '../../guardrails/json.ts';
 import type { Json, Outcome } from '../../guardrails/types.ts';
 import type { MemoEntries } from './memo.ts';
 import type { Artifact } from './tool.ts';
@@ -7,6 +8,8 @@ export interface CallResult {
   outcome: 'succeeded' | 'simulated' | 'failed' | 'timed_out';
   summary: string;
   output?: Json;
+  /** See `Finding.textField`. */
+  textField?: string;
   error?: string;
   artifacts?: Artifact[];
   durationMs?: number;
@@ -21,6 +24,12 @@ export interface CallResult {
 
 export function textOf(output: Json | undefined): string {
   return typeof output === 'string' ? output : (JSON.stringify(output) ?? '');
+}
+
+/** The text of an output that the model reads, and that the offsets of `read_evidence` count in. */
+export function bodyOf(output: Json | undefined, textField: string | undefined): string {
+  const text = textField !== undefined && isJsonObject(output) ? output[textField] : undefined;
+  return typeof text === 'string' ? text : textOf(output);
 }
 
 /** The beginning and the end of a long text, with what `gap` says of the part between them. */
@@ -40,6 +49,7 @@ export interface Shown {
   outcome: Outcome;
   summary: string;
   output?: Json;
+  textField?: string;
   error?: string;
   notes?: string[];
   /** The name under which the model has `read_evidence`. */
@@ -48,17 +58,16 @@ export interface Shown {
 
 /** The tool result that the model reads: the evidence id, then the output as it was returned. */
 export function shownText(
-  { evidenceId, outcome, summary, output, error, notes = [], reader = 'read_evidence' }: Shown,
+  { evidenceId, outcome, summary, output, textField, error, notes = [], reader = 'read_evidence' }: Shown,
   chars: number,
 ): string {
   const body = headAndTail(
-    textOf(output),
+    bodyOf(output, textField),
     chars,
     (from, count) => `${count} characters left out: ${reader} has them, in ${evidenceId} from offset ${from}`,
   );
-  const result =
-    outcome === 'succeeded'
-      ? body || '(no output)'
-      : [`${outcome}: ${summary}`, error, body].filter(Boolean).join('\n');
-  return [`[${evidenceId}] ${result}`, ...notes].join('\n\n');
+  // With a `textField`, the summary stands for the output's other fields.
+  const success = textField === undefined ? [body || '(no output)'] : [summary, body];
+  const lines = outcome === 'succeeded' ? success : [`${outcome}: ${summary}`, error, body];
+  return [`[${evidenceId}] ${lines.filter(Boolean).join('\n')}`, ...notes].join('\n\n');
 }

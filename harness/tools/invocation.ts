@@ -100,8 +100,8 @@ async function execute(invocation: Invocation): Promise<CallResult | undefined> 
     const toolContext = { ...context, signal, attach: artifacts.attach };
     const returned = await finalValue(tool.execute(input, toolContext), signal);
     const output = storable(returned, resultBytes);
-    const { summary, failed } = findingOf(invocation, returned) ?? { summary: summarize(output) };
-    return { outcome: failed ? 'failed' : 'succeeded', summary, output, ...spent() };
+    const { summary, failed, textField } = findingOf(invocation, returned) ?? { summary: summarize(output) };
+    return { outcome: failed ? 'failed' : 'succeeded', summary, output, textField, ...spent() };
   } catch (thrown) {
     logFailure(invocation, thrown);
     if (isInstance(thrown, ConnectionLost)) return undefined;

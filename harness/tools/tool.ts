@@ -36,6 +36,8 @@ export type Reconciliation =
 export interface Finding {
   summary: string;
   failed?: boolean;
+  /** Names a text field of the output. The model then reads the summary and that text, in place of JSON. */
+  textField?: string;
 }
 
 /** A tool, with the type of its input. `defineTool` infers it. */

@@ -151,12 +151,8 @@ function launchOf({ boundary, env }: Shell, input: ShellInput, signal: AbortSign
 
 function summarize(output: unknown): Finding {
   const { ended, exitCode, omittedBytes, note } = shellResult.parse(output);
-  const facts = [
-    `Ended by itself: ${ended === 'exited' ? `yes, with exit code ${exitCode}` : 'no'}.`,
-    `Succeeded: ${exitCode === 0 ? 'yes' : 'no'}.`,
-    `Cut short: ${ended === 'exited' ? 'no' : `yes, ${ended.replace('_', ' ')}`}.`,
-  ];
+  const facts = [ended === 'exited' ? `Exit code ${exitCode}.` : `Cut short: ${ended.replace('_', ' ')}.`];
   if (omittedBytes > 0) facts.push(`${omittedBytes} bytes of output were omitted.`);
   if (note) facts.push(note);
-  return { summary: facts.join(' '), failed: exitCode !== 0 };
+  return { summary: facts.join(' '), failed: exitCode !== 0, textField: 'output' };
 }

@@ -55,7 +55,8 @@ describe.each(hasBwrap ? [true, false] : [false])('a command (sandbox: %s)', (sa
     });
     expect(result).toEqual({ ended: 'exited', exitCode: 3, omittedBytes: 0, output: 'a\nb\nc\n' });
     expect(tool('shell').summarize!(result)).toEqual({
-      summary: 'Ended by itself: yes, with exit code 3. Succeeded: no. Cut short: no.',
+      summary: 'Exit code 3.',
+      textField: 'output',
       failed: true,
     });
   });
@@ -82,7 +83,7 @@ describe.each(hasBwrap ? [true, false] : [false])('a command (sandbox: %s)', (sa
     const command = `trap '' TERM; echo partial; ${sleep} & ${sleep}`;
     const result = await call<Result>('shell', { command, timeout_seconds: 3 });
     expect(result).toMatchObject({ ended: 'timed_out', exitCode: null, output: 'partial\n' });
-    expect(tool('shell').summarize!(result).summary).toContain('Cut short: yes, timed out');
+    expect(tool('shell').summarize!(result).summary).toContain('Cut short: timed out');
     await expect.poll(running).toBe(0);
   });
 
