@@ -117,6 +117,7 @@ export async function deleteSession({ services }: Host, sessionId: string): Prom
       if (!(error instanceof CorruptError)) throw error;
     }
     if (runId !== undefined) throw stillBusy(sessionId, runId);
-    if (await store.delete(stored, stored.version)) return store.publish(topic.session(sessionId), sessionId);
+    if (await store.delete(stored, stored.version))
+      return store.notifier.publish(topic.session(sessionId), sessionId);
   }
 }

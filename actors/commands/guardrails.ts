@@ -25,10 +25,11 @@ export async function setGuardrails(
   if (Array.isArray(shadow)) compiled.checkToolNames(shadow, 'to put in shadow mode');
   for (;;) {
     const stored = await services.store.settings(agent);
-    const isReplaced = shadow !== undefined && budget !== undefined && isCorrupt(stored);
+    const isReplaced = shadow !== undefined && budget !== undefined && isCorrupt('settings', stored);
     const next: Settings = isReplaced ? {} : decodeSettings(stored, agent);
     if (shadow !== undefined) next.shadow = shadow ?? undefined;
     if (budget !== undefined) next.budget = budget ? mergeBudgets(next.budget, budget) : undefined;
-    if (await services.store.setSettings(agent, stored, encode(next))) return getGuardrails(services, agent);
+    if (await services.store.setSettings(agent, stored, encode('settings', next)))
+      return getGuardrails(services, agent);
   }
 }

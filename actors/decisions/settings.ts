@@ -23,7 +23,7 @@ export interface InForce {
 export function decodeSettings(stored: string, agent: string): Settings {
   const what = `The record of the guardrails of agent "${agent}"`;
   try {
-    return stored === '' ? {} : decode<Settings>(stored, what);
+    return stored === '' ? {} : decode<Settings>('settings', stored, what);
   } catch (error) {
     if (!(error instanceof CorruptError)) throw error;
     throw new CorruptError(what, error, 'Replace it by setting both shadow and budget.');

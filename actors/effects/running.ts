@@ -141,6 +141,6 @@ export class RunningEffects {
     const before = streamed.get(piece.type)?.text ?? '';
     const delta = { ...piece, at: iso(this.#services.env.now()), offset: before.length };
     streamed.set(piece.type, { ...delta, text: before + piece.text, offset: 0 });
-    this.#services.store.publish(topic.deltas(sessionId), JSON.stringify(delta));
+    this.#services.store.notifier.publish(topic.deltas(sessionId), JSON.stringify(delta));
   }
 }

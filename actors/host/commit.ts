@@ -20,22 +20,25 @@ export function toCommit(draft: Draft, commitId: string, outlook: Outlook): Comm
     expectedVersion: state.version,
     expectedSnapshot: state.snapshot,
     version: state.version + entries.length,
-    snapshot: encode({ at, tree: tree.persisted() } satisfies SnapshotDocument),
-    profile: draft.isProfileChanged ? encode(state.profile) : undefined,
+    snapshot: encode('snapshot', { at, tree: tree.persisted() } satisfies SnapshotDocument),
+    profile: draft.isProfileChanged ? encode('profile', state.profile) : undefined,
     chunk: encodeChunk(commitId, entries),
     lease: draft.acts ? { worker: services.workerId, ms: outlook.holds ? services.leaseMs : 0 } : undefined,
     dueAt: outlook.dueAt,
     idleSince: tree.runId === undefined ? at : undefined,
+    blobs: [],
+    taken: [],
+    sent: [],
     runs: [],
     lines: [...draft.touchedCalls].map((call) => ({
       runId: call.runId,
       position: call.line ?? 0,
-      line: encode(lineOf(call)),
+      line: encode('receipt', lineOf(call)),
     })),
     opened: [],
     closed: [],
     feed: [],
-    settings: draft.settings,
+    settings: draft.settings === undefined ? undefined : { [state.key.agent]: draft.settings },
     spendings: draft.spendings,
     signals: [topic.session(state.key.id)],
     sync: startsWrite(draft),
@@ -71,7 +74,12 @@ function addRuns(
     const run = view.runs.get(id);
     if (!run) continue;
     const row = rowOf(state, run, at, blockedOn);
-    commit.runs.push({ id, status: row.run.status, isNew: run.firstId > state.version, row: encode(row) });
+    commit.runs.push({
+      id,
+      status: row.run.status,
+      isNew: run.firstId > state.version,
+      row: encode('run', row),
+    });
     // Whoever waits for a run is not woken by each of its steps.
     if (!goesOn || id !== runId) commit.signals.push(topic.run(id));
   }
@@ -81,11 +89,11 @@ function addRequestsAndFeed(commit: Commit, entries: readonly Stamped[]): void {
   for (const stamped of entries) {
     const { entry, runId } = stamped;
     if (entry.type === 'request.opened') {
-      commit.opened.push({ id: entry.requestId, runId, request: encode(entry.request) });
+      commit.opened.push({ id: entry.requestId, runId, request: encode('request', entry.request) });
     }
     if (entry.type === 'request.closed') commit.closed.push({ id: entry.requestId, runId });
     if (entry.type.startsWith('run.') || entry.type.startsWith('request.')) {
-      commit.feed.push(encode({ ...toEvent(stamped) }));
+      commit.feed.push(encode('event', { ...toEvent(stamped) }));
     }
   }
   if (commit.feed.length > 0) commit.signals.push(topic.feed);

@@ -38,7 +38,7 @@ export class Dispatcher {
   start(): void {
     const { store, agents, env } = this.#services;
     this.#isRunning = true;
-    store.onReminder([...agents.keys()], async (sessionId) => {
+    store.notifier.onReminder([...agents.keys()], async (sessionId) => {
       if (sessionId === undefined) this.sweepBy(env.now());
       else if (this.#room() > 0) await this.#wake(sessionId);
       else this.noteBacklog();
@@ -134,7 +134,7 @@ export class Dispatcher {
     // Asked again, since one may have taken a run before its version was read.
     const stillExpired = new Set(await expired());
     for (const session of sessions) {
-      if (!session || !stillExpired.has(session.id) || isNewer(session.snapshot)) continue;
+      if (!session || !stillExpired.has(session.id) || isNewer('snapshot', session.snapshot)) continue;
       await store.delete(session, session.version);
     }
   }

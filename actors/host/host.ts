@@ -43,7 +43,7 @@ export class Host implements Residence {
   async start(): Promise<void> {
     if (this.#concurrency === 0) return;
     const { store, workerId } = this.services;
-    this.#stopListening = await store.subscribe(topic.worker(workerId), (id) => {
+    this.#stopListening = await store.notifier.subscribe(topic.worker(workerId), (id) => {
       if (id === undefined) this.nudgeAll();
       else void this.#residents.get(id)?.nudge();
     });
@@ -105,7 +105,7 @@ export class Host implements Residence {
   }
 
   leftDue({ key }: SessionState, dueAt: number): void {
-    this.services.store.remind(key, dueAt - this.services.env.now());
+    this.services.store.notifier.remind(key, dueAt - this.services.env.now());
     this.#dispatcher.sweepBy(dueAt);
   }
 

@@ -265,7 +265,7 @@ export class Resident {
     const key = this.#state?.key ?? this.#effects.sessionKey;
     if (!key) return false;
     const at = env.now();
-    const version = await store.renew(key, workerId, leaseMs);
+    const version = (await store.renew(key, workerId, leaseMs))?.version;
     if (version !== undefined) this.#lease.renewed(at);
     return version !== undefined && version === this.#state?.version;
   }

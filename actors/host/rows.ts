@@ -51,17 +51,17 @@ function blockerOf(status: RunStatus, ofSession: Run['blockedOn']): Run['blocked
 }
 
 export function decodeRow({ row }: StoredRun): RunRow {
-  return decode<RunRow>(row, 'A stored run');
+  return decode<RunRow>('run', row, 'A stored run');
 }
 
 export function decodeRequest(text: string): Request {
-  return decode<Request>(text, 'A stored request');
+  return decode<Request>('request', text, 'A stored request');
 }
 
 export function toRun(stored: StoredRun): Run {
   return {
     ...decodeRow(stored).run,
     requests: stored.requests.map(decodeRequest),
-    receipt: stored.lines.map((line) => decode<Run['receipt'][number]>(line, 'A stored receipt')),
+    receipt: stored.lines.map((line) => decode<Run['receipt'][number]>('receipt', line, 'A stored receipt')),
   };
 }

@@ -68,8 +68,8 @@ export function restore(
   inspect?: Inspector,
 ): { profile: Profile; tree: Tree; at: number } {
   const what = `Session "${stored.id}"`;
-  const profile = decode<Profile>(stored.profile, what);
-  const { at, tree } = decode<SnapshotDocument>(stored.snapshot, what);
+  const profile = decode<Profile>('profile', stored.profile, what);
+  const { at, tree } = decode<SnapshotDocument>('snapshot', stored.snapshot, what);
   if (!tree) throw new CorruptError(what);
   try {
     return { profile, at, tree: new Tree(tree, inspect) };

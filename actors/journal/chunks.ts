@@ -19,12 +19,12 @@ export function encodeChunk(commit: string, [first, ...rest]: [Stamped, ...Stamp
   const others = rest.map((each) =>
     each.runId === runId ? each.entry : { ...each.entry, ofRun: each.runId },
   );
-  return encode({ commit, firstId, at, runId, entries: [first.entry, ...others] } satisfies Chunk);
+  return encode('chunk', { commit, firstId, at, runId, entries: [first.entry, ...others] } satisfies Chunk);
 }
 
 function decodeChunk(text: string, sessionId: string): Chunk {
   const what = `The journal of session "${sessionId}"`;
-  const chunk = decode<Chunk>(text, what);
+  const chunk = decode<Chunk>('chunk', text, what);
   if (!Array.isArray(chunk.entries) || chunk.entries.length === 0) throw new CorruptError(what);
   return chunk;
 }
@@ -36,10 +36,10 @@ export async function* readJournal(
   after: number,
   chunksAPage = CHUNKS_A_PAGE,
 ): AsyncGenerator<Stamped[]> {
-  for (let isFull = true; isFull;) {
+  for (let isEnd = false; !isEnd;) {
     const page = await store.journal(sessionId, after, chunksAPage);
-    isFull = page.length === chunksAPage;
-    for (const text of page) {
+    isEnd = page.isEnd;
+    for (const text of page.chunks) {
       const { firstId, at, runId, entries } = decodeChunk(text, sessionId);
       if (!(firstId <= after + 1)) throw new CorruptError(`The journal of session "${sessionId}"`);
       yield entries
@@ -56,6 +56,6 @@ export async function commitAfter(
   sessionId: string,
   version: number,
 ): Promise<string | undefined> {
-  const [text] = await store.journal(sessionId, version, 1);
+  const [text] = (await store.journal(sessionId, version, 1)).chunks;
   return text === undefined ? undefined : decodeChunk(text, sessionId).commit;
 }

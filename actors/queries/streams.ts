@@ -149,7 +149,7 @@ export async function* feedOf(
       for (const { position, item } of page) {
         if (watch.isOver) return;
         cursor = position;
-        yield { ...decode<StoredEvent>(item, 'An event of the feed'), id: position };
+        yield { ...decode<StoredEvent>('event', item, 'An event of the feed'), id: position };
       }
       if (page.length < FEED_PAGE) await watch.next();
     }

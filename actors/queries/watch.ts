@@ -1,5 +1,5 @@
 import type { Services } from '../host/services.ts';
-import type { Listener } from '../stores/store.ts';
+import type { Listener } from '../stores/notifier.ts';
 
 /** Signals can be lost, so a reader looks this often whatever it hears. */
 const LOOK_ANYWAY_MS = 2000;
@@ -34,7 +34,7 @@ export class Watch {
   };
 
   async listen(topic: string, listener: Listener = this.poke): Promise<void> {
-    this.#stops.push(await this.#services.store.subscribe(topic, listener));
+    this.#stops.push(await this.#services.store.notifier.subscribe(topic, listener));
   }
 
   /** True if it was signalled, and false if it is time to look at everything. Signals do not put that off. */

@@ -1,14 +1,29 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import { isJsonObject } from '../../guardrails/json.ts';
 
-/** The version of everything that Detent stores: tables, keys and documents. */
-export const FORMAT = 1;
+/** The version of the store's layout: its tables and keys. */
+export const FORMAT = 2;
 
-export function refuseNewer(format: number, what: string): void {
-  if (format <= FORMAT) return;
+/** The version in which each kind of record is written. A record says its own in the field `format`. */
+const VERSIONS = {
+  profile: 1,
+  snapshot: 2,
+  chunk: 2,
+  run: 1,
+  receipt: 1,
+  request: 1,
+  event: 1,
+  settings: 1,
+  message: 1,
+};
+
+export type RecordKind = keyof typeof VERSIONS;
+
+export function refuseNewer(format: number, what: string, newest = FORMAT): void {
+  if (format <= newest) return;
   throw new DetentError(
     'unsupported_format',
-    `${what} is in format ${format}, and this Detent reads up to ${FORMAT}. Upgrade Detent. Nothing was changed.`,
+    `${what} is in format ${format}, and this Detent reads up to ${newest}. Upgrade Detent. Nothing was changed.`,
   );
 }
 
@@ -18,12 +33,16 @@ export class CorruptError extends DetentError {
   }
 }
 
-export function encode(document: object): string {
-  return JSON.stringify({ format: FORMAT, ...document });
+export function encode(kind: RecordKind, document: object): string {
+  return JSON.stringify({ format: VERSIONS[kind], ...document });
 }
 
-/** Reads what `encode` wrote. The format version vouches for the shape. */
-export function decode<Document extends object>(text: string, what: string): Document {
+/** Reads a record of a kind that has had several shapes. `format` says which one `document` has. */
+export function decodeVersioned<Document extends object = object>(
+  kind: RecordKind,
+  text: string,
+  what: string,
+): { format: number; document: Document } {
   let parsed: unknown;
   try {
     parsed = JSON.parse(text);
@@ -32,23 +51,28 @@ export function decode<Document extends object>(text: string, what: string): Doc
   }
   if (!isJsonObject(parsed) || typeof parsed.format !== 'number') throw new CorruptError(what);
   const { format, ...document } = parsed;
-  refuseNewer(format, what);
-  return document as Document;
+  refuseNewer(format, what, VERSIONS[kind]);
+  return { format, document: document as Document };
 }
 
-function faultOf(text: string): unknown {
+/** Reads what `encode` wrote. The record's version vouches for its shape. */
+export function decode<Document extends object>(kind: RecordKind, text: string, what: string): Document {
+  return decodeVersioned<Document>(kind, text, what).document;
+}
+
+function readability(kind: RecordKind, text: string): 'readable' | 'corrupt' | 'newer' {
   try {
-    decode(text, 'A document');
-    return undefined;
+    decode(kind, text, 'A record');
+    return 'readable';
   } catch (error) {
-    return error;
+    return error instanceof CorruptError ? 'corrupt' : 'newer';
   }
 }
 
-export function isCorrupt(text: string): boolean {
-  return faultOf(text) instanceof CorruptError;
+export function isCorrupt(kind: RecordKind, text: string): boolean {
+  return readability(kind, text) === 'corrupt';
 }
 
-export function isNewer(text: string): boolean {
-  return faultOf(text) !== undefined && !isCorrupt(text);
+export function isNewer(kind: RecordKind, text: string): boolean {
+  return readability(kind, text) === 'newer';
 }

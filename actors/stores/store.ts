@@ -1,7 +1,11 @@
-// The one contract of both stores. They keep documents as opaque text, and know only what they index.
+// The durable contract of both stores. They keep documents as opaque text, and know only what they index.
 import type { Counters } from '../../guardrails/budget.ts';
 import type { Logger } from '../../harness/agent/logger.ts';
 import type { RunStatus } from '../api/shapes.ts';
+import type { Notifier } from './notifier.ts';
+
+/** A page of a journal or an inbox ends with the item that takes it past this size, as stored or as text. */
+export const PAGE_BYTES = 1024 * 1024;
 
 /** Where sessions are kept. Make one with `sqliteStore` or `redisStore`, and give it to `createRuntime`. */
 export interface Store {
@@ -23,12 +27,29 @@ export interface SessionKey {
 }
 
 export interface StoredSession extends SessionKey {
-  /** The id of the journal's last entry. Every commit raises it, so it is also the fencing token. */
+  /**
+   * The id of the journal's last entry. Every commit raises it, so it is also the fencing token. It is 0,
+   * with an empty profile and snapshot, for a session that a message opened and nobody has committed to.
+   */
   version: number;
   profile: string;
   snapshot: string;
   /** Whether it has run out goes by the store's clock. */
   lease?: { worker: string; expired: boolean };
+  hasMail: boolean;
+}
+
+/** A message in a session's inbox. */
+export interface Mail {
+  id: string;
+  body: string;
+}
+
+/** A message that one session's commit leaves in the inbox of another. */
+export interface OutgoingMail extends Mail {
+  to: SessionKey;
+  /** Creates the session, at version 0, if there is none. Without this, such a message is dropped. */
+  opens?: boolean;
 }
 
 export interface StoredRun {
@@ -39,6 +60,8 @@ export interface StoredRun {
 
 /** A reservation, or with negative amounts a release. No counter may be raised past its cap. */
 export interface Spending {
+  /** Whose budget it is, if not that of the session's agent. The tenant is always the session's. */
+  agent?: string;
   day: string;
   amounts: Counters;
   caps?: Counters;
@@ -47,7 +70,7 @@ export interface Spending {
 /** All of it is stored, or none. */
 export interface Commit {
   session: SessionKey;
-  /** 0 creates the session. */
+  /** 0 creates the session, unless a message has. */
   expectedVersion: number;
   /**
    * The snapshot of that version. A session that is deleted and opened again counts its versions anew, and
@@ -65,14 +88,23 @@ export interface Commit {
   dueAt?: number;
   /** Since when it has had no unfinished run. Ignored while a worker holds it. */
   idleSince?: number;
-  /** The id of a new run must be free. */
-  runs: { id: string; status: RunStatus; isNew: boolean; row: string }[];
+  /** Named bytes that belong to the session, such as a checkpoint or a large result. Each replaces its namesake. */
+  blobs: { key: string; bytes: Uint8Array }[];
+  /**
+   * The ids of the messages to remove from the inbox. A commit that takes none is stale while any waits,
+   * so a session that commits without pause still gets its mail.
+   */
+  taken: string[];
+  /** Delivered with the commit, whatever the size of the inbox. */
+  sent: OutgoingMail[];
+  /** The id of a new run must be free. Its `tags` are indexed then, and never change. */
+  runs: { id: string; status: RunStatus; isNew: boolean; row: string; tags?: string[] }[];
   lines: { runId: string; position: number; line: string }[];
   opened: { id: string; runId: string; request: string }[];
   closed: { id: string; runId: string }[];
   feed: string[];
-  /** The agent's settings as Policy read them. The commit is stale if they have changed. */
-  settings?: string;
+  /** Settings as they were read, by key. The commit is stale if one has changed. */
+  settings?: Record<string, string>;
   spendings: Spending[];
   /** Topics to tell, with the session's id as the message. */
   signals: string[];
@@ -91,6 +123,7 @@ export interface RunQuery extends PageQuery {
   agent?: string;
   status?: RunStatus;
   sessionId?: string;
+  tag?: string;
 }
 
 export interface Positioned<Item> {
@@ -98,45 +131,53 @@ export interface Positioned<Item> {
   item: Item;
 }
 
-/** Without a message it means: something may have changed, so look. */
-export type Listener = (message?: string) => void;
-
 /** Every method throws `store_unavailable` when the store cannot be reached. */
 export interface Connection {
   readonly kind: 'sqlite' | 'redis';
+  readonly notifier: Notifier;
 
   commit(commit: Commit): Promise<'committed' | 'stale'>;
-  /** Extends the lease and gives the session's version, unless the lease has gone to another worker. */
-  renew(session: SessionKey, worker: string, ms: number): Promise<number | undefined>;
+  /** Extends the lease, unless it has gone to another worker. */
+  renew(
+    session: SessionKey,
+    worker: string,
+    ms: number,
+  ): Promise<Pick<StoredSession, 'version' | 'hasMail'> | undefined>;
+  /**
+   * Appends to a session's inbox, and leaves its version alone. A message whose id is in the inbox already
+   * is `posted`, and not added again. Like `sent`, it signals `topic.worker` of the lease's holder, if any.
+   */
+  post(sessionId: string, mail: Mail, capacity: number): Promise<'posted' | 'full' | 'missing'>;
   /** Removes everything of the session, if it is still at that version. */
   delete(session: SessionKey, version: number): Promise<boolean>;
 
   session(id: string): Promise<StoredSession | undefined>;
-  /** The chunks that hold entries after that id, oldest first. */
-  journal(sessionId: string, after: number, limit: number): Promise<string[]>;
+  /** The oldest messages, in the order of their arrival: at least one, and no more once `PAGE_BYTES` are reached. */
+  inbox(sessionId: string): Promise<Mail[]>;
+  blob(sessionId: string, key: string): Promise<Uint8Array | undefined>;
+  /**
+   * The chunks that hold entries after that id, oldest first: up to `limit`, and no more once `PAGE_BYTES`
+   * are reached. `isEnd` says that no chunk followed them.
+   */
+  journal(sessionId: string, after: number, limit: number): Promise<{ chunks: string[]; isEnd: boolean }>;
   run(id: string): Promise<StoredRun | undefined>;
+  /** Leaves out those at version 0. */
   sessions(query: PageQuery & { agent?: string }): Promise<Positioned<StoredSession>[]>;
   runs(query: RunQuery): Promise<Positioned<StoredRun>[]>;
   requests(query: PageQuery): Promise<Positioned<string>[]>;
+  /** Positions rise in the order of the commits, so an event never appears behind one that was already read. */
   feed(query: PageQuery): Promise<Positioned<string>[]>;
   /** The position of the feed's newest event. */
   feedEnd(): Promise<number>;
 
-  /** Sessions whose lease ran out or whose time has come, and when the next one's will. */
+  /** Sessions whose lease ran out, or that nobody holds and that have mail or a deadline behind them. Also the next deadline. */
   due(agent: string, now: number, limit: number): Promise<{ ids: string[]; nextAt?: number }>;
   idle(agent: string, before: number, limit: number): Promise<string[]>;
 
-  /** The agent's run-time settings. Empty until they are set. */
-  settings(agent: string): Promise<string>;
-  setSettings(agent: string, expected: string, next: string): Promise<boolean>;
+  /** A document that belongs to no session, such as an agent's guardrails under its name. Empty until it is set. */
+  settings(key: string): Promise<string>;
+  setSettings(key: string, expected: string, next: string): Promise<boolean>;
   spent(owner: Omit<SessionKey, 'id'>, day: string): Promise<Counters>;
-
-  // Signals and reminders are hints. They may be lost or doubled, and `due` is the authority.
-  publish(topic: string, message: string): void;
-  /** Resolves once the listener will hear what is published, with what stops it. */
-  subscribe(topic: string, listener: Listener): Promise<() => void>;
-  remind(session: SessionKey, delayMs: number): void;
-  onReminder(agents: string[], wake: (sessionId?: string) => Promise<void>): void;
 
   close(): Promise<void>;
 }

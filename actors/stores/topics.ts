@@ -1,4 +1,4 @@
-import type { Listener } from './store.ts';
+import type { Listener } from './notifier.ts';
 
 /** The names under which processes signal each other. */
 export const topic = {
@@ -8,7 +8,7 @@ export const topic = {
   session: (id: string): string => `session:${id}`,
   /** The run's status changed. */
   run: (id: string): string => `run:${id}`,
-  /** Somebody else committed to a session that this worker holds. */
+  /** A session that this worker holds got mail, or a commit from another process. */
   worker: (id: string): string => `worker:${id}`,
   feed: 'feed',
 };

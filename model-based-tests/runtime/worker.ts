@@ -2,7 +2,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Runtime } from '../../actors/api/runtime.ts';
 import type { Environment } from '../../actors/environment.ts';
 import { createRuntimeIn } from '../../actors/runtime.ts';
-import type { Commit, Connection, Listener } from '../../actors/stores/store.ts';
+import type { Listener } from '../../actors/stores/notifier.ts';
+import type { Commit, Connection } from '../../actors/stores/store.ts';
 import { TIMEOUT_MS } from '../tree/vocabulary.ts';
 import { agentOn } from './agent.ts';
 import { RESERVATION, reserves, spendTheRest } from './rival.ts';
@@ -96,13 +97,15 @@ export class Worker {
         this.isFrozen || listener(message);
     const immediate: Partial<Connection> = {
       kind: real.kind,
-      remind: (...args) => real.remind(...args),
-      subscribe: (topic, listener) => real.subscribe(topic, unlessFrozen(listener)),
-      onReminder: (agents, wake) =>
-        real.onReminder(agents, async (id) => (this.isFrozen ? undefined : wake(id))),
-      publish: (topic, message) => {
-        if (message.includes('"text.delta"')) this.#world.history.push({ type: 'streamed' });
-        real.publish(topic, message);
+      notifier: {
+        remind: (...args) => real.notifier.remind(...args),
+        subscribe: (topic, listener) => real.notifier.subscribe(topic, unlessFrozen(listener)),
+        onReminder: (agents, wake) =>
+          real.notifier.onReminder(agents, async (id) => (this.isFrozen ? undefined : wake(id))),
+        publish: (topic, message) => {
+          if (message.includes('"text.delta"')) this.#world.history.push({ type: 'streamed' });
+          real.notifier.publish(topic, message);
+        },
       },
     };
     return new Proxy(real, {

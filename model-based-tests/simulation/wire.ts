@@ -1,5 +1,6 @@
 import { DetentError, type Store } from 'detent';
-import type { Commit, Connection, Listener } from '../../actors/stores/store.ts';
+import type { Listener } from '../../actors/stores/notifier.ts';
+import type { Commit, Connection } from '../../actors/stores/store.ts';
 import type { Process } from './process.ts';
 import { LEASE_MS } from './world.ts';
 
@@ -53,7 +54,7 @@ export function wire(process: Process): Store {
   }
 
   function subscribe(topic: string, listener: Listener) {
-    return store.subscribe(topic, (message) => {
+    return store.notifier.subscribe(topic, (message) => {
       for (const ms of copiesOf('signal', `${name} ${topic}`)) process.after(ms, () => listener(message));
     });
   }
@@ -77,6 +78,9 @@ export function wire(process: Process): Store {
     /* oxlint-disable typescript/unbound-method -- `remote` binds them. */
     delete: remote(store.delete),
     session: remote(store.session),
+    post: remote(store.post),
+    inbox: remote(store.inbox),
+    blob: remote(store.blob),
     journal: remote(store.journal),
     run: remote(store.run),
     sessions: remote(store.sessions),
@@ -90,13 +94,15 @@ export function wire(process: Process): Store {
     setSettings: remote(store.setSettings),
     spent: remote(store.spent),
     /* oxlint-enable typescript/unbound-method */
-    publish: (topic, message) => store.publish(topic, message),
-    subscribe,
-    remind({ id }, delayMs) {
-      for (const ms of copiesOf('wake-up', id))
-        clock.after(Math.max(0, delayMs) + ms, () => deliverWakeUp(id));
+    notifier: {
+      publish: (topic, message) => store.notifier.publish(topic, message),
+      subscribe,
+      remind({ id }, delayMs) {
+        for (const ms of copiesOf('wake-up', id))
+          clock.after(Math.max(0, delayMs) + ms, () => deliverWakeUp(id));
+      },
+      onReminder: (_agents, wake) => (process.wake = wake),
     },
-    onReminder: (_agents, wake) => (process.wake = wake),
     close: async () => {},
   };
   return { kind: store.kind, connect: async () => connection };

@@ -174,7 +174,7 @@ const IN_THE_HOST: Fault[] = [
   {
     name: 'let workers race past the budget',
     file: 'actors/stores/sqlite/commit.ts',
-    from: 'commit.spendings.some(overspends)',
+    from: 'overspends(db, commit)',
     to: 'false',
     suite: 'tree.test.ts',
   },

@@ -1,4 +1,4 @@
-import { copyFileSync, readFileSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { redisStore } from 'detent/redis';
 import { sqliteStore } from 'detent/sqlite';
@@ -6,7 +6,6 @@ import { Redis } from 'ioredis';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { realEnvironment } from '../../actors/environment.ts';
 import { createRuntimeIn } from '../../actors/runtime.ts';
-import { FORMAT } from '../../actors/stores/format.ts';
 import { redisServer, startRedis } from '../support/redis.ts';
 import { scratch } from '../support/scratch.ts';
 import { clerk, NAMESPACE, PAGES } from './stored-runs.ts';
@@ -31,10 +30,10 @@ const RESTORE = {
   },
 };
 
-describe.for(Array.from({ length: FORMAT }, (_, index) => index + 1))(
-  'what was stored in format %i',
+describe.for(readdirSync(import.meta.dirname).filter((name) => /^format-\d+$/.test(name)))(
+  'what was stored in %s',
   (format) => {
-    const folder = join(import.meta.dirname, `format-${format}`);
+    const folder = join(import.meta.dirname, format);
 
     test.for(redisServer ? (['sqlite', 'redis'] as const) : (['sqlite'] as const))(
       'opens whole on %s, and finishes',

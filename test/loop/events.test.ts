@@ -72,8 +72,8 @@ eachStore('events', (newStore) => {
     const delayed: { text: string }[] = [];
     let deliver;
     const store = patched(newStore().open(), (connection) => {
-      const publish = connection.publish.bind(connection);
-      connection.publish = (topic, message) => {
+      const publish = connection.notifier.publish.bind(connection.notifier);
+      connection.notifier.publish = (topic, message) => {
         if (!topic.startsWith('deltas:')) return publish(topic, message);
         delayed.push(JSON.parse(message));
         deliver = (piece) => publish(topic, JSON.stringify(piece));

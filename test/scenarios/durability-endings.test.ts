@@ -12,7 +12,7 @@ eachStore('a stream', (newStore) => {
     const run = await client.start('shop', 'Hello');
     const env = manualClock();
     const store = patched(shop.store.open(), (connection) => {
-      connection.subscribe = async (_topic, listener) => {
+      connection.notifier.subscribe = async (_topic, listener) => {
         const signals = setInterval(() => {
           listener();
           env.advance(100);

@@ -10,7 +10,18 @@ const cat: SessionKey = { id: 'cat', agent: 'desk', tenant: 'acme' };
 
 /** The commit that takes a session to `version`, one entry on. */
 function step(session: SessionKey, version: number, rest: Partial<Commit> = {}): Commit {
-  const nothing = { runs: [], lines: [], opened: [], closed: [], feed: [], spendings: [], signals: [] };
+  const nothing = {
+    runs: [],
+    lines: [],
+    opened: [],
+    closed: [],
+    feed: [],
+    spendings: [],
+    signals: [],
+    blobs: [],
+    taken: [],
+    sent: [],
+  };
   const documents = {
     snapshot: `snapshot ${version}`,
     chunk: `chunk ${version}`,
@@ -43,7 +54,7 @@ async function readAll(store: Connection) {
   const limit = 100;
   return {
     session: await store.session(ann.id),
-    journal: await store.journal(ann.id, 0, limit),
+    journal: (await store.journal(ann.id, 0, limit)).chunks,
     sessions: await store.sessions({ limit }),
     runs: await store.runs({ limit }),
     running: await store.runs({ limit, status: 'running' }),
@@ -110,8 +121,14 @@ export function storeContract(newStore: () => { open(): Store }) {
       }),
     );
     const page = { tenant: key.tenant, limit: 5 };
-    expect(await reader.session(key.id)).toEqual({ ...key, version: 1, profile: text, snapshot: text });
-    expect(await reader.journal(key.id, 0, 5)).toEqual([text]);
+    expect(await reader.session(key.id)).toEqual({
+      ...key,
+      version: 1,
+      profile: text,
+      snapshot: text,
+      hasMail: false,
+    });
+    expect((await reader.journal(key.id, 0, 5)).chunks).toEqual([text]);
     expect(await reader.run(runId)).toEqual({ row: text, lines: [text], requests: [text] });
     expect(itemsOf(await reader.requests(page))).toEqual([text]);
     expect(itemsOf(await reader.feed(page))).toEqual([text]);
@@ -126,7 +143,7 @@ export function storeContract(newStore: () => { open(): Store }) {
         ),
       );
       expect(verdicts.filter((verdict) => verdict === 'committed')).toHaveLength(1);
-      expect(await stores[0].journal(ann.id, version - 1, 99)).toEqual([
+      expect((await stores[0].journal(ann.id, version - 1, 99)).chunks).toEqual([
         `by ${verdicts.indexOf('committed')}`,
       ]);
     }
@@ -137,7 +154,7 @@ export function storeContract(newStore: () => { open(): Store }) {
     ['a version to come', { expectedVersion: 7, version: 8 }],
     ["another worker's lease", { lease: { worker: 'other', ms: LONG_MS } }],
     ["a release of another worker's lease", { lease: { worker: 'other', ms: 0 } }],
-    ['settings that have changed', { settings: '' }],
+    ['settings that have changed', { settings: { shop: '' } }],
     ['a run id that is taken', { runs: [run('r2'), run('r1')] }],
     [
       'one counter past its cap',
@@ -151,7 +168,9 @@ export function storeContract(newStore: () => { open(): Store }) {
     expect(await store.commit(step(ann, 2, { ...everything('r2'), ...fault }))).toBe('stale');
     expect(await readAll(store)).toEqual(before);
     expect(await store.spent(ann, DAY)).toEqual({ actions: 1 });
-    expect(await store.commit(step(ann, 2, { ...everything('r2'), settings: 'new' }))).toBe('committed');
+    expect(await store.commit(step(ann, 2, { ...everything('r2'), settings: { shop: 'new' } }))).toBe(
+      'committed',
+    );
   });
 
   test('reads the journal from the chunk that holds the next entry, and keeps the profile', async () => {
@@ -159,9 +178,9 @@ export function storeContract(newStore: () => { open(): Store }) {
     await store.commit(step(ann, 1));
     await store.commit(step(ann, 9, { expectedVersion: 1 }));
     await store.commit(step(ann, 10));
-    expect(await store.journal(ann.id, 0, 2)).toEqual(['chunk 1', 'chunk 9']);
-    expect(await store.journal(ann.id, 4, 9)).toEqual(['chunk 9', 'chunk 10']);
-    expect(await store.journal(ann.id, 10, 9)).toEqual([]);
+    expect((await store.journal(ann.id, 0, 2)).chunks).toEqual(['chunk 1', 'chunk 9']);
+    expect((await store.journal(ann.id, 4, 9)).chunks).toEqual(['chunk 9', 'chunk 10']);
+    expect((await store.journal(ann.id, 10, 9)).chunks).toEqual([]);
     expect(await store.session(ann.id)).toMatchObject({ profile: 'profile', snapshot: 'snapshot 10' });
   });
 
@@ -171,7 +190,7 @@ export function storeContract(newStore: () => { open(): Store }) {
     await store.commit(step(ann, 2, { dueAt: 5 }));
     expect((await store.session(ann.id))?.lease).toEqual({ worker: 'a', expired: false });
     expect([await store.renew(ann, 'a', LONG_MS), await store.renew(ann, 'b', LONG_MS)]).toEqual([
-      2,
+      { version: 2, hasMail: false },
       undefined,
     ]);
     expect(await store.due('shop', 10, 9)).toEqual({ ids: [] });
@@ -381,10 +400,10 @@ export function storeContract(newStore: () => { open(): Store }) {
     const listener = (name: string) => (message?: string) => {
       if (message) heard.push(`${name} ${message}`);
     };
-    const stop = await store.subscribe('news', listener('brief'));
-    await store.subscribe('news', listener('patient'));
-    store.publish('other', 'stray');
-    store.publish('news', 'one');
+    const stop = await store.notifier.subscribe('news', listener('brief'));
+    await store.notifier.subscribe('news', listener('patient'));
+    store.notifier.publish('other', 'stray');
+    store.notifier.publish('news', 'one');
     await expect.poll(() => heard).toEqual(['brief one', 'patient one']);
     stop();
     await store.commit(step(ann, 1, { signals: ['news'] }));
@@ -394,7 +413,7 @@ export function storeContract(newStore: () => { open(): Store }) {
   test("signals another connection's commit", async () => {
     const [writer, reader] = await twoConnections();
     let seen: number | undefined;
-    await reader.subscribe(
+    await reader.notifier.subscribe(
       'news',
       () =>
         void reader.session(ann.id).then(
@@ -411,8 +430,8 @@ export function storeContract(newStore: () => { open(): Store }) {
   test('passes a reminder to a worker of that agent', async () => {
     const store = await connect();
     const woken = Promise.withResolvers<string | undefined>();
-    store.onReminder(['shop'], async (id) => woken.resolve(id));
-    store.remind(ann, 0);
+    store.notifier.onReminder(['shop'], async (id) => woken.resolve(id));
+    store.notifier.remind(ann, 0);
     // A reminder may leave the worker to look up which session it is.
     expect([ann.id, undefined]).toContain(await woken.promise);
   });

@@ -32,7 +32,7 @@ describe('opening SQLite', () => {
   test('refuses a newer format untouched', async () => {
     const store = newSqliteStore();
     await visit(store.open());
-    withSqlite(store, (db) => db.exec('PRAGMA user_version = 2'));
+    withSqlite(store, (db) => db.exec('PRAGMA user_version = 3'));
     const before = readFileSync(store.location);
     await expect(visit(store.open())).rejects.toMatchObject(refusal('unsupported_format', 'Upgrade Detent'));
     expect(readFileSync(store.location).equals(before)).toBe(true);
@@ -79,11 +79,11 @@ describe.skipIf(!redisServer)('opening Redis', () => {
   test('refuses a newer format untouched', async () => {
     const store = newRedisStore((await serve()).url);
     await withRedis(store, async (redis, prefix) => {
-      await redis.set(`${prefix}format`, 2);
+      await redis.set(`${prefix}format`, 3);
       await expect(visit(store.open())).rejects.toMatchObject(
         refusal('unsupported_format', 'Upgrade Detent'),
       );
-      expect([await redis.dbsize(), await redis.get(`${prefix}format`)]).toEqual([1, '2']);
+      expect([await redis.dbsize(), await redis.get(`${prefix}format`)]).toEqual([1, '3']);
     });
   });
 

@@ -5,7 +5,7 @@ import { editSnapshot, readSnapshot, withRedis, withSqlite } from '../scenarios/
 import { eachStore, type TestStore } from '../support/stores.ts';
 
 const DAY_MS = 24 * 3_600_000;
-const toNewerFormat = (snapshot: string) => snapshot.replace('"format":1', '"format":2');
+const toNewerFormat = (snapshot: string) => snapshot.replace('"format":2', '"format":3');
 
 /** The kinds of key, or the tables, that hold anything. */
 async function whatIsLeft(store: TestStore) {

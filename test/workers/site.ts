@@ -2,6 +2,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createRuntime, type Runtime, type RuntimeOptions, type Store } from 'detent';
 import { expect, onTestFinished } from 'vitest';
+import type { Notifier } from '../../actors/stores/notifier.ts';
 import type { Connection, ConnectOptions } from '../../actors/stores/store.ts';
 import { launch } from '../cli/command.ts';
 import { newLedger } from '../support/ledger.ts';
@@ -15,6 +16,15 @@ export const ENDLESS_LEASE_MS = 3_600_000;
 
 export const noSweep = () => ({ due: async () => ({ ids: [] }) });
 export const onlyOwnRuns = () => ({ ...noSweep(), onReminder() {} });
+
+function overlay<Real extends object>(real: Real, replaced: Partial<NoInfer<Real>>): Real {
+  return new Proxy(real, {
+    get(_, key) {
+      const member: unknown = Reflect.get(replaced, key) ?? Reflect.get(real, key);
+      return typeof member === 'function' ? member.bind(real) : member;
+    },
+  });
+}
 
 /** A Redis of the test's own, and the ways to put runtimes and worker processes on it. */
 export async function newSite() {
@@ -44,17 +54,13 @@ export async function newSite() {
     hold: () => writeFileSync(`${ledger.path}.hold`, ''),
     client: (options: Partial<RuntimeOptions> = {}) => runtime({ concurrency: 0, ...options }),
 
-    /** The real store, with some of its methods replaced. */
-    storeWith(replace: (real: Connection) => Partial<Connection>): Store {
+    /** The real store, with some of its methods or its notifier's replaced. */
+    storeWith(replace: (real: Connection) => Partial<Connection & Notifier>): Store {
       const store = stored.open();
       async function connect(options: ConnectOptions) {
         const real = await store.connect(options);
         const replaced = replace(real);
-        const get = (_: unknown, key: keyof Connection) => {
-          const member = replaced[key] ?? real[key];
-          return typeof member === 'function' ? member.bind(real) : member;
-        };
-        return new Proxy<Connection>(real, { get });
+        return overlay(real, { ...replaced, notifier: overlay(real.notifier, replaced) });
       }
       return { kind: store.kind, connect };
     },

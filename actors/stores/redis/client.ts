@@ -7,7 +7,10 @@ import { SCRIPTS } from './scripts.ts';
 export type Client = Redis | Cluster;
 
 export type ScriptedClient = Client & {
-  [Name in keyof typeof SCRIPTS]: (prefix: string, ...args: (string | number | Buffer)[]) => Promise<unknown>;
+  [Name in keyof typeof SCRIPTS as Name | `${Name}Buffer`]: (
+    prefix: string,
+    ...args: (string | number | Buffer)[]
+  ) => Promise<unknown>;
 };
 
 /** A command fails soon when Redis is away, so that a caller hears of it. The host retries its own. */
@@ -88,7 +91,7 @@ export async function openClient(
   try {
     await client.connect();
     await checkServer(client, logger);
-    const format = await client.set(`${prefix}format`, FORMAT, 'NX', 'GET');
+    const format = await (client as ScriptedClient).detentUpgrade(prefix, FORMAT);
     refuseNewer(Number(format), `The Redis namespace "${namespace}"`);
   } catch (error) {
     client.disconnect();

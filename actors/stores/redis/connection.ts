@@ -1,10 +1,11 @@
 import type { Counters } from '../../../guardrails/budget.ts';
 import type { Logger } from '../../../harness/agent/logger.ts';
 import { pack, unpack } from '../packing.ts';
+import { mergeDue, takePage } from '../pages.ts';
 import type {
   Commit,
   Connection,
-  Listener,
+  Mail,
   PageQuery,
   Positioned,
   RunQuery,
@@ -13,8 +14,7 @@ import type {
   StoredSession,
 } from '../store.ts';
 import { batchWrites, type ScriptedClient, unavailable } from './client.ts';
-import { Reminders } from './reminders.ts';
-import { Signals } from './signals.ts';
+import { RedisNotifier } from './notifier.ts';
 import { stepArguments } from './step.ts';
 
 type Hash = Record<string, string>;
@@ -25,22 +25,21 @@ type Loaded = [
   profile: string,
   snapshot: string,
   holder: string | null,
+  hasMail: string | null,
   held: string | null,
 ];
 
 /** `scripts.ts` lists the keys. */
 export class RedisConnection implements Connection {
   readonly kind = 'redis';
+  readonly notifier: RedisNotifier;
   readonly #client: ScriptedClient;
   readonly #prefix: string;
-  readonly #signals: Signals;
-  readonly #reminders: Reminders;
 
   constructor(redis: ScriptedClient, prefix: string, logger: Logger) {
     this.#client = redis;
     this.#prefix = prefix;
-    this.#signals = new Signals(redis);
-    this.#reminders = new Reminders(redis, prefix, logger);
+    this.notifier = new RedisNotifier(redis, prefix, logger);
   }
 
   async commit(commit: Commit): Promise<'committed' | 'stale'> {
@@ -50,19 +49,26 @@ export class RedisConnection implements Connection {
     const { snapshot, chunk, expectedSnapshot = '', ...rest } = commit;
     const spendings = rest.spendings.map((spending) => ({
       ...spending,
-      key: budgetKey(rest.session, spending.day),
+      key: budgetKey({ ...rest.session, agent: spending.agent ?? rest.session.agent }, spending.day),
     }));
     const signals = rest.signals.map((topic) => this.#prefix + topic);
-    const orders = JSON.stringify({ ...rest, spendings, signals });
+    const orders = JSON.stringify({ ...rest, spendings, signals, blobs: rest.blobs.map(({ key }) => key) });
+    const blobs = rest.blobs.map(({ bytes }) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
     const result = await this.#ask(
-      this.#redis.detentCommit(this.#prefix, orders, snapshot, pack(chunk), expectedSnapshot),
+      this.#redis.detentCommit(this.#prefix, orders, snapshot, pack(chunk), expectedSnapshot, ...blobs),
     );
     return result === 'committed' ? result : 'stale';
   }
 
-  async renew({ id, agent }: SessionKey, worker: string, ms: number): Promise<number | undefined> {
-    const version = await this.#ask(this.#redis.detentRenew(this.#prefix, id, agent, worker, ms));
-    return version ? Number(version) : undefined;
+  async renew({ id, agent }: SessionKey, worker: string, ms: number): ReturnType<Connection['renew']> {
+    const reply = await this.#ask(this.#redis.detentRenew(this.#prefix, id, agent, worker, ms));
+    if (!Array.isArray(reply)) return undefined;
+    return { version: Number(reply[0]), hasMail: Boolean(reply[1]) };
+  }
+
+  async post(sessionId: string, { id, body }: Mail, capacity: number): ReturnType<Connection['post']> {
+    const result = await this.#ask(this.#redis.detentPost(this.#prefix, sessionId, id, body, capacity));
+    return result as 'posted' | 'full' | 'missing';
   }
 
   async delete({ id }: SessionKey, version: number): Promise<boolean> {
@@ -72,14 +78,38 @@ export class RedisConnection implements Connection {
   async session(id: string): Promise<StoredSession | undefined> {
     const fields = (await this.#ask(this.#redis.detentLoad(this.#prefix, id))) as Loaded | null;
     if (!fields) return undefined;
-    const [agent, tenant, version, profile, snapshot, holder, held] = fields;
+    const [agent, tenant, version, profile, snapshot, holder, hasMail, held] = fields;
     const lease = holder ? { worker: holder, expired: !held } : undefined;
-    return { id, agent, tenant: tenant ?? undefined, version: Number(version), profile, snapshot, lease };
+    return {
+      id,
+      agent,
+      tenant: tenant ?? undefined,
+      version: Number(version),
+      profile,
+      snapshot,
+      lease,
+      hasMail: Boolean(hasMail),
+    };
   }
 
-  async journal(sessionId: string, after: number, limit: number): Promise<string[]> {
-    const chunks = await this.#stream(`journal:${sessionId}`, after, limit);
-    return chunks.map(({ item }) => unpack(item, sessionId));
+  async inbox(sessionId: string): Promise<Mail[]> {
+    const page = (await this.#ask(this.#redis.detentInbox(this.#prefix, sessionId))) as [string, string][];
+    return page.map(([id, body]) => ({ id, body }));
+  }
+
+  async blob(sessionId: string, key: string): Promise<Uint8Array | undefined> {
+    return (
+      (await this.#ask(this.#redis.hgetBuffer(`${this.#prefix}session:${sessionId}`, `blob:${key}`))) ??
+      undefined
+    );
+  }
+
+  async journal(sessionId: string, after: number, limit: number): ReturnType<Connection['journal']> {
+    const reply = await this.#ask(this.#redis.detentJournalBuffer(this.#prefix, sessionId, after, limit));
+    const [stored, isEnd] = reply as [Buffer[], 0 | 1];
+    const texts = stored.values().map((chunk) => unpack(chunk, sessionId));
+    const chunks = takePage(texts, (text) => text);
+    return { chunks, isEnd: isEnd === 1 && chunks.length === stored.length };
   }
 
   async run(id: string): Promise<StoredRun | undefined> {
@@ -94,10 +124,23 @@ export class RedisConnection implements Connection {
   }
 
   runs(query: RunQuery): Promise<Positioned<StoredRun>[]> {
-    const wanted = [query.agent, query.tenant, query.status, query.sessionId];
+    const wanted = [
+      query.agent,
+      query.tenant,
+      query.status,
+      query.sessionId,
+      query.tag === undefined ? undefined : '1',
+    ];
     return this.#page(narrowestIndex(query), 'newest', query, async (id) => {
       const found = await this.#ask(
-        this.#redis.hmget(`${this.#prefix}run:${id}`, 'agent', 'tenant', 'status', 'session'),
+        this.#redis.hmget(
+          `${this.#prefix}run:${id}`,
+          'agent',
+          'tenant',
+          'status',
+          'session',
+          `tag:${query.tag}`,
+        ),
       );
       const isWanted = wanted.every((value, at) => value === undefined || value === found[at]);
       return isWanted ? this.run(id) : undefined;
@@ -113,8 +156,9 @@ export class RedisConnection implements Connection {
   }
 
   async feed({ tenant, cursor = 0, limit }: PageQuery): Promise<Positioned<string>[]> {
-    const events = await this.#stream(scoped('feed', tenant), cursor, limit);
-    return events.map(({ position, item }) => ({ position, item: item.toString() }));
+    const key = this.#prefix + scoped('feed', tenant);
+    const entries = await this.#ask(this.#redis.xrange(key, `${cursor + 1}-0`, '+', 'COUNT', limit));
+    return entries.map(([id, [, item = '']]) => ({ position: Number.parseInt(id), item }));
   }
 
   async feedEnd(): Promise<number> {
@@ -123,22 +167,20 @@ export class RedisConnection implements Connection {
 
   async due(agent: string, now: number, limit: number): Promise<{ ids: string[]; nextAt?: number }> {
     const found = await this.#ask(this.#redis.detentDue(this.#prefix, agent, now, limit));
-    const [abandoned, due, nextAt] = found as [string[], string[], string | null];
-    return { ids: [...abandoned, ...due].slice(0, limit), nextAt: nextAt ? Number(nextAt) : undefined };
+    const [expired, overdue, withMail, nextAt] = found as [string[], string[], string[], string | null];
+    return { ids: mergeDue(expired, overdue, withMail, limit), nextAt: nextAt ? Number(nextAt) : undefined };
   }
 
-  idle(agent: string, before: number, limit: number): Promise<string[]> {
-    return this.#ask(
-      this.#redis.zrangebyscore(`${this.#prefix}idle:${agent}`, '-inf', before, 'LIMIT', 0, limit),
-    );
+  async idle(agent: string, before: number, limit: number): Promise<string[]> {
+    return (await this.#ask(this.#redis.detentIdle(this.#prefix, agent, before, limit))) as string[];
   }
 
-  async settings(agent: string): Promise<string> {
-    return (await this.#ask(this.#redis.hget(`${this.#prefix}settings`, agent))) ?? '';
+  async settings(key: string): Promise<string> {
+    return (await this.#ask(this.#redis.hget(`${this.#prefix}settings`, key))) ?? '';
   }
 
-  async setSettings(agent: string, expected: string, next: string): Promise<boolean> {
-    return (await this.#ask(this.#redis.detentSetSettings(this.#prefix, agent, expected, next))) === 1;
+  async setSettings(key: string, expected: string, next: string): Promise<boolean> {
+    return (await this.#ask(this.#redis.detentSetSettings(this.#prefix, key, expected, next))) === 1;
   }
 
   async spent(owner: Omit<SessionKey, 'id'>, day: string): Promise<Counters> {
@@ -146,25 +188,8 @@ export class RedisConnection implements Connection {
     return Object.fromEntries(counters.map(([name, used]) => [name, Number(used)]));
   }
 
-  publish(topic: string, message: string): void {
-    this.#redis.publish(this.#prefix + topic, message).catch(() => {});
-  }
-
-  subscribe(topic: string, listener: Listener): Promise<() => void> {
-    return this.#signals.subscribe(this.#prefix + topic, listener);
-  }
-
-  remind(session: SessionKey, delayMs: number): void {
-    this.#reminders.remind(session, delayMs);
-  }
-
-  onReminder(agents: string[], wake: (sessionId: string) => Promise<void>): void {
-    this.#reminders.listen(agents, wake);
-  }
-
   async close(): Promise<void> {
-    await this.#reminders.close();
-    this.#signals.close();
+    await this.notifier.close();
     this.#client.disconnect();
   }
 
@@ -182,16 +207,6 @@ export class RedisConnection implements Connection {
 
   #hash(key: string): Promise<Hash> {
     return this.#ask(this.#redis.hgetall(this.#prefix + key));
-  }
-
-  async #stream(key: string, after: number, limit: number): Promise<Positioned<Buffer>[]> {
-    const entries = await this.#ask(
-      this.#redis.xrangeBuffer(this.#prefix + key, `${after + 1}-0`, '+', 'COUNT', limit),
-    );
-    return entries.map(([id, [, item = Buffer.alloc(0)]]) => ({
-      position: Number.parseInt(id.toString()),
-      item,
-    }));
   }
 
   /** Walks an index until the page is full. `read` gives nothing for what the filter leaves out. */
@@ -225,8 +240,9 @@ function scoped(index: string, tenant: string | undefined): string {
   return tenant === undefined ? index : `${index}:tenant:${tenant}`;
 }
 
-function narrowestIndex({ sessionId, status, tenant, agent }: RunQuery): string {
+function narrowestIndex({ sessionId, tag, status, tenant, agent }: RunQuery): string {
   if (sessionId !== undefined) return `runs:session:${sessionId}`;
+  if (tag !== undefined) return `runs:tag:${tag}`;
   if (status !== undefined) return scoped(`runs:status:${status}`, tenant);
   return tenant === undefined && agent !== undefined ? `runs:agent:${agent}` : scoped('runs', tenant);
 }

@@ -1,12 +1,20 @@
+import { topic } from '../topics.ts';
+import { PAGE_BYTES } from '../store.ts';
+
 // KEYS[1] is the namespace's prefix. It holds the hash tag, so every key made from it is in its slot.
 //
-//   session:<id>     hash    agent, tenant, version, profile, snapshot, holder
+//   session:<id>     hash    agent, tenant, version, profile, snapshot, holder, hasMail, mail:<id>, blob:<key>
+//   inbox:<id>       list    the ids of its messages, oldest first
 //   journal:<id>     stream  one chunk a commit, under the id of its last entry
-//   run:<id>         hash    agent, tenant, session, status, row, line:<n>, request:<id>
+//   run:<id>         hash    agent, tenant, session, status, row, line:<n>, request:<id>, tag:<tag>
 //   held:<agent>, due:<agent>, idle:<agent>    sorted sets of sessions, by time
+//   mail:<agent>                               sorted set of sessions that have mail, by position
 //   sessions[:…], runs[:…], requests[:…]       sorted sets, by position
 //   feed, feed:tenant:<tenant>                 streams; fed:<id> lists a session's part of them
 //   settings, budget:<agent, tenant, day>      hashes
+//
+// Messages and blobs are fields of their session's hash, so they go with it even when a format 1 process
+// deletes it. That process leaves ids behind in the newer indexes, so readers check each against its hash.
 const PRELUDE = `
 local prefix = KEYS[1]
 local function call(command, key, ...) return redis.call(command, prefix .. key, ...) end
@@ -28,11 +36,30 @@ end
 local function nextPosition() return call('INCR', 'position') end
 `;
 
+const MAIL = `
+local function deliver(id, mailId, body, capacity)
+  local agent, holder, hasMail = unpack(call('HMGET', 'session:' .. id, 'agent', 'holder', 'hasMail'))
+  if not agent then return 'missing' end
+  if call('HEXISTS', 'session:' .. id, 'mail:' .. mailId) == 0 then
+    if (hasMail and call('LLEN', 'inbox:' .. id) or 0) >= capacity then return 'full' end
+    call('HSET', 'session:' .. id, 'mail:' .. mailId, body, 'hasMail', 1)
+    if not hasMail then
+      call('DEL', 'inbox:' .. id)
+      call('ZADD', 'mail:' .. agent, nextPosition(), id)
+    end
+    call('RPUSH', 'inbox:' .. id, mailId)
+  end
+  if holder then redis.pcall('PUBLISH', prefix .. '${topic.worker('')}' .. holder, id) end
+  return 'posted'
+end
+`;
+
+// ARGV: the commit as JSON, its snapshot, its chunk, the expected snapshot, then the bytes of each blob.
 const commit = `
 local commit = cjson.decode(ARGV[1])
 local session, lease = commit.session, commit.lease
 local id, agent, tenant = session.id, session.agent, session.tenant
-local version, holder = unpack(call('HMGET', 'session:' .. id, 'version', 'holder'))
+local version, holder, hasMail = unpack(call('HMGET', 'session:' .. id, 'version', 'holder', 'hasMail'))
 local function used(spending, counter) return tonumber(call('HGET', spending.key, counter) or 0) end
 
 -- A script does not roll back, so every check comes before the first write.
@@ -40,21 +67,30 @@ if tonumber(version or 0) ~= commit.expectedVersion then return 'stale' end
 local isHolder = lease and holder == lease.worker
 if not isHolder and ARGV[4] ~= '' and call('HGET', 'session:' .. id, 'snapshot') ~= ARGV[4] then return 'stale' end
 if lease and holder and not isHolder and isHeld(session) then return 'stale' end
-if commit.settings and commit.settings ~= (call('HGET', 'settings', agent) or '') then return 'stale' end
+if #commit.taken == 0 and hasMail then return 'stale' end
+if #commit.taken > 0 and not version then return 'stale' end
+for key, read in pairs(commit.settings or {}) do
+  if read ~= (call('HGET', 'settings', key) or '') then return 'stale' end
+end
 for _, run in ipairs(commit.runs) do
   if run.isNew and call('EXISTS', 'run:' .. run.id) == 1 then return 'stale' end
 end
+local budgets = {}
 for _, spending in ipairs(commit.spendings) do
-  for counter, cap in pairs(spending.caps or {}) do
-    local amount = spending.amounts[counter]
-    if amount and amount > 0 and used(spending, counter) + amount > cap then return 'stale' end
+  local totals = budgets[spending.key] or {}
+  budgets[spending.key] = totals
+  for counter, amount in pairs(spending.amounts) do
+    totals[counter] = math.max(0, (totals[counter] or used(spending, counter)) + amount)
+    local cap = spending.caps and spending.caps[counter]
+    if cap and amount > 0 and totals[counter] > cap then return 'stale' end
   end
 end
 
 call('XADD', 'journal:' .. id, whole(commit.version) .. '-0', 'chunk', ARGV[3])
 call('HSET', 'session:' .. id, 'version', commit.version, 'snapshot', ARGV[2])
 if commit.profile then call('HSET', 'session:' .. id, 'profile', commit.profile) end
-if not version then
+for at, key in ipairs(commit.blobs) do call('HSET', 'session:' .. id, 'blob:' .. key, ARGV[4 + at]) end
+if commit.expectedVersion == 0 then
   local position = nextPosition()
   call('HSET', 'session:' .. id, 'agent', agent)
   if tenant then call('HSET', 'session:' .. id, 'tenant', tenant) end
@@ -89,6 +125,10 @@ for _, run in ipairs(commit.runs) do
     add('runs', tenant, position, run.id)
     add('runs:agent:' .. agent, nil, position, run.id)
     add('runs:session:' .. id, nil, position, run.id)
+    for _, tag in ipairs(run.tags or {}) do
+      call('HSET', key, 'tag:' .. tag, 1)
+      add('runs:tag:' .. tag, nil, position, run.id)
+    end
   end
   if was ~= run.status then
     if was then remove('runs:status:' .. was, tenant, run.id) end
@@ -112,11 +152,25 @@ for _, event in ipairs(commit.feed) do
   for _, feed in ipairs(scopes('feed', tenant)) do call('XADD', feed, entry, 'event', event) end
   call('RPUSH', 'fed:' .. id, entry)
 end
-for _, spending in ipairs(commit.spendings) do
-  for counter, amount in pairs(spending.amounts) do
-    call('HSET', spending.key, counter, whole(math.max(0, used(spending, counter) + amount)))
+for key, totals in pairs(budgets) do
+  for counter, total in pairs(totals) do call('HSET', key, counter, whole(total)) end
+  call('EXPIRE', key, 40 * 86400)
+end
+
+for _, mailId in ipairs(commit.taken) do
+  if call('HDEL', 'session:' .. id, 'mail:' .. mailId) == 1 then call('LREM', 'inbox:' .. id, 1, mailId) end
+end
+if hasMail and call('EXISTS', 'inbox:' .. id) == 0 then
+  call('HDEL', 'session:' .. id, 'hasMail')
+  call('ZREM', 'mail:' .. agent, id)
+end
+for _, mail in ipairs(commit.sent) do
+  local to, key = mail.to, 'session:' .. mail.to.id
+  if mail.opens and call('EXISTS', key) == 0 then
+    call('HSET', key, 'agent', to.agent, 'version', 0, 'profile', '', 'snapshot', '')
+    if to.tenant then call('HSET', key, 'tenant', to.tenant) end
   end
-  call('EXPIRE', spending.key, 40 * 86400)
+  deliver(to.id, mail.id, mail.body, math.huge)
 end
 for _, channel in ipairs(commit.signals) do redis.pcall('PUBLISH', channel, id) end
 return 'committed'
@@ -128,8 +182,8 @@ const step = `
 local prefix = KEYS[1]
 local id, agent, expected, version, worker, ms, snapshot, chunk, runId, status, row = unpack(ARGV)
 local session, run = prefix .. 'session:' .. id, prefix .. 'run:' .. runId
-local stored = redis.call('HMGET', session, 'version', 'holder')
-if stored[1] ~= expected or stored[2] ~= worker then return 0 end
+local stored = redis.call('HMGET', session, 'version', 'holder', 'hasMail')
+if stored[1] ~= expected or stored[2] ~= worker or stored[3] then return 0 end
 if runId ~= '' and redis.call('HGET', run, 'status') ~= status then return 0 end
 redis.call('XADD', prefix .. 'journal:' .. id, version .. '-0', 'chunk', chunk)
 redis.call('HSET', session, 'version', version, 'snapshot', snapshot)
@@ -141,27 +195,84 @@ return 1
 `;
 
 const load = `
-local fields = call('HMGET', 'session:' .. ARGV[1], 'agent', 'tenant', 'version', 'profile', 'snapshot', 'holder')
+local fields = call('HMGET', 'session:' .. ARGV[1], 'agent', 'tenant', 'version', 'profile', 'snapshot', 'holder', 'hasMail')
 if not fields[1] then return false end
-fields[7] = fields[6] and isHeld({ id = ARGV[1], agent = fields[1] }) and 'held'
+fields[8] = fields[6] and isHeld({ id = ARGV[1], agent = fields[1] }) and 'held'
 return fields
 `;
 
 const renew = `
 local id, agent, worker, ms = unpack(ARGV)
-local version, holder = unpack(call('HMGET', 'session:' .. id, 'version', 'holder'))
+local version, holder, hasMail = unpack(call('HMGET', 'session:' .. id, 'version', 'holder', 'hasMail'))
 if holder ~= worker then return false end
 call('ZADD', 'held:' .. agent, now() + ms, id)
-return version
+return { version, hasMail }
+`;
+
+const post = `
+return deliver(ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]))
+`;
+
+const inbox = `
+local session, page, bytes = 'session:' .. ARGV[1], {}, 0
+if call('HEXISTS', session, 'hasMail') == 0 then return page end
+for at, id in ipairs(call('LRANGE', 'inbox:' .. ARGV[1], 0, -1)) do
+  local body = call('HGET', session, 'mail:' .. id)
+  page[at], bytes = { id, body }, bytes + #body
+  if bytes >= ${PAGE_BYTES} then break end
+end
+return page
+`;
+
+// Gives the chunks, and 1 if none follows. It reads one at a time, since the next may hold megabytes.
+const journal = `
+local id, after, limit = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local chunks, bytes = {}, 0
+while #chunks < limit and bytes < ${PAGE_BYTES} do
+  local entry = call('XRANGE', 'journal:' .. id, whole(after + 1), '+', 'COUNT', 1)[1]
+  if not entry then return { chunks, 1 } end
+  local chunk = entry[2][2]
+  table.insert(chunks, chunk)
+  after, bytes = tonumber(entry[1]:match('%d+')), bytes + #chunk
+end
+return { chunks, after >= tonumber(call('HGET', 'session:' .. id, 'version') or 0) and 1 or 0 }
 `;
 
 const due = `
 local agent, at, limit = unpack(ARGV)
+local withMail, rank = {}, 0
+while #withMail < tonumber(limit) do
+  local id = call('ZRANGE', 'mail:' .. agent, rank, rank)[1]
+  if not id then break end
+  local owner, holder, hasMail = unpack(call('HMGET', 'session:' .. id, 'agent', 'holder', 'hasMail'))
+  if hasMail and owner == agent then
+    if not holder then table.insert(withMail, id) end
+    rank = rank + 1
+  else
+    -- A format 1 process deleted the session.
+    call('ZREM', 'mail:' .. agent, id)
+    if not hasMail then call('DEL', 'inbox:' .. id) end
+  end
+end
 return {
   call('ZRANGE', 'held:' .. agent, '-inf', now(), 'BYSCORE', 'LIMIT', 0, limit),
   call('ZRANGE', 'due:' .. agent, '-inf', at, 'BYSCORE', 'LIMIT', 0, limit),
+  withMail,
   call('ZRANGE', 'due:' .. agent, '(' .. at, '+inf', 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')[2] or false,
 }
+`;
+
+const idle = `
+local index, before, limit = 'idle:' .. ARGV[1], ARGV[2], tonumber(ARGV[3])
+local ids, offset = {}, 0
+repeat
+  local batch = call('ZRANGE', index, '-inf', before, 'BYSCORE', 'LIMIT', offset, limit - #ids)
+  for _, id in ipairs(batch) do
+    if call('HEXISTS', 'session:' .. id, 'hasMail') == 0 then table.insert(ids, id) end
+  end
+  offset = offset + #batch
+until #batch == 0 or #ids == limit
+return ids
 `;
 
 const erase = `
@@ -171,6 +282,7 @@ if version ~= ARGV[2] then return 0 end
 for _, runId in ipairs(call('ZRANGE', 'runs:session:' .. id, 0, -1)) do
   for _, field in ipairs(call('HKEYS', 'run:' .. runId)) do
     if field:sub(1, 8) == 'request:' then remove('requests', tenant, field:sub(9) .. ' ' .. runId) end
+    if field:sub(1, 4) == 'tag:' then remove('runs:' .. field, nil, runId) end
   end
   remove('runs', tenant, runId)
   remove('runs:agent:' .. agent, nil, runId)
@@ -183,21 +295,33 @@ for _, feed in ipairs(scopes('feed', tenant)) do
   if call('XLEN', feed) == 0 then call('DEL', feed) end
 end
 remove('sessions', tenant, id)
-for _, index in ipairs({ 'held:', 'due:', 'idle:' }) do call('ZREM', index .. agent, id) end
-for _, kind in ipairs({ 'session:', 'journal:', 'runs:session:', 'fed:' }) do call('UNLINK', kind .. id) end
+for _, index in ipairs({ 'held:', 'due:', 'idle:', 'mail:' }) do call('ZREM', index .. agent, id) end
+for _, kind in ipairs({ 'session:', 'journal:', 'inbox:', 'runs:session:', 'fed:' }) do call('UNLINK', kind .. id) end
 return 1
 `;
 
 const setSettings = `
-local agent, expected, settings = unpack(ARGV)
-if (call('HGET', 'settings', agent) or '') ~= expected then return 0 end
-call('HSET', 'settings', agent, settings)
+local key, expected, settings = unpack(ARGV)
+if (call('HGET', 'settings', key) or '') ~= expected then return 0 end
+call('HSET', 'settings', key, settings)
 return 1
+`;
+
+// Gives the format that it found. Format 2 only adds keys and fields, so marking it is the whole upgrade.
+const upgrade = `#!lua flags=allow-oom
+local found = tonumber(redis.call('GET', KEYS[1] .. 'format') or 0)
+if found < tonumber(ARGV[1]) then redis.call('SET', KEYS[1] .. 'format', ARGV[1]) end
+return found
 `;
 
 /** By the name of the client's method that runs each. */
 export const SCRIPTS = {
-  detentCommit: PRELUDE + commit,
+  detentCommit: PRELUDE + MAIL + commit,
+  detentPost: PRELUDE + MAIL + post,
+  detentInbox: PRELUDE + inbox,
+  detentJournal: PRELUDE + journal,
+  detentIdle: PRELUDE + idle,
+  detentUpgrade: upgrade,
   detentStep: step,
   detentLoad: PRELUDE + load,
   detentRenew: PRELUDE + renew,

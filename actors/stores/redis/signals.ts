@@ -1,4 +1,4 @@
-import type { Listener } from '../store.ts';
+import type { Listener } from '../notifier.ts';
 import { Topics } from '../topics.ts';
 import { type Client, copyOf } from './client.ts';
 

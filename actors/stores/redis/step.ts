@@ -2,13 +2,14 @@ import { pack } from '../packing.ts';
 import type { Commit } from '../store.ts';
 
 /** The holder goes on, and only the snapshot, the journal and at most one run's row change. Most commits are so. */
-function isStep({ profile, settings, runs, lines, opened, closed, feed, spendings }: Commit): boolean {
+function isStep(commit: Commit): boolean {
+  const { profile, settings, runs, lines, opened, closed, feed, spendings, blobs, taken, sent } = commit;
   return (
     profile === undefined &&
     settings === undefined &&
     runs.length <= 1 &&
     !runs[0]?.isNew &&
-    lines.length + opened.length + closed.length + feed.length + spendings.length === 0
+    [lines, opened, closed, feed, spendings, blobs, taken, sent].every((list) => list.length === 0)
   );
 }
 

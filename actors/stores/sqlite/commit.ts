@@ -1,17 +1,30 @@
 import type { Counters } from '../../../guardrails/budget.ts';
 import { pack } from '../packing.ts';
-import type { Commit, SessionKey, Spending } from '../store.ts';
+import type { Commit, Mail, SessionKey, Spending } from '../store.ts';
+import { topic } from '../topics.ts';
 import type { Database } from './database.ts';
+
+export const HAS_MAIL = 'EXISTS (SELECT 1 FROM inbox WHERE inbox.session = states.session)';
+
+/** To be published once the transaction has committed. */
+export interface Signal {
+  topic: string;
+  message: string;
+}
 
 interface State {
   session: number;
   version: number;
   holder: string | null;
   lease_until: number | null;
+  has_mail: 0 | 1;
 }
 
-export function settingsOf(db: Database, agent: string): string {
-  return db.get<{ settings: string }>('SELECT settings FROM settings WHERE agent = ?', agent)?.settings ?? '';
+const STATE = `SELECT session, version, holder, lease_until, ${HAS_MAIL} AS has_mail
+  FROM states JOIN sessions ON position = session WHERE id = ?`;
+
+export function settingsOf(db: Database, key: string): string {
+  return db.get<{ settings: string }>('SELECT settings FROM settings WHERE agent = ?', key)?.settings ?? '';
 }
 
 export function spentBy(db: Database, { agent, tenant = '' }: Omit<SessionKey, 'id'>, day: string): Counters {
@@ -21,36 +34,79 @@ export function spentBy(db: Database, { agent, tenant = '' }: Omit<SessionKey, '
 }
 
 /** Runs inside a transaction. Nothing is written before every check has passed. */
-export function applyCommit(db: Database, commit: Commit, now: number): 'committed' | 'stale' {
-  const state = db.get<State>(
-    'SELECT session, version, holder, lease_until FROM states JOIN sessions ON position = session WHERE id = ?',
-    commit.session.id,
-  );
+export function applyCommit(db: Database, commit: Commit, now: number): Signal[] | 'stale' {
+  const state = db.get<State>(STATE, commit.session.id);
   if (isStale(db, commit, state, now)) return 'stale';
-  const session = state?.session ?? createSession(db, commit);
+  const session = state?.session ?? createSession(db, commit.session);
   writeState(db, commit, session, state?.holder, now);
   db.run('INSERT INTO journal VALUES (?, ?, ?)', session, commit.version, Buffer.from(pack(commit.chunk)));
+  for (const { key, bytes } of commit.blobs) {
+    db.run('INSERT OR REPLACE INTO blobs VALUES (?, ?, ?)', session, key, bytes);
+  }
   writeViews(db, commit, session);
   for (const spending of commit.spendings) spend(db, commit.session, spending);
-  return 'committed';
+  for (const id of commit.taken) db.run('DELETE FROM inbox WHERE session = ? AND id = ?', session, id);
+
+  const signals = commit.signals.map((name) => ({ topic: name, message: commit.session.id }));
+  for (const { to, opens, ...mail } of commit.sent) {
+    if (opens && !db.get(STATE, to.id)) createSession(db, to);
+    const delivery = deliver(db, to.id, mail, Infinity);
+    if (Array.isArray(delivery)) signals.push(...delivery);
+  }
+  return signals;
+}
+
+/** Runs inside a transaction. */
+export function deliver(
+  db: Database,
+  sessionId: string,
+  { id, body }: Mail,
+  capacity: number,
+): Signal[] | 'full' | 'missing' {
+  const state = db.get<State>(STATE, sessionId);
+  if (!state) return 'missing';
+  const { session, holder } = state;
+  if (!db.get('SELECT 1 FROM inbox WHERE session = ? AND id = ?', session, id)) {
+    const count = 'SELECT count(*) AS waiting FROM inbox WHERE session = ?';
+    if (capacity < Infinity && (db.get<{ waiting: number }>(count, session)?.waiting ?? 0) >= capacity)
+      return 'full';
+    db.run(
+      'INSERT INTO inbox SELECT NULL, session, agent, ?, ? FROM states WHERE session = ?',
+      id,
+      body,
+      session,
+    );
+  }
+  return holder === null ? [] : [{ topic: topic.worker(holder), message: sessionId }];
 }
 
 function isStale(db: Database, commit: Commit, state: State | undefined, now: number): boolean {
-  const { session, lease, settings } = commit;
-  const overspends = ({ day, amounts, caps }: Spending): boolean => {
-    const used = spentBy(db, session, day);
-    return Object.entries(amounts).some(
-      ([name, amount]) => amount > 0 && (used[name] ?? 0) + amount > (caps?.[name] ?? Infinity),
-    );
-  };
+  const { lease, settings = {}, taken } = commit;
   return (
     (state?.version ?? 0) !== commit.expectedVersion ||
     (state !== undefined && state.holder !== lease?.worker && isOtherSession(db, commit, state)) ||
     (lease !== undefined && state?.holder !== lease.worker && (state?.lease_until ?? 0) > now) ||
-    (settings !== undefined && settings !== settingsOf(db, session.agent)) ||
+    // Mail cannot be taken from a session that was deleted at version 0, and cannot be passed over.
+    (taken.length > 0 ? state === undefined : state?.has_mail === 1) ||
+    Object.entries(settings).some(([key, read]) => read !== settingsOf(db, key)) ||
     commit.runs.some(({ id, isNew }) => isNew && db.get('SELECT 1 FROM runs WHERE id = ?', id)) ||
-    commit.spendings.some(overspends)
+    overspends(db, commit)
   );
+}
+
+/** Spendings of one commit can draw on the same budget, so each is checked on top of those before it. */
+function overspends(db: Database, { session, spendings }: Commit): boolean {
+  const totals = new Map<string, number>();
+  for (const { agent = session.agent, day, amounts, caps } of spendings) {
+    const stored = spentBy(db, { ...session, agent }, day);
+    for (const [counter, amount] of Object.entries(amounts)) {
+      const key = JSON.stringify([agent, day, counter]);
+      const total = Math.max(0, (totals.get(key) ?? stored[counter] ?? 0) + amount);
+      if (amount > 0 && total > (caps?.[counter] ?? Infinity)) return true;
+      totals.set(key, total);
+    }
+  }
+  return false;
 }
 
 function isOtherSession(db: Database, { expectedSnapshot }: Commit, { session }: State): boolean {
@@ -59,7 +115,7 @@ function isOtherSession(db: Database, { expectedSnapshot }: Commit, { session }:
   return stored?.snapshot !== expectedSnapshot;
 }
 
-function createSession(db: Database, { session: { id, agent, tenant } }: Commit): number {
+function createSession(db: Database, { id, agent, tenant }: SessionKey): number {
   const { rowId } = db.run(`INSERT INTO sessions VALUES (NULL, ?, ?, ?, '')`, id, agent, tenant ?? null);
   db.run(`INSERT INTO states (session, agent, version, snapshot) VALUES (?, ?, 0, '')`, rowId, agent);
   return rowId;
@@ -90,9 +146,11 @@ function writeState(
 
 function writeViews(db: Database, commit: Commit, session: number): void {
   const { agent, tenant = null } = commit.session;
-  for (const { id, status, isNew, row } of commit.runs) {
+  for (const { id, status, isNew, row, tags = [] } of commit.runs) {
     if (isNew) {
-      db.run('INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?)', id, session, agent, tenant, status, row);
+      const sql = 'INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?)';
+      const { rowId } = db.run(sql, id, session, agent, tenant, status, row);
+      for (const tag of tags) db.run('INSERT OR IGNORE INTO tags VALUES (?, ?)', tag, rowId);
     } else if (db.run('UPDATE runs SET row = ? WHERE id = ? AND status = ?', row, id, status).changes === 0) {
       db.run('UPDATE runs SET row = ?, status = ? WHERE id = ?', row, status, id);
     }
@@ -109,9 +167,9 @@ function writeViews(db: Database, commit: Commit, session: number): void {
   for (const event of commit.feed) db.run('INSERT INTO feed VALUES (NULL, ?, ?, ?)', session, tenant, event);
 }
 
-function spend(db: Database, { agent, tenant = '' }: SessionKey, { day, amounts }: Spending): void {
+function spend(db: Database, session: SessionKey, { agent = session.agent, day, amounts }: Spending): void {
   const sql = `INSERT INTO budgets VALUES (?, ?, ?, ?, max(0, ?)) ON CONFLICT DO UPDATE SET used = max(0, used + ?)`;
   for (const [counter, amount] of Object.entries(amounts)) {
-    db.run(sql, agent, tenant, day, counter, amount, amount);
+    db.run(sql, agent, session.tenant ?? '', day, counter, amount, amount);
   }
 }

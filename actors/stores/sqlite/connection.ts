@@ -1,10 +1,11 @@
 import type { SQLInputValue } from 'node:sqlite';
 import type { Counters } from '../../../guardrails/budget.ts';
 import { unpack } from '../packing.ts';
+import { mergeDue, takePage } from '../pages.ts';
 import type {
   Commit,
   Connection,
-  Listener,
+  Mail,
   PageQuery,
   Positioned,
   RunQuery,
@@ -13,21 +14,19 @@ import type {
   StoredSession,
 } from '../store.ts';
 import type { Topics } from '../topics.ts';
-import { applyCommit, settingsOf, spentBy } from './commit.ts';
+import { applyCommit, deliver, HAS_MAIL, settingsOf, type Signal, spentBy } from './commit.ts';
 import type { Database } from './database.ts';
+import { SqliteNotifier } from './notifier.ts';
 
-/** SQLite has no signals between processes, so each looks this often whether another has written. */
-const WATCH_MS = 50;
-const DUE = 'due';
-
-const SESSIONS = 'SELECT * FROM sessions JOIN states ON position = session';
+const SESSIONS = `SELECT *, ${HAS_MAIL} AS has_mail FROM sessions JOIN states ON position = session`;
 const POSITION_OF = '(SELECT position FROM sessions WHERE id = ?)';
 
-interface SessionRow extends Omit<StoredSession, 'tenant' | 'lease'> {
+interface SessionRow extends Omit<StoredSession, 'tenant' | 'lease' | 'hasMail'> {
   position: number;
   tenant: string | null;
   holder: string | null;
   lease_until: number | null;
+  has_mail: 0 | 1;
 }
 
 interface RunRow {
@@ -38,32 +37,31 @@ interface RunRow {
 
 export class SqliteConnection implements Connection {
   readonly kind = 'sqlite';
+  readonly notifier: SqliteNotifier;
   readonly #db: Database;
-  readonly #topics: Topics;
   readonly #now: () => number;
-  readonly #watch: NodeJS.Timeout | undefined;
-  #stopReminders: (() => void) | undefined;
-  #dataVersion = 0;
 
   constructor(db: Database, topics: Topics, now: () => number) {
+    this.notifier = new SqliteNotifier(db, topics);
     this.#db = db;
-    this.#topics = topics;
     this.#now = now;
-    if (db.isFile) this.#watch = setInterval(() => this.#lookForWrites(), WATCH_MS).unref();
   }
 
-  async commit(commit: Commit): Promise<'committed' | 'stale'> {
-    const result = await this.#db.write(commit.sync, () => applyCommit(this.#db, commit, this.#now()));
-    if (result === 'committed') for (const name of commit.signals) this.publish(name, commit.session.id);
-    return result;
+  commit(commit: Commit): Promise<'committed' | 'stale'> {
+    return this.#write(commit.sync, 'committed', () => applyCommit(this.#db, commit, this.#now()));
   }
 
-  renew({ id }: SessionKey, worker: string, ms: number): Promise<number | undefined> {
-    const sql = `UPDATE states SET lease_until = ? WHERE session = ${POSITION_OF} AND holder = ? RETURNING version`;
-    return this.#db.write(
-      false,
-      () => this.#db.get<{ version: number }>(sql, this.#now() + ms, id, worker)?.version,
-    );
+  renew({ id }: SessionKey, worker: string, ms: number): ReturnType<Connection['renew']> {
+    const sql = `UPDATE states SET lease_until = ? WHERE session = ${POSITION_OF} AND holder = ?
+      RETURNING version, ${HAS_MAIL} AS has_mail`;
+    return this.#db.write(false, () => {
+      const row = this.#db.get<Pick<SessionRow, 'version' | 'has_mail'>>(sql, this.#now() + ms, id, worker);
+      return row && { version: row.version, hasMail: row.has_mail === 1 };
+    });
+  }
+
+  post(sessionId: string, mail: Mail, capacity: number): Promise<'posted' | 'full' | 'missing'> {
+    return this.#write(true, 'posted', () => deliver(this.#db, sessionId, mail, capacity));
   }
 
   delete({ id }: SessionKey, version: number): Promise<boolean> {
@@ -79,13 +77,28 @@ export class SqliteConnection implements Connection {
     });
   }
 
-  journal(sessionId: string, after: number, limit: number): Promise<string[]> {
-    const sql = `SELECT chunk FROM journal WHERE session = ${POSITION_OF} AND last_id > ? ORDER BY last_id LIMIT ?`;
+  inbox(sessionId: string): Promise<Mail[]> {
+    const sql = `SELECT id, body FROM inbox WHERE session = ${POSITION_OF} ORDER BY position`;
     return this.#db.read(() =>
-      this.#db
-        .all<{ chunk: Uint8Array }>(sql, sessionId, after, limit)
-        .map(({ chunk }) => unpack(chunk, sessionId)),
+      takePage(this.#db.iterate<Mail>(sql, sessionId), ({ body }) => body).map((row) => ({ ...row })),
     );
+  }
+
+  blob(sessionId: string, key: string): Promise<Uint8Array | undefined> {
+    const sql = `SELECT bytes FROM blobs WHERE session = ${POSITION_OF} AND key = ?`;
+    return this.#db.read(() => this.#db.get<{ bytes: Uint8Array }>(sql, sessionId, key)?.bytes);
+  }
+
+  journal(sessionId: string, after: number, limit: number): ReturnType<Connection['journal']> {
+    const following = `FROM journal WHERE session = ${POSITION_OF} AND last_id > ?`;
+    const sql = `SELECT last_id, chunk ${following} ORDER BY last_id LIMIT ?`;
+    return this.#db.read(() => {
+      const rows = this.#db.iterate<{ last_id: number; chunk: Uint8Array }>(sql, sessionId, after, limit);
+      const unpacked = rows.map((row) => ({ lastId: row.last_id, text: unpack(row.chunk, sessionId) }));
+      const page = takePage(unpacked, ({ text }) => text);
+      const isEnd = !this.#db.get(`SELECT 1 ${following}`, sessionId, page.at(-1)?.lastId ?? after);
+      return { chunks: page.map(({ text }) => text), isEnd };
+    });
   }
 
   run(id: string): Promise<StoredRun | undefined> {
@@ -96,14 +109,19 @@ export class SqliteConnection implements Connection {
   }
 
   sessions({ agent, ...page }: PageQuery & { agent?: string }): Promise<Positioned<StoredSession>[]> {
-    return this.#page(SESSIONS, 'DESC', page, { 'sessions.agent = ?': agent }, (row: SessionRow) =>
-      this.#toSession(row),
-    );
+    const filters = { 'sessions.agent = ?': agent, 'version > ?': 0 };
+    return this.#page(SESSIONS, 'DESC', page, filters, (row: SessionRow) => this.#toSession(row));
   }
 
-  runs({ agent, status, sessionId, ...page }: RunQuery): Promise<Positioned<StoredRun>[]> {
-    const filters = { 'agent = ?': agent, 'status = ?': status, [`session = ${POSITION_OF}`]: sessionId };
-    return this.#page('SELECT position, id, row FROM runs', 'DESC', page, filters, (row: RunRow) =>
+  runs({ agent, status, sessionId, tag, ...page }: RunQuery): Promise<Positioned<StoredRun>[]> {
+    const filters = {
+      'agent = ?': agent,
+      'status = ?': status,
+      [`session = ${POSITION_OF}`]: sessionId,
+      'tag = ?': tag,
+    };
+    const from = tag === undefined ? 'runs' : 'tags JOIN runs USING (position)';
+    return this.#page(`SELECT position, id, row FROM ${from}`, 'DESC', page, filters, (row: RunRow) =>
       this.#toRun(row),
     );
   }
@@ -128,29 +146,34 @@ export class SqliteConnection implements Connection {
       const abandoned = `SELECT id AS text ${states} AND holder IS NOT NULL AND lease_until <= ? LIMIT ?`;
       const waiting = `${states} AND holder IS NULL AND due_at IS NOT NULL`;
       const overdue = `SELECT id AS text ${waiting} AND due_at <= ? ORDER BY due_at LIMIT ?`;
-      const ids = [
-        ...this.#texts(abandoned, agent, this.#now(), limit),
-        ...this.#texts(overdue, agent, now, limit),
-      ];
+      const withMail = `SELECT DISTINCT sessions.id AS text
+        FROM inbox JOIN states USING (session) JOIN sessions ON sessions.position = session
+        WHERE inbox.agent = ? AND holder IS NULL ORDER BY inbox.position LIMIT ?`;
+      const ids = mergeDue(
+        this.#texts(abandoned, agent, this.#now(), limit),
+        this.#texts(overdue, agent, now, limit),
+        this.#texts(withMail, agent, limit),
+        limit,
+      );
       const next = `SELECT due_at AS at ${waiting} AND due_at > ? ORDER BY due_at LIMIT 1`;
-      return { ids: ids.slice(0, limit), nextAt: this.#db.get<{ at: number }>(next, agent, now)?.at };
+      return { ids, nextAt: this.#db.get<{ at: number }>(next, agent, now)?.at };
     });
   }
 
   idle(agent: string, before: number, limit: number): Promise<string[]> {
     const sql = `SELECT id AS text FROM states JOIN sessions ON position = session
-      WHERE states.agent = ? AND idle_since <= ? ORDER BY idle_since LIMIT ?`;
+      WHERE states.agent = ? AND idle_since <= ? AND NOT ${HAS_MAIL} ORDER BY idle_since LIMIT ?`;
     return this.#db.read(() => this.#texts(sql, agent, before, limit));
   }
 
-  settings(agent: string): Promise<string> {
-    return this.#db.read(() => settingsOf(this.#db, agent));
+  settings(key: string): Promise<string> {
+    return this.#db.read(() => settingsOf(this.#db, key));
   }
 
-  setSettings(agent: string, expected: string, next: string): Promise<boolean> {
+  setSettings(key: string, expected: string, next: string): Promise<boolean> {
     return this.#db.write(true, () => {
-      if (settingsOf(this.#db, agent) !== expected) return false;
-      this.#db.run('INSERT OR REPLACE INTO settings VALUES (?, ?)', agent, next);
+      if (settingsOf(this.#db, key) !== expected) return false;
+      this.#db.run('INSERT OR REPLACE INTO settings VALUES (?, ?)', key, next);
       return true;
     });
   }
@@ -159,44 +182,29 @@ export class SqliteConnection implements Connection {
     return this.#db.read(() => spentBy(this.#db, owner, day));
   }
 
-  publish(topic: string, message: string): void {
-    this.#topics.tell(topic, message);
-  }
-
-  subscribe(topic: string, listener: Listener): Promise<() => void> {
-    return Promise.resolve(this.#topics.add(topic, listener));
-  }
-
-  remind(): void {
-    this.#topics.tell(DUE);
-  }
-
-  onReminder(_agents: string[], wake: () => Promise<void>): void {
-    this.#stopReminders = this.#topics.add(DUE, () => void wake());
-  }
-
   close(): Promise<void> {
-    clearInterval(this.#watch);
-    this.#stopReminders?.();
+    this.notifier.close();
     this.#db.close();
     return Promise.resolve();
   }
 
-  #lookForWrites(): void {
-    try {
-      const before = this.#dataVersion;
-      this.#dataVersion = this.#db.pragma('data_version');
-      if (this.#dataVersion !== before) this.#topics.tellAll();
-    } catch {
-      // Whoever reads next reports the fault.
-    }
+  /** `work` gives the signals to publish after its transaction, or the reason why it wrote nothing. */
+  async #write<Done extends string, Refusal extends string>(
+    sync: boolean,
+    done: Done,
+    work: () => Signal[] | Refusal,
+  ): Promise<Done | Refusal> {
+    const result = await this.#db.write(sync, work);
+    if (!Array.isArray(result)) return result;
+    for (const { topic, message } of result) this.notifier.publish(topic, message);
+    return done;
   }
 
   #page<Row extends { position: number }, Item>(
     select: string,
     order: 'ASC' | 'DESC',
     { tenant, cursor, limit }: PageQuery,
-    filters: Record<string, string | undefined>,
+    filters: Record<string, string | number | undefined>,
     toItem: (row: Row) => Item,
   ): Promise<Positioned<Item>[]> {
     const all = {
@@ -224,7 +232,16 @@ export class SqliteConnection implements Connection {
     const { id, agent, tenant, version, profile, snapshot, holder, lease_until } = row;
     const lease =
       holder === null ? undefined : { worker: holder, expired: (lease_until ?? 0) <= this.#now() };
-    return { id, agent, tenant: tenant ?? undefined, version, profile, snapshot, lease };
+    return {
+      id,
+      agent,
+      tenant: tenant ?? undefined,
+      version,
+      profile,
+      snapshot,
+      lease,
+      hasMail: row.has_mail === 1,
+    };
   }
 
   #toRun({ id, row }: RunRow): StoredRun {

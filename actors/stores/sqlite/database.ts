@@ -4,7 +4,7 @@ import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlit
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DetentError, messageOf } from '../../../guardrails/errors.ts';
 import { FORMAT, refuseNewer } from '../format.ts';
-import { SCHEMA } from './schema.ts';
+import { MIGRATIONS } from './schema.ts';
 
 /** "DTNT". It tells Detent's files from those of other programs. */
 const APPLICATION_ID = 0x44544e54;
@@ -103,6 +103,10 @@ export class Database {
     return this.#statement(sql).all(...values) as Row[];
   }
 
+  iterate<Row>(sql: string, ...values: SQLInputValue[]): IteratorObject<Row> {
+    return this.#statement(sql).iterate(...values) as IteratorObject<Row>;
+  }
+
   run(sql: string, ...values: SQLInputValue[]): { changes: number; rowId: number } {
     const { changes, lastInsertRowid } = this.#statement(sql).run(...values);
     return { changes: Number(changes), rowId: Number(lastInsertRowid) };
@@ -124,26 +128,28 @@ export class Database {
   }
 
   #prepareFile(): void {
-    const isNew = this.#transaction('BEGIN', () => this.#isNew());
+    const format = this.#transaction('BEGIN', () => this.#format());
     // A commit changes a little in each of a few pages, and the log takes whole pages.
-    if (isNew) this.#db.exec('PRAGMA page_size = 1024');
+    if (format === 0) this.#db.exec('PRAGMA page_size = 1024');
     this.#db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON');
     // Each checkpoint syncs twice, on the event loop. This lets the log grow to 4 MB between two.
     this.#db.exec('PRAGMA wal_autocheckpoint = 4000');
-    if (!isNew) return;
+    if (format === FORMAT) return;
     this.#transaction('BEGIN IMMEDIATE', () => {
-      // Another process may have been quicker.
-      if (!this.#isNew()) return;
-      this.#db.exec(`${SCHEMA} PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT}`);
+      // Read again under the write lock, since another process may have migrated the file meanwhile.
+      for (const migration of MIGRATIONS.slice(this.#format())) this.#db.exec(migration);
+      this.#db.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT}`);
     });
   }
 
-  #isNew(): boolean {
+  /** 0 for an empty file. It throws for a newer format, and for another program's database. */
+  #format(): number {
     if (this.pragma('application_id') === APPLICATION_ID) {
-      refuseNewer(this.pragma('user_version'), this.#path);
-      return false;
+      const format = this.pragma('user_version');
+      refuseNewer(format, this.#path);
+      return format;
     }
-    if (!this.get('SELECT 1 FROM sqlite_schema')) return true;
+    if (!this.get('SELECT 1 FROM sqlite_schema')) return 0;
     throw new DetentError(
       'unsupported_format',
       `${this.#path} is another program's database, and was left untouched. Give Detent a file of its own.`,

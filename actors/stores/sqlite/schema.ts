@@ -1,5 +1,5 @@
 /** What changes at every step is apart from what does not, so that a commit dirties few pages. */
-export const SCHEMA = `
+const FORMAT_1 = `
   CREATE TABLE sessions (
     position INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
@@ -81,3 +81,34 @@ export const SCHEMA = `
     PRIMARY KEY (agent, tenant, day, counter)
   ) WITHOUT ROWID;
 `;
+
+/** It only adds tables, so a format 1 process that has the file open goes on, and its deletes cascade to them. */
+const FORMAT_2 = `
+  CREATE TABLE inbox (
+    position INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    agent TEXT NOT NULL,
+    id TEXT NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (session, id)
+  );
+  CREATE INDEX inbox_by_session ON inbox (session);
+  CREATE INDEX inbox_by_agent ON inbox (agent);
+
+  CREATE TABLE blobs (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    bytes BLOB NOT NULL,
+    UNIQUE (session, key)
+  );
+
+  CREATE TABLE tags (
+    tag TEXT NOT NULL,
+    position INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    PRIMARY KEY (tag, position)
+  ) WITHOUT ROWID;
+  CREATE INDEX tags_by_run ON tags (position);
+`;
+
+/** The one at index n takes a file from format n to the next. An empty file is at format 0. */
+export const MIGRATIONS = [FORMAT_1, FORMAT_2];
