@@ -34,10 +34,12 @@ export async function normalizeReply(draft: Draft): Promise<void> {
   }
   const calls = actions.filter((action) => action.kind !== 'control');
   const isWrittenCall = reading.isAnswer && isMeantAsCall(draft, exposure, reading.text);
+  const reply = 'reply' in planned ? planned.reply : undefined;
   const wroteCallBefore = draft.run.wroteCallAsText;
   draft.write({
     type: 'replied',
-    parts: partsOf('reply' in planned ? planned.reply.parts : [], actions),
+    parts: partsOf(reply?.parts ?? [], actions),
+    origin: reply?.origin,
     actions: actions.map(({ id }) => id),
     calls: calls.map(({ call }) => call),
     usage,
@@ -110,11 +112,12 @@ function read(draft: Draft, planned: Planned): Reading {
 
 /** A Recoverable failure of the whole reply. The history keeps its text, and none of its calls. */
 function refuseReply(draft: Draft, planned: Planned, problem: string): void {
-  const written = 'reply' in planned ? planned.reply.parts : [];
-  const text = textIn(written);
+  const reply = 'reply' in planned ? planned.reply : undefined;
+  const text = textIn(reply?.parts ?? []);
   const parts: Part[] = [{ type: 'text', text: text.trim() === '' ? '(no usable reply)' : text }];
   const listedTools = planned.exposure.changedFrom(draft.view.listedTools);
-  draft.write({ type: 'replied', parts, actions: [], calls: [], usage: planned.usage, listedTools });
+  const { usage } = planned;
+  draft.write({ type: 'replied', parts, origin: reply?.origin, actions: [], calls: [], usage, listedTools });
   recordInvalid(draft, { id: `call_${draft.services.env.id()}`, tool: '(reply)', input: {} }, problem);
   draft.send(draft.loop, { type: 'normalized', calls: [], faulty: true });
 }
@@ -128,7 +131,14 @@ function partsOf(parts: ReplyPart[], actions: Action[]): Part[] {
     if (part.type !== 'call') return part;
     const action = remaining.next().value;
     return action
-      ? { type: 'call', id: action.id, name: action.name, input: action.shown, providerOptions }
+      ? {
+          type: 'call',
+          id: action.id,
+          hostId: part.hostId,
+          name: action.name,
+          input: action.shown,
+          providerOptions,
+        }
       : [];
   });
 }

@@ -79,11 +79,10 @@ export async function measurePrompt(draft: Draft): Promise<void> {
   const briefing = await brief(draft);
   if (!briefing) return;
   const { id: runId, usage } = draft.run;
-  const { contextTokens } = draft.agent.limits;
   const crowded = isCrowded({
+    agent: draft.agent,
     transcript: draft.view.transcript,
     runId,
-    contextTokens,
     briefingTokens: briefing.tokens,
   });
   draft.send(draft.loop, { type: 'measured', tokensUsed: usage.inputTokens + usage.outputTokens, crowded });

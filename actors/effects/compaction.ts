@@ -43,12 +43,7 @@ export async function compact(launch: Launch): Promise<Change> {
     ({ tokens }) => tokens,
     () => 0,
   );
-  const budget = historyBudget({
-    transcript,
-    runId: run.id,
-    contextTokens: agent.limits.contextTokens,
-    briefingTokens,
-  });
+  const budget = historyBudget({ agent, transcript, runId: run.id, briefingTokens });
   const usages: TokenUsage[] = [];
   const compaction = await choose(launch, turns, budget, usages);
 

@@ -17,7 +17,7 @@ import type { Change, Launch } from './effect.ts';
 import { inSpan, providerName } from './telemetry.ts';
 import { learnWindow } from './window.ts';
 
-type Question = Pick<ModelRequest, 'prompt' | 'tools' | 'toolUse' | 'onDelta'>;
+type Question = Pick<ModelRequest, 'prompt' | 'history' | 'tools' | 'toolUse' | 'onDelta'>;
 
 /** One attempt at one model call. */
 export async function askModel(
@@ -48,6 +48,7 @@ export async function askModel(
         settings: agent.definition.settings,
         silenceMs: services.limits.modelSilenceMs,
         signal: controller.signal,
+        onWarning: (warning) => services.logger.warn({ agent: agent.name }, warning),
       }),
   );
   const failure = result.ok ? undefined : result.failure.kind;
@@ -68,17 +69,17 @@ async function continueTranscript(
   options: Pick<Question, 'toolUse' | 'onDelta'>,
 ): Promise<{ briefing: Briefing; result: ModelResult } | { unsent: string }> {
   const { agent, state, run } = launch;
-  const messages = state.view.transcript.messages.slice();
+  const history = state.view.transcript.turns.slice();
   let briefing: Briefing;
   try {
     briefing = await briefingFor(agent, state, run);
   } catch (error) {
     return { unsent: messageOf(error) };
   }
-  messages.unshift({ role: 'system', content: briefing.system });
+  const prompt = [{ role: 'system' as const, content: briefing.system }];
   return {
     briefing,
-    result: await askModel(launch, { ...options, prompt: messages, tools: briefing.exposure.tools }),
+    result: await askModel(launch, { ...options, prompt, history, tools: briefing.exposure.tools }),
   };
 }
 
@@ -123,9 +124,12 @@ function reportFailure(
   briefing: Briefing,
 ): void {
   if (kind === 'context_overflow') {
-    draft.write(learnWindow(message, draft.view.transcript, briefing.tokens));
+    const { agent, view, run } = draft;
+    const fit = { agent, transcript: view.transcript, runId: run.id, briefingTokens: briefing.tokens };
+    draft.write(learnWindow(message, fit));
     return draft.send(draft.loop, { type: 'overflowed', message });
   }
+  if (kind === 'model_refusal') draft.write({ type: 'refused' });
   if (kind !== 'transient') return draft.fail(kind, message);
 
   const wait = retryAfterMs
@@ -146,13 +150,15 @@ export async function explain(launch: Launch): Promise<Change> {
     if (effect?.kind !== 'explain') return;
     if ('result' in asked) {
       const { result } = asked;
-      const parts =
-        result.ok && !result.reply.cutOff ? result.reply.parts.filter((part) => part.type !== 'call') : [];
+      const reply = result.ok && !result.reply.cutOff ? result.reply : undefined;
+      const parts = reply?.parts.filter((part) => part.type !== 'call') ?? [];
       const text = textIn(parts);
+      const { usage } = result;
       if (text.trim() === '') {
-        draft.write({ type: 'spent', usage: result.usage });
+        draft.write({ type: 'spent', usage });
+        if (!result.ok && result.failure.kind === 'model_refusal') draft.write({ type: 'refused' });
       } else {
-        draft.write({ type: 'replied', parts, actions: [], calls: [], usage: result.usage });
+        draft.write({ type: 'replied', parts, origin: reply?.origin, actions: [], calls: [], usage });
         draft.answer = { text };
       }
     }

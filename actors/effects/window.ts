@@ -1,6 +1,8 @@
 // How much of the model's window the transcript may take.
+import type { CompiledAgent } from '../../harness/agent/compiled.ts';
+import { nameOfModel } from '../../harness/models/providers.ts';
 import type { EntryOf } from '../journal/entries.ts';
-import type { Transcript } from '../journal/transcript.ts';
+import type { Capacity, Transcript } from '../journal/transcript.ts';
 import { isPinned, sizeOf } from '../journal/turns.ts';
 
 const CROWDED = 0.8;
@@ -14,29 +16,33 @@ const STATED_LIMIT =
   /(?:(?:maximum|limit|window|size)(?: context)?(?: length)?(?: is| of|:)? \(?|> )(\d[\d,]{3,})/i;
 
 /** A provider that names no limit still shows that it lies between what it took and what it refused. */
-export function learnWindow(
-  message: string,
-  transcript: Transcript,
-  briefingTokens: number,
-): EntryOf<'overflowed'> {
+export function learnWindow(message: string, fit: Fit): EntryOf<'overflowed'> {
+  const { agent, transcript, briefingTokens } = fit;
+  const model = nameOfModel(agent.definition.model);
   const refused = transcript.tokens + briefingTokens;
   const stated = Number(STATED_LIMIT.exec(message)?.[1]?.replaceAll(',', ''));
   if (stated >= LEAST_TOKENS) {
-    return { type: 'overflowed', windowTokens: Math.min(stated, refused), isStated: true };
+    return { type: 'overflowed', model, windowTokens: Math.min(stated, refused), isStated: true };
   }
-  const accepted = Math.min(transcript.acceptedTokens + briefingTokens, refused * CROWDED);
-  return { type: 'overflowed', windowTokens: Math.round(Math.max(accepted, refused / 2)), isStated: false };
+  const { acceptedTokens = 0 } = capacityOf(fit);
+  const accepted = Math.min(acceptedTokens + briefingTokens, refused * CROWDED);
+  const windowTokens = Math.round(Math.max(accepted, refused / 2));
+  return { type: 'overflowed', model, windowTokens, isStated: false };
 }
 
 export interface Fit {
+  agent: CompiledAgent;
   transcript: Transcript;
   runId: string;
-  contextTokens: number;
   briefingTokens: number;
 }
 
-function windowOf({ transcript, contextTokens }: Fit): number {
-  return Math.min(contextTokens, transcript.window?.tokens ?? Infinity);
+function capacityOf({ agent, transcript }: Fit): Capacity {
+  return transcript.capacityOf(nameOfModel(agent.definition.model));
+}
+
+function windowOf(fit: Fit): number {
+  return Math.min(fit.agent.limits.contextTokens, capacityOf(fit).window?.tokens ?? Infinity);
 }
 
 function pinnedTokens({ transcript, runId }: Fit): number {
@@ -51,7 +57,7 @@ export function historyBudget(fit: Fit): number {
     window * LEAST_SHARE,
   );
   // Where the window is a guess, only a size that the provider has taken is safe.
-  const { window: learned, acceptedTokens } = fit.transcript;
+  const { window: learned, acceptedTokens = 0 } = capacityOf(fit);
   return learned?.isStated === false
     ? Math.min(budget, Math.max(acceptedTokens * AFTER_COMPACTION, LEAST_TOKENS))
     : budget;

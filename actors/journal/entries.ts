@@ -1,18 +1,14 @@
 // The journal's format. Everything that grows with a session is here, and the rest is a view of it.
-import type { SharedV4ProviderOptions } from '@ai-sdk/provider';
-import type { Goal, JsonObject, Tier } from '../../guardrails/types.ts';
+import type { Goal, Tier } from '../../guardrails/types.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
+import type { Origin, Part } from '../../harness/models/history.ts';
 import type { Frozen } from '../../harness/schemas/schema.ts';
 import type { MemoEntries } from '../../harness/tools/memo.ts';
 import type { Happening, StoredEvent } from '../api/events.ts';
 import type { GoalInput } from '../api/inputs.ts';
 import type { Spending } from '../stores/store.ts';
 
-/** A part of the model's reply, as it goes back to the model. */
-export type Part = { providerOptions?: SharedV4ProviderOptions } & (
-  | { type: 'text' | 'reasoning'; text: string }
-  | { type: 'call'; id: string; name: string; input: JsonObject }
-);
+export type { Part };
 
 /** What Normalize made of one call. An invalid one has no digest, and never gets an actor. */
 export interface FrozenCall extends Frozen {
@@ -70,6 +66,7 @@ type Internal =
   | {
       type: 'replied';
       parts: Part[];
+      origin?: Origin;
       actions: string[];
       calls: FrozenCall[];
       usage: TokenUsage;
@@ -86,8 +83,10 @@ type Internal =
   /** What waited for the next Planner step joins the transcript. */
   | { type: 'joined' }
   | ({ type: 'edited'; callId: string; digest: string } & Frozen)
-  /** The provider refused the prompt as too long, which shows how much it takes. */
-  | { type: 'overflowed'; windowTokens: number; isStated: boolean }
+  /** The provider refused the prompt as too long, which shows how much it takes. Format 1 names no `model`. */
+  | { type: 'overflowed'; model?: string; windowTokens: number; isStated: boolean }
+  /** The provider declined to answer, or filtered the prompt. */
+  | { type: 'refused' }
   | { type: 'moved'; steps: string[] };
 
 export type Entry =
@@ -114,6 +113,7 @@ const INTERNAL: Record<Internal['type'], true> = {
   joined: true,
   edited: true,
   overflowed: true,
+  refused: true,
   moved: true,
 };
 

@@ -1,15 +1,17 @@
-// The transcript's turns, and how each becomes messages. A call and its result are always in one turn.
+// The transcript's turns, their sizes, and the two ways in which they are rewritten: compaction and refusal.
 import type { LanguageModelV4Message } from '@ai-sdk/provider';
-import type { JsonObject } from '../../guardrails/types.ts';
+import type { Outcome } from '../../guardrails/types.ts';
 import { headAndTail } from '../../harness/tools/evidence.ts';
-import type { ReplyPart } from '../../harness/models/call.ts';
+import { messagesOf, type Origin, type Part } from '../../harness/models/history.ts';
 import { estimateTokens, textsOf } from '../../harness/models/tokens.ts';
-import { FROM_DETENT } from '../../harness/planner/instructions.ts';
-import type { Compaction, Part } from './entries.ts';
+import type { Compaction } from './entries.ts';
+
+export { textIn } from '../../harness/models/reply.ts';
 
 export interface Result {
   actionId: string;
   text: string;
+  outcome?: Outcome;
   evidenceId?: string;
   reader?: string;
 }
@@ -17,85 +19,22 @@ export interface Result {
 /** `id` is that of the entry which brought it into the transcript. */
 export type Turn = { id: number } & (
   | { kind: 'user'; runId: string; text: string }
-  /** Of a summary, `notes` is the part that the next one starts from. */
-  | { kind: 'note'; text: string; notes?: string }
-  | { kind: 'exchange'; parts: Part[]; results: Result[] }
+  /** Of a summary, `notes` is the part that the next one starts from. `isRefusal` marks input that was left out. */
+  | { kind: 'note'; text: string; notes?: string; isRefusal?: true }
+  | { kind: 'exchange'; parts: Part[]; results: Result[]; origin?: Origin }
 );
 
 export const PREVIEW_CHARS = 300;
 const MARKER_CHARS = 100;
 const TOKENS_A_MESSAGE = 8;
 
-/** Some providers take only ids of exactly nine letters and digits. */
-function wireId(id: string): string {
-  return id.slice(-9);
-}
-
-/** Providers refuse half a surrogate pair, and would do so for the rest of the session. */
-function sendable(text = ''): string {
-  return text.toWellFormed();
-}
-
-/** `JSON.stringify` writes half a pair as an escape, and a whole one as it is. */
-function sendableInput(input: JsonObject): JsonObject {
-  const json = JSON.stringify(input);
-  if (!json.includes('\\ud')) return input;
-  const mended = json.replaceAll(/\\(?:\\|ud[89a-f]..)/g, (escape) =>
-    escape.length > 2 ? '\uFFFD' : escape,
-  );
-  return JSON.parse(mended) as JsonObject;
-}
-
-function userMessage(text: string): LanguageModelV4Message {
-  return { role: 'user', content: [{ type: 'text', text: sendable(text) }] };
-}
-
-/** What a reply says, without its reasoning and its calls. */
-export function textIn(parts: readonly ReplyPart[]): string {
-  return parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('');
-}
-
-export function messagesOf(turn: Turn): LanguageModelV4Message[] {
-  if (turn.kind === 'user') return [userMessage(turn.text)];
-  if (turn.kind === 'note') return [userMessage(`${FROM_DETENT} ${turn.text}`)];
-
-  const content = turn.parts.map((part) => {
-    if (part.type !== 'call')
-      return { ...part, text: sendable(part.text) } as Part & ({ type: 'text' } | { type: 'reasoning' });
-    const { id, name, input, providerOptions } = part;
-    return {
-      type: 'tool-call' as const,
-      toolCallId: wireId(id),
-      toolName: name,
-      input: sendableInput(input),
-      providerOptions,
-    };
-  });
-  const reply: LanguageModelV4Message = { role: 'assistant', content };
-  if (turn.results.length === 0) return [reply];
-
-  const calls = turn.parts.filter((part) => part.type === 'call');
-  // With `protocol: 'json'` the actions were text, and so are their results.
-  if (calls.length === 0) {
-    const results = turn.results.map(({ text }) => text).join('\n\n');
-    return [reply, userMessage(`${FROM_DETENT} The results of your actions, in order:\n\n${results}`)];
-  }
-  const results = calls.map(({ id, name }, index) => ({
-    type: 'tool-result' as const,
-    toolCallId: wireId(id),
-    toolName: name,
-    output: { type: 'text' as const, value: sendable(turn.results[index]?.text) },
-  }));
-  return [reply, { role: 'tool', content: results }];
-}
-
-export function tokensOf(messages: readonly LanguageModelV4Message[]): number {
+function tokensOf(messages: readonly LanguageModelV4Message[]): number {
   const texts = messages.flatMap(textsOf);
   return texts.reduce((sum, text) => sum + estimateTokens(text), messages.length * TOKENS_A_MESSAGE);
 }
 
 export function sizeOf(turns: readonly Turn[]): number {
-  return tokensOf(turns.flatMap(messagesOf));
+  return tokensOf(turns.flatMap((turn) => messagesOf(turn)));
 }
 
 export function isPinned(turn: Turn, runId: string): boolean {
@@ -129,4 +68,32 @@ export function compacted(
     { id: through, kind: 'note', text, notes },
     ...shortened.filter((turn) => turn.id > through),
   ];
+}
+
+const LEFT_OUT = "is left out, because the model's provider refused a request that held it.";
+
+/**
+ * Leaves out the input that a provider refused, which would otherwise fail every later request of the session.
+ * That is whatever followed its last reply: the user's messages if there are any, and else that reply's results.
+ * On a second refusal in a row, both go.
+ */
+export function withoutRefusedInput(turns: readonly Turn[], id: number): Turn[] {
+  const last = turns.findLastIndex((turn) => turn.kind === 'exchange');
+  const kept = turns.slice(0, last + 1);
+  const unanswered = turns.slice(last + 1);
+  const hasMessage = unanswered.some((turn) => turn.kind === 'user');
+  const isRepeated = unanswered.some((turn) => turn.kind === 'note' && turn.isRefusal);
+
+  const exchange = kept[last];
+  if (exchange?.kind === 'exchange' && (!hasMessage || isRepeated)) {
+    const results = exchange.results.map((result) => ({
+      ...result,
+      text: `${result.outcome ? `Outcome: ${result.outcome}. ` : ''}The result ${LEFT_OUT}`,
+    }));
+    kept[last] = { ...exchange, results };
+  }
+  kept.push(...unanswered.filter((turn) => turn.kind === 'note' && turn.notes !== undefined));
+  if (hasMessage)
+    kept.push({ id, kind: 'note', text: `A message from the user ${LEFT_OUT}`, isRefusal: true });
+  return kept;
 }

@@ -6,7 +6,8 @@ import type {
 } from '@ai-sdk/provider';
 import { classifyError, type ModelFailure } from './failures.ts';
 import { readEnding, readUsage, type FinishChunk } from './finish.ts';
-import type { Model } from './providers.ts';
+import { type HistoryTurn, replay } from './history.ts';
+import { type Model, nameOfModel } from './providers.ts';
 import { ReplyBuilder, REPLY_LIMITS, type ModelReply } from './reply.ts';
 import { asText, estimateTokens, textsOf } from './tokens.ts';
 
@@ -37,6 +38,8 @@ export type ModelSettings = Pick<
 export interface ModelRequest {
   model: Model;
   prompt: LanguageModelV4Prompt;
+  /** The session's turns, which follow the prompt. */
+  history?: readonly HistoryTurn[];
   tools: LanguageModelV4FunctionTool[];
   toolUse: 'auto' | 'none';
   settings?: ModelSettings;
@@ -44,6 +47,8 @@ export interface ModelRequest {
   silenceMs: number;
   signal: AbortSignal;
   onDelta?(kind: 'text' | 'reasoning', text: string): void;
+  /** Called once for each model and warning. */
+  onWarning?(message: string): void;
 }
 
 export interface TokenUsage {
@@ -69,6 +74,7 @@ export function callModel(request: ModelRequest): Promise<ModelResult> {
 class Attempt {
   readonly #request: ModelRequest;
   readonly #resolve: (result: ModelResult) => void;
+  readonly #record: ReturnType<typeof replay>['record'];
   readonly #connection = new AbortController();
   readonly #reply = new ReplyBuilder((kind, text) => this.#showDelta(kind, text));
   #reader: ReadableStreamDefaultReader<LanguageModelV4StreamPart> | undefined;
@@ -77,7 +83,9 @@ class Attempt {
   #isSettled = false;
 
   constructor(request: ModelRequest, resolve: (result: ModelResult) => void) {
-    this.#request = request;
+    const { prompt, record } = replay(nameOfModel(request.model), request, request.history ?? []);
+    this.#request = { ...request, prompt };
+    this.#record = record;
     this.#resolve = resolve;
   }
 
@@ -125,7 +133,7 @@ class Attempt {
   #conclude(finish: FinishChunk | undefined): void {
     const ending = readEnding(finish);
     if ('kind' in ending) return this.#fail(ending);
-    const reply = this.#reply.finish(ending.cutOff);
+    const reply = { ...this.#record(this.#reply.finish(ending.cutOff)), cutOff: ending.cutOff };
     this.#settle({ ok: true, reply, usage: this.#usage(finish) });
   }
 

@@ -7,7 +7,14 @@ import { textsOf } from './tokens.ts';
 
 export interface ModelFailure {
   /** `call_refused`: the provider refused a tool call that the model itself wrote. */
-  kind: 'transient' | 'model_auth' | 'model_quota' | 'model_request' | 'context_overflow' | 'call_refused';
+  kind:
+    | 'transient'
+    | 'model_auth'
+    | 'model_quota'
+    | 'model_request'
+    | 'model_refusal'
+    | 'context_overflow'
+    | 'call_refused';
   message: string;
   retryAfterMs?: number;
 }
@@ -122,6 +129,10 @@ const EXPLANATIONS: Record<Kind, { cause: string; remedy: string }> = {
   model_request: {
     cause: 'refused the request',
     remedy: "Check the model's name, base URL, settings and tools.",
+  },
+  model_refusal: {
+    cause: 'declined to answer',
+    remedy: 'That input is left out of the session. Reword it, or use another model.',
   },
   context_overflow: {
     cause: 'cannot take a prompt this long',

@@ -77,6 +77,11 @@ export function languageModel(
   return lazyModel;
 }
 
+/** As `provider:model`. It needs no key, so a process that calls no model can ask. */
+export function nameOfModel(model: string | Model): string {
+  return typeof model === 'string' ? model : `${model.provider}:${model.modelId}`;
+}
+
 function invalid(message: string): DetentError {
   return new DetentError('invalid_input', message);
 }

@@ -4,18 +4,42 @@ import type {
   SharedV4ProviderMetadata,
   SharedV4ProviderOptions,
 } from '@ai-sdk/provider';
+import type { Origin } from './history.ts';
 import { ThinkSplitter, type TextKind } from './think.ts';
 
 /** Plain JSON. `providerOptions` holds signatures and the like, and goes back to the provider unchanged. */
 export type ReplyPart =
   | { type: 'text'; text: string; providerOptions?: SharedV4ProviderOptions }
   | { type: 'reasoning'; text: string; providerOptions?: SharedV4ProviderOptions }
-  | { type: 'call'; name: string; args: string; cutOff?: true; providerOptions?: SharedV4ProviderOptions };
+  | {
+      type: 'call';
+      hostId?: string;
+      name: string;
+      args: string;
+      cutOff?: true;
+      providerOptions?: SharedV4ProviderOptions;
+    };
 
 export interface ModelReply {
   parts: ReplyPart[];
-  /** The reply ended on the output limit or a content filter. */
+  /** The reply ended on the output limit. */
   cutOff: boolean;
+  origin: Origin;
+}
+
+/** OpenAI's Responses API labels what the model says while it works, as opposed to its final answer. */
+function isCommentary(metadata: SharedV4ProviderMetadata = {}): boolean {
+  return Object.values(metadata).some(({ phase }) => phase === 'commentary');
+}
+
+/** What a reply says, without its reasoning and its calls. Commentary counts only beside a call. */
+export function textIn(parts: readonly ReplyPart[]): string {
+  const hasCall = parts.some((part) => part.type === 'call');
+  return parts
+    .map((part) =>
+      part.type === 'text' && (hasCall || !isCommentary(part.providerOptions)) ? part.text : '',
+    )
+    .join('');
 }
 
 export const REPLY_LIMITS = { characters: 8 * 1024 * 1024, parts: 10_000, chunks: 1_000_000 };
@@ -28,6 +52,7 @@ interface TextDraft {
 
 interface CallDraft {
   type: 'call';
+  id: string;
   name: string;
   /** The arguments as they were streamed. */
   text: string;
@@ -89,7 +114,7 @@ export class ReplyBuilder {
       case 'reasoning-end':
         return this.#annotate(this.#block('reasoning', chunk.id), chunk.providerMetadata);
       case 'tool-input-start': {
-        const call = this.#startCall(chunk.toolName);
+        const call = this.#startCall(chunk.id, chunk.toolName);
         call.providerExecuted = chunk.providerExecuted;
         this.#openCalls.set(chunk.id, [...(this.#openCalls.get(chunk.id) ?? []), call]);
         return this.#annotate(call, chunk.providerMetadata);
@@ -106,7 +131,7 @@ export class ReplyBuilder {
     }
   }
 
-  finish(cutOff: boolean): ModelReply {
+  finish(cutOff: boolean): ReplyPart[] {
     this.#splitter.end();
     const parts: ReplyPart[] = [];
     // The limit fell in the part that was written last; any part after that one had only been announced.
@@ -119,7 +144,7 @@ export class ReplyBuilder {
       if (draft.metadata) part.providerOptions = JSON.parse(JSON.stringify(draft.metadata));
       parts.push(part);
     }
-    return { parts, cutOff };
+    return parts;
   }
 
   #startBlock(type: TextKind, id: string): TextDraft {
@@ -133,8 +158,8 @@ export class ReplyBuilder {
     return this.#blocks.get(type + id) ?? this.#startBlock(type, id);
   }
 
-  #startCall(name: string): CallDraft {
-    const call: CallDraft = { type: 'call', name, text: '' };
+  #startCall(id: string, name: string): CallDraft {
+    const call: CallDraft = { type: 'call', id, name, text: '' };
     this.#drafts.push(call);
     this.#characters += name.length;
     this.#lastWritten = call;
@@ -152,7 +177,7 @@ export class ReplyBuilder {
     const index = open.findIndex((call) => call.name === toolName);
     let call = index >= 0 ? open.splice(index, 1)[0] : undefined;
     if (!call) {
-      call = this.#startCall(toolName);
+      call = this.#startCall(toolCallId, toolName);
       this.#write(call, input);
     }
     this.#characters += Math.max(0, input.length - call.text.length);
@@ -176,7 +201,8 @@ export class ReplyBuilder {
     draft.text += text;
     this.#characters += text.length;
     this.#lastWritten = draft;
-    if (draft.type !== 'call') this.#onDelta(draft.type, text);
+    // Commentary is not streamed, since a reader would take it for the start of the answer.
+    if (draft.type !== 'call' && !isCommentary(draft.metadata)) this.#onDelta(draft.type, text);
   }
 
   /** A part's metadata can come in pieces: an id when it starts, a signature when it ends. */
@@ -198,9 +224,9 @@ function callPart(call: CallDraft, metLimit: boolean): ReplyPart | undefined {
   if (call.providerExecuted) return undefined;
   // Judged on the streamed text: provider packages close a call that was cut short, and fill in `{}`.
   if ((metLimit || call.finalText === undefined) && !isWholeObject(call.text)) {
-    return { type: 'call', name: call.name, args: call.text, cutOff: true };
+    return { type: 'call', hostId: call.id, name: call.name, args: call.text, cutOff: true };
   }
-  return { type: 'call', name: call.name, args: call.finalText ?? call.text };
+  return { type: 'call', hostId: call.id, name: call.name, args: call.finalText ?? call.text };
 }
 
 function isWholeObject(text: string): boolean {

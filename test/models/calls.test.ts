@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import type { ModelResult } from '../../harness/models/call.ts';
 import type { Reply } from '../support/endpoint.ts';
 import { ask, finish, replyOf, serve, streaming } from './support.ts';
 import { anthropicCall, anthropicStream, googleStream, responsesCall, responsesStream } from './wire.ts';
@@ -7,8 +8,14 @@ const chatSpecs = ['compatible:m', 'openai:gpt-4o', 'deepseek:deepseek-chat'];
 const call = (args: string) => ({ type: 'call', name: 'lookup', args });
 const cut = (args: string) => ({ ...call(args), cutOff: true });
 
+/** A reply's parts without the provider's ids, and whether it was cut off. */
+function written(result: ModelResult) {
+  const { parts, cutOff } = replyOf(result);
+  return { parts: parts.map((part) => ({ ...part, hostId: undefined })), cutOff };
+}
+
 async function replyTo(spec: string, reply: Reply, path?: string) {
-  return replyOf(await ask((await serve(spec, () => reply, path)).model));
+  return written(await ask((await serve(spec, () => reply, path)).model));
 }
 
 describe.for(chatSpecs)('through %s', (spec) => {
@@ -74,7 +81,7 @@ test('streamed arguments that google never finishes are cut off, not completed',
 
 test('a call that is never closed is cut off whatever the finish reason', async () => {
   const model = streaming([{ type: 'tool-input-start', id: 'a', toolName: 'lookup' }, finish('tool-calls')]);
-  expect(replyOf(await ask(model)).parts).toEqual([cut('')]);
+  expect(written(await ask(model)).parts).toEqual([cut('')]);
 });
 
 test('calls that are open at once under one id keep their own arguments', async () => {
@@ -92,7 +99,7 @@ test('calls that are open at once under one id keep their own arguments', async 
     })),
     finish('tool-calls'),
   ]);
-  expect(replyOf(await ask(model)).parts).toEqual([...inputs, '{"id":3}'].map(call));
+  expect(written(await ask(model)).parts).toEqual([...inputs, '{"id":3}'].map(call));
 });
 
 test('calls that the provider ran itself are not returned', async () => {
@@ -102,5 +109,5 @@ test('calls that the provider ran itself are not returned', async () => {
     { type: 'tool-input-start', id: 'b', toolName: 'search', providerExecuted: true },
     finish(),
   ]);
-  expect(replyOf(await ask(model)).parts).toEqual([]);
+  expect(written(await ask(model)).parts).toEqual([]);
 });

@@ -12,7 +12,7 @@ const secondRun: LanguageModelV4Prompt = [
 test('a reply holds reasoning, text and calls, and a string input is sent raw', async () => {
   const calls = [{ tool: 'lookup', input: { id: 7 } }, { tool: 'lookup', input: '{"id":' }, { tool: 'list' }];
   const result = await ask(scriptedModel([{ reasoning: 'Hm.', text: 'Looking.', calls }]));
-  expect(replyOf(result).parts).toEqual([
+  expect(replyOf(result).parts).toMatchObject([
     { type: 'reasoning', text: 'Hm.' },
     { type: 'text', text: 'Looking.' },
     { type: 'call', name: 'lookup', args: '{"id":7}' },
