@@ -2,7 +2,7 @@ import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCod
 import { z } from 'zod';
 import { DetentError } from '../../guardrails/errors.ts';
 import type { Plugin } from '../plugins/plugin.ts';
-import { readTextFile } from '../text-file.ts';
+import { readTextFile } from '../text/settings-file.ts';
 import { mcp } from './plugin.ts';
 import { parse, parseOptions, parseServer } from './settings.ts';
 

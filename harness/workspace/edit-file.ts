@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { ToolError } from '../../guardrails/errors.ts';
 import { defineTool, type Reconciliation, type Tool } from '../tools/tool.ts';
 import type { Editor, Original } from './editor.ts';
-import { describeEncoding, encode } from './encoding.ts';
+import { describeEncoding, encode } from '../text/encoding.ts';
 import { WHOLE_FILE_BYTES } from './files.ts';
 import { lineEndOf, occurrences, withFeeds, withLineEnd } from './line-ends.ts';
 

@@ -10,7 +10,7 @@ import {
   type Encoding,
   firstUnencodable,
   UTF8,
-} from './encoding.ts';
+} from '../text/encoding.ts';
 import { type Contents, readWhole, replaceFile } from './files.ts';
 import { lineEndOf, withFeeds } from './line-ends.ts';
 import { refusal } from './paths.ts';

@@ -7,7 +7,7 @@ import { messageOf, ToolError } from '../../guardrails/errors.ts';
 import { defineTool, type Finding, type Tool } from '../tools/tool.ts';
 import { hostList } from './addresses.ts';
 import { type Download, download } from './download.ts';
-import { decode, detectEncoding } from './encoding.ts';
+import { decode, detectEncoding } from '../text/encoding.ts';
 import { codeOf } from './paths.ts';
 
 // Its extension is this file's: .ts in the sources, .js in the package.

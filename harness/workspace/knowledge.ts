@@ -4,7 +4,7 @@ import MiniSearch from 'minisearch';
 import { terms } from '../registry/terms.ts';
 import type { Passage } from '../tools/tool.ts';
 import type { Boundary, Place } from './boundary.ts';
-import { decode, detectEncoding } from './encoding.ts';
+import { decode, detectEncoding } from '../text/encoding.ts';
 import { readWhole, WHOLE_FILE_BYTES } from './files.ts';
 import { lineEndOf, withFeeds } from './line-ends.ts';
 import { sectionsOf } from './passages.ts';

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { ToolError } from '../../guardrails/errors.ts';
 import { defineTool, type Tool } from '../tools/tool.ts';
 import type { Boundary } from './boundary.ts';
-import { describeEncoding } from './encoding.ts';
+import { describeEncoding } from '../text/encoding.ts';
 import { MAX_RESULT_CHARS } from './limits.ts';
 import { codeOf, refusal } from './paths.ts';
 import { excerpt, type TextFile, withFile } from './text-file.ts';

@@ -1,7 +1,7 @@
 import type { FileHandle } from 'node:fs/promises';
 import iconv from 'iconv-lite';
 import type { Place } from './boundary.ts';
-import { decode, detectEncoding, type Encoding } from './encoding.ts';
+import { decode, detectEncoding, type Encoding } from '../text/encoding.ts';
 import { openRegular, WHOLE_FILE_BYTES } from './files.ts';
 import { type LineEnd, lineEndOf } from './line-ends.ts';
 

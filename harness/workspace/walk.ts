@@ -3,7 +3,7 @@ import { readdir } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 import type { Boundary, Place } from './boundary.ts';
-import { decode, detectEncoding, UTF8 } from './encoding.ts';
+import { decode, detectEncoding, UTF8 } from '../text/encoding.ts';
 import { readWhole } from './files.ts';
 import { isDotGit } from './git.ts';
 import { foldersBetween } from './paths.ts';

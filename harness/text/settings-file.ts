@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { DetentError, messageOf } from '../guardrails/errors.ts';
+import { DetentError, messageOf } from '../../guardrails/errors.ts';
 
 /** Reads a settings file as editors save it: UTF-8 or UTF-16, with or without a byte order mark. */
 export function readTextFile(file: string): string {
