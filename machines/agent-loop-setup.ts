@@ -7,6 +7,7 @@ import {
   openCalls,
   ordersFor,
   slotAt,
+  staleWrites,
   stopAfter,
   withStarted,
 } from './batch.ts';
@@ -70,6 +71,7 @@ export const loopSetup = setup({
       event.type === 'normalized' && event.answer?.kind === 'answer' && event.answer.goalDropped === true,
 
     refusesAny: ({ event }) => event.type === 'judged' && event.verdicts.some(isRefusal),
+    hasStaleWrites: ({ event }) => event.type === 'judged' && staleWrites(event).size > 0,
     allowsNext: ({ context, event }) =>
       event.type === 'judged' && dispatchesFor(context.calls, event.verdicts).length > 0,
     mustStopShort: ({ context, event }) => guardReasonAfter(event, context) !== undefined,
@@ -109,7 +111,7 @@ export const loopSetup = setup({
 
     applyVerdicts: enqueueActions(({ context, event, enqueue }) => {
       assertEvent(event, 'judged');
-      for (const order of ordersFor(context.calls, event.verdicts)) enqueue.sendTo(order.slot, order.event);
+      for (const order of ordersFor(context.calls, event)) enqueue.sendTo(order.slot, order.event);
       const stop = stopAfter(event.verdicts);
       if (stop) enqueue.assign({ guardReason: context.guardReason ?? stop });
     }),

@@ -1,4 +1,4 @@
-import type { OpenCall, Verdict } from './batch.ts';
+import type { Judgement, OpenCall } from './batch.ts';
 import type { RetryEnding, RetryPolicy } from './retry.ts';
 import type { CallEnding, CallInput, Dispatch } from './tool-call.ts';
 
@@ -66,7 +66,7 @@ export type LoopEvent =
   | { type: 'prepared'; limits: LoopLimits }
   | { type: 'measured'; tokensUsed: number; crowded: boolean }
   | { type: 'normalized'; calls: CallInput[]; answer?: Answer; reflected?: boolean; faulty?: boolean }
-  | { type: 'judged'; verdicts: Verdict[] }
+  | ({ type: 'judged' } & Judgement)
   | { type: 'search'; dispatch: Dispatch }
   | { type: 'recorded'; succeeded: boolean; mutated: boolean; repeats: number }
   | { type: 'drafted' }

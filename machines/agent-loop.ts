@@ -131,6 +131,7 @@ export const agentLoop = loopSetup.createMachine({
       on: {
         judged: [
           { guard: 'refusesAny', target: 'evidence', actions: 'applyVerdicts' },
+          { guard: 'hasStaleWrites', target: 'evidence', actions: 'applyVerdicts' },
           { guard: 'allowsNext', target: 'toolNode', actions: ['applyVerdicts', 'dispatchNext'] },
           { target: 'approval', actions: 'applyVerdicts' },
         ],

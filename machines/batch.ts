@@ -1,6 +1,6 @@
 // The calls of one reply: which of them start, wait or end on Policy's verdicts.
 import type { ApprovalContext } from './approval.ts';
-import type { CallEvent, CallInput, Dispatch } from './tool-call.ts';
+import type { CallEvent, CallInput, CallOutcome, Dispatch } from './tool-call.ts';
 
 /** A call of the model's latest reply that has not ended. The loop keeps them in the model's order. */
 export interface OpenCall {
@@ -18,6 +18,22 @@ export type Verdict = { id: string } & (
   | ({ decision: 'ask' } & ApprovalContext)
   | { decision: 'hold' | 'deny' | 'block' | 'supersede' | 'reject' }
 );
+
+/** What the journal holds of one write of the latest reply, whether or not it has ended. */
+export interface Write {
+  id: string;
+  outcome?: CallOutcome | 'invalid';
+  /** It was put to a person. */
+  asked: boolean;
+  /** A person changed its arguments. */
+  edited: boolean;
+}
+
+/** Policy's verdicts on the open calls, and every write of their reply, in the model's order. */
+export interface Judgement {
+  verdicts: Verdict[];
+  writes: Write[];
+}
 
 /** An event for one call's actor. */
 export interface Order {
@@ -45,14 +61,36 @@ export function isRefusal({ decision }: Verdict): boolean {
   return decision in REFUSALS;
 }
 
-/** Raises every approval at once, and ends the refused calls. A deny takes the calls after it along. */
-export function ordersFor(calls: readonly OpenCall[], verdicts: readonly Verdict[]): Order[] {
+/**
+ * The model wrote each write of a reply expecting those before it to succeed as written. Once one has not,
+ * the later ones are stale: an email may announce a refund that was rejected. A write that was put to a
+ * person is theirs to decide. Maps the id of each stale write to that of the write that went otherwise.
+ */
+export function staleWrites({ verdicts, writes }: Judgement): Map<string, string> {
+  const refused = new Set(verdicts.filter(isRefusal).map(({ id }) => id));
+  const stale = new Map<string, string>();
+  let cause: string | undefined;
+  for (const { id, outcome, asked, edited } of writes) {
+    if (cause && !outcome && !asked && !refused.has(id)) stale.set(id, cause);
+    const hasFailed = outcome ? outcome !== 'succeeded' && outcome !== 'simulated' : refused.has(id);
+    if (hasFailed || edited) cause ??= id;
+  }
+  return stale;
+}
+
+/** Raises every approval at once, and ends the refused and stale calls. A deny cancels all calls after it. */
+export function ordersFor(calls: readonly OpenCall[], judgement: Judgement): Order[] {
+  const { verdicts } = judgement;
+  const stale = staleWrites(judgement);
   const orders: Order[] = [];
   let denied = false;
   for (const { id, slot } of calls) {
     const verdict = verdicts.find((candidate) => candidate.id === id);
+    const cause = stale.get(id);
     if (denied) {
       orders.push({ slot, event: { type: 'cancel' } });
+    } else if (cause) {
+      orders.push({ slot, event: { type: 'refuse', outcome: 'cancelled', cause } });
     } else if (verdict?.decision === 'ask') {
       orders.push({
         slot,

@@ -2,11 +2,13 @@ import { assertEvent, assign, sendParent, sendTo, setup } from 'xstate';
 import { type ApprovalContext, type ApprovalEnding, approval } from './approval.ts';
 import { onlyAfterCrashes, retry } from './retry.ts';
 
-/** What Policy knew of the tool at dispatch. Recovery goes by this, whatever the code says by then. */
+/** What Policy knew of the tool at dispatch. The chart recovers by this, whatever the code says by then. */
 export interface Dispatch {
   at: number;
   timeoutMs: number;
   tier: 'low' | 'mid' | 'high';
+  /** Absent in format 1, and for a search. */
+  effects?: string[];
   /** Shadow mode: record a preview, and run nothing. */
   simulate?: boolean;
   idempotent?: boolean;
@@ -35,6 +37,7 @@ export interface CallContext extends CallInput {
   /** How often `reconcile` was asked. */
   checks?: number;
   outcome?: CallOutcome;
+  cause?: string;
 }
 
 export type CallEvent =
@@ -42,7 +45,7 @@ export type CallEvent =
   | { type: 'approved'; digest: string }
   | { type: 'xstate.done.actor.approval'; output: ApprovalEnding }
   | { type: 'dispatch'; dispatch: Dispatch }
-  | { type: 'refuse'; outcome: Refusal }
+  | { type: 'refuse'; outcome: Refusal; cause?: string }
   | { type: 'supersede' }
   | { type: 'cancel' }
   | { type: 'returned'; attempt: number; outcome: 'succeeded' | 'simulated' | 'failed' | 'timed_out' }
@@ -55,6 +58,8 @@ export interface CallEnding {
   id: string;
   outcome: CallOutcome;
   loss?: Loss;
+  /** For a stale write, the id of the earlier write that it was cancelled for. */
+  cause?: string;
 }
 
 const MAX_REPLAYS = 3;
@@ -97,7 +102,7 @@ export const toolCall = setup({
     setOutcome: assign((_, outcome: CallOutcome) => ({ outcome })),
     adoptOutcome: assign(({ event }) => {
       assertEvent(event, ['refuse', 'returned']);
-      return { outcome: event.outcome };
+      return { outcome: event.outcome, cause: event.type === 'refuse' ? event.cause : undefined };
     }),
     adoptRefusal: assign(({ event }) => {
       assertEvent(event, 'xstate.done.actor.approval');
@@ -244,5 +249,5 @@ export const toolCall = setup({
     failed: { type: 'final' },
     cancelled: { type: 'final' },
   },
-  output: ({ context: { id, outcome = 'unknown', loss } }) => ({ id, outcome, loss }),
+  output: ({ context: { id, outcome = 'unknown', loss, cause } }) => ({ id, outcome, loss, cause }),
 });

@@ -26,7 +26,7 @@ export type Happening =
   | { type: 'run.paused' }
   | { type: 'run.resumed' }
   | ({ type: 'run.ended' } & Ending)
-  /** A late result contradicted, or settled, what the receipt said. It may follow `run.ended`. */
+  /** A late result contradicted, settled or added to what the evidence said. It may follow `run.ended`. */
   | {
       type: 'run.corrected';
       callId: string;
@@ -34,6 +34,8 @@ export type Happening =
       outcome: Outcome;
       mayHaveApplied?: true;
       output?: Json;
+      error?: string;
+      artifacts?: Evidence['artifacts'];
       summary: string;
     }
   | ({ type: 'message' } & Pick<Message, 'role' | 'kind' | 'text'>)

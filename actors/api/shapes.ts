@@ -34,6 +34,8 @@ const requestBase = z.object({
   createdAt: instant,
   tool: z.string(),
   input: json,
+  /** What the tool gets, when its schema transforms `input` into something else. Show it first. */
+  effectiveInput: json.optional(),
   /** Why a person is asked. */
   reason: z.string(),
 });

@@ -7,7 +7,8 @@ import { checked, type Reply, reply as replySchema } from '../api/inputs.ts';
 import { checkedJson, type Limits } from '../api/limits.ts';
 import type { Request } from '../api/shapes.ts';
 import { callDigest } from '../decisions/actions.ts';
-import { outageOf, toolOf } from '../decisions/policy.ts';
+import { toolOf } from '../decisions/frozen-tool.ts';
+import { outageOf } from '../decisions/policy.ts';
 import { closeRequest } from '../decisions/requests.ts';
 import { readGuardrails, rule } from '../decisions/ruling.ts';
 import { settledBy } from '../effects/tool.ts';
@@ -96,7 +97,7 @@ async function decide(
     return closeRequest(draft, call, 'rejected', reply);
   }
 
-  // Here an edit cannot be checked, and Policy would supersede the call in this very commit.
+  // Without the tool, this process cannot check an edit, and as a worker it would supersede the call at once.
   const outage = (draft.acts || reply.input !== undefined) && outageOf(draft, call);
   if (outage) {
     throw new DetentError(
@@ -114,7 +115,7 @@ async function decide(
   const digest = edit ? callDigest(call.tool, edit.frozen) : request.digest;
   if (!draft.offer(approval, { type: 'approve', at: draft.now(), digest })) throw expired();
   if (edit && digest !== request.digest) {
-    draft.write({ type: 'edited', callId: call.id, ...edit.frozen, digest });
+    draft.write({ type: 'edited', callId: call.id, ...edit.frozen, digest, fingerprint: edit.fingerprint });
   }
   closeRequest(draft, call, 'approved', reply);
 
@@ -131,11 +132,11 @@ async function checkEdit(
   draft: Draft,
   call: CallView,
   edited: unknown,
-): Promise<{ frozen: Frozen; tier: Tier }> {
+): Promise<{ frozen: Frozen; fingerprint: string; tier: Tier }> {
   const refuse = (why: string): never => {
     throw new DetentError('invalid_input', `The edit was refused, and the request still waits. ${why}`);
   };
-  const registered = toolOf(draft, call);
+  const registered = await toolOf(draft.agent, call);
   if (!registered) {
     throw new DetentError(
       'conflict',
@@ -154,5 +155,5 @@ async function checkEdit(
   if (ruling.decision === 'deny' || ruling.decision === 'block') {
     refuse(`Policy would ${ruling.decision} it: ${ruling.reason}`);
   }
-  return { frozen, tier: ruling.tier };
+  return { frozen, fingerprint: registered.fingerprint, tier: ruling.tier };
 }

@@ -117,7 +117,9 @@ export async function toAction(
   const asWritten =
     frozen.input === shown && !frozen.transformed ? digest : callDigest(call.tool, { input: shown });
   const origin =
-    'registered' in target ? { fingerprint: target.registered.fingerprint } : { retrieval: true as const };
+    'registered' in target
+      ? { fingerprint: target.registered.fingerprint, version: target.registered.tool.version }
+      : { retrieval: true as const };
   return {
     id,
     name,
@@ -135,9 +137,9 @@ function asCard(control: ControlName, args: JsonObject): JsonObject {
 }
 
 function callOf(id: string, written: Written, target: Target | undefined, input: JsonObject): FrozenCall {
-  if (!target || 'control' in target) {
-    return { id, tool: target?.alias ?? clip(written.name, 100), input, readOnly: true, tier: 'low' };
-  }
+  const inert = { id, input, readOnly: true, tier: 'low' } as const;
+  if (!target) return { ...inert, tool: clip(written.name, 100), isUnknownTool: true };
+  if ('control' in target) return { ...inert, tool: target.alias };
   const { name, tool } = target.registered;
   return { id, tool: name, input, readOnly: tool.readOnly === true, tier: declaredTier(tool) };
 }

@@ -2,18 +2,21 @@ import type { CallResult } from '../../harness/tools/evidence.ts';
 import type { Draft } from '../host/draft.ts';
 import { mayHaveApplied } from './evidence.ts';
 
-/** A result that arrives after its call has ended outranks whatever was said in its absence. */
+/** Records a result that arrives after its call has ended. It outranks what a person or `reconcile` said. */
 export function correctReceipt(draft: Draft, callId: string, result: CallResult): void {
   const call = draft.view.unheard.get(callId);
-  // A throw proves nothing, so it corrects nothing.
-  if (!call?.ended || result.effect === 'unknown') return;
+  if (!call?.ended) return;
   const { tool, runId, reserved, ended } = call;
-  const { outcome, output } = result;
+  const { output, error, artifacts } = result;
+  // A throw does not show whether the write applied. It is added to an unknown outcome, and overrules no other.
+  const isInconclusive = result.effect === 'unknown';
+  if (isInconclusive && ended.outcome !== 'unknown') return;
+  const outcome = isInconclusive ? 'unknown' : result.outcome;
 
   const wasReleased = ended.own?.released === true;
-  // It has happened, so it counts even past the cap.
+  // A write that has been applied counts on the budget, even past the cap.
   if (reserved && wasReleased !== (result.effect === 'none')) draft.spend(reserved, wasReleased ? 1 : -1);
-  const summary = `Its result arrived late. ${result.summary}`;
+  const summary = `Its result arrived late. ${result.summary}${isInconclusive ? ' It may have been applied.' : ''}`;
   draft.write(
     {
       type: 'run.corrected',
@@ -22,12 +25,14 @@ export function correctReceipt(draft: Draft, callId: string, result: CallResult)
       outcome,
       mayHaveApplied: mayHaveApplied(call, outcome, result),
       output,
+      error,
+      artifacts: artifacts?.length ? artifacts : undefined,
       summary,
     },
     runId,
   );
   if (outcome !== ended.outcome) {
     const text = `Correction to [${ended.evidenceId}], the call of ${tool}: it ${outcome}. ${summary}`;
-    draft.write({ type: 'noted', text }, runId);
+    draft.write({ type: 'noted', text: error ? `${text}\n${error}` : text }, runId);
   }
 }

@@ -101,11 +101,11 @@ function isStartedWrite({ readOnly, attempt }: CallView): boolean {
 }
 
 function record(draft: Draft, ending: CallEnding): Weight {
-  const { id, outcome, loss } = ending;
+  const { id, outcome } = ending;
   const call = draft.call(id);
   const result = draft.results.get(id);
   const agent = draft.services.agents.get(draft.state.key.agent);
-  const ended = { id, outcome, loss, call, result, agent };
+  const ended = { ...ending, call, result, agent };
   closeRequest(draft, call, resolutionOf(outcome, result));
   const released = result?.effect === 'none' ? call.reserved : undefined;
   if (released) draft.spend(released, -1);
@@ -192,8 +192,13 @@ function resolutionOf(outcome: Outcome, result: CallResult | undefined): Resolut
   return outcome === 'cancelled' || outcome === 'unknown' ? 'cancelled' : 'superseded';
 }
 
+function explainStale({ tool, ended, isEdited }: CallView): string {
+  const fate = isEdited ? 'was edited by a person' : `did not succeed (${ended?.outcome})`;
+  return `The call did not run, since the earlier call of ${tool} in the same reply ${fate}. If it is still right, make it again.`;
+}
+
 /** Of a call that has no result. */
-function explain({ loop }: Draft, { call, outcome, loss }: EndedCall): string {
+function explain({ loop, run }: Draft, { call, outcome, loss, cause }: EndedCall): string {
   const { decided, closed, attempt } = call;
   switch (outcome) {
     case 'rejected': {
@@ -211,6 +216,8 @@ function explain({ loop }: Draft, { call, outcome, loss }: EndedCall): string {
       return `${decided?.reason} It did not run.`;
     case 'cancelled': {
       if (attempt > 0) return 'The call was stopped.';
+      const earlier = run.writes.find(({ id }) => id === cause);
+      if (earlier) return explainStale(earlier);
       const { cancelling, error } = loop.getSnapshot().context;
       const why = cancelling || error ? 'the run was stopped' : 'an earlier call was denied';
       return `The call did not run, since ${why}.`;

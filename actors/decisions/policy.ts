@@ -1,12 +1,12 @@
 import { messageOf } from '../../guardrails/errors.ts';
-import type { Registered } from '../../harness/registry/registry.ts';
 import type { ApprovalContext } from '../../machines/approval.ts';
-import type { Verdict } from '../../machines/batch.ts';
+import type { Verdict, Write } from '../../machines/batch.ts';
 import type { Draft } from '../host/draft.ts';
 import { type CallActor, stateOf } from '../host/tree.ts';
 import type { EntryOf } from '../journal/entries.ts';
 import type { CallView } from '../journal/view.ts';
 import { callDigest } from './actions.ts';
+import { toolOf } from './frozen-tool.ts';
 import { openApprovals, previewOf } from './requests.ts';
 import { readGuardrails, type RuledCall, type Ruling, rule } from './ruling.ts';
 
@@ -19,14 +19,6 @@ interface Pending {
 }
 
 const TOOL_CHANGED = 'The tool was removed, or its schema or version changed, after this call was made.';
-
-/** The tool that a call was frozen for, if that is still what its name stands for. */
-export function toolOf({ agent }: Draft, call: CallView): Registered | undefined {
-  const registered = agent.registry.get(call.tool);
-  const isSame =
-    registered?.fingerprint === call.fingerprint && (registered?.tool.readOnly === true) === call.readOnly;
-  return isSame ? registered : undefined;
-}
 
 /** If this process lacks the call's tool and a plugin of the agent has failed here, a sentence that says so. */
 export function outageOf({ agent, services }: Draft, call: CallView): string | undefined {
@@ -56,7 +48,7 @@ export async function judgeCalls(draft: Draft): Promise<void> {
   let block: string | undefined;
   for (const pending of open) {
     const { call } = pending;
-    const registered = toolOf(draft, call);
+    const registered = await toolOf(draft.agent, call);
     if (!registered) {
       journal(draft, call, { decision: 'supersede', reason: outageOf(draft, call) ?? TOOL_CHANGED });
       verdicts.push({ id: call.id, decision: 'supersede' });
@@ -82,8 +74,15 @@ export async function judgeCalls(draft: Draft): Promise<void> {
     if (verdict.decision === 'ask') questions.push({ ...subject, ...verdict });
     if (verdict.decision === 'allow' && ruling.charge) draft.charges.set(call.id, ruling.charge);
   }
-  if (questions.length > 0) await openApprovals(draft, questions);
-  draft.send(draft.loop, { type: 'judged', verdicts });
+  draft.send(draft.loop, { type: 'judged', verdicts, writes: draft.run.writes.map(toWrite) });
+  // The loop may have cancelled a call as stale, and then nobody is asked about it.
+  const asked = questions.filter(({ call }) => draft.tree.call(call.id));
+  if (asked.length > 0) await openApprovals(draft, asked);
+}
+
+function toWrite({ id, ended, request, isEdited = false }: CallView): Write {
+  const outcome = ended?.outcome === 'pending' ? undefined : ended?.outcome;
+  return { id, outcome, asked: request !== undefined, edited: isEdited };
 }
 
 function pendingCalls(draft: Draft): Pending[] {
@@ -158,6 +157,7 @@ function toVerdict(
     at: env.now(),
     timeoutMs: tool.timeoutMs ?? limits.toolTimeoutMs,
     tier,
+    effects: [...(tool.effects ?? [])],
     simulate: shadow || undefined,
     idempotent: tool.idempotent,
     reconcilable: tool.reconcile ? true : undefined,
@@ -170,7 +170,7 @@ export async function simulateCall(draft: Draft): Promise<void> {
   for (const actor of draft.tree.calls) {
     if (stateOf(actor) !== 'running.simulating') continue;
     const call = draft.call(actor.getSnapshot().context.id);
-    const output = await previewOf(draft, call, toolOf(draft, call));
+    const output = await previewOf(draft, call, await toolOf(draft.agent, call));
     draft.results.set(call.id, {
       outcome: 'simulated',
       output,

@@ -1,4 +1,5 @@
 // Puts what the calls wait for before a person, and what they have begun into the journal.
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../guardrails/errors.ts';
 import { clip } from '../../guardrails/wording.ts';
 import { headAndTail } from '../../harness/tools/evidence.ts';
@@ -15,6 +16,7 @@ import type { Draft } from '../host/draft.ts';
 import { isHeldAsUnknown } from '../host/reading.ts';
 import { scopeOf } from '../host/state.ts';
 import { type CallView, openRequestOf } from '../journal/view.ts';
+import { valueOf } from './frozen-tool.ts';
 import type { RuledCall } from './ruling.ts';
 
 const PREVIEW_WAIT_MS = 5000;
@@ -57,7 +59,19 @@ function basisOf(
 ): Omit<Extract<Request, { type: 'unknown_outcome' }>, 'type'> {
   const { agent, tenant } = draft.state.key;
   const { id: callId, runId, tool, input } = call;
-  return { id, runId, callId, agent, tenant, createdAt: iso(draft.now()), tool, input, reason };
+  const effectiveInput = isDeepStrictEqual(valueOf(call), input) ? undefined : valueOf(call);
+  return {
+    id,
+    runId,
+    callId,
+    agent,
+    tenant,
+    createdAt: iso(draft.now()),
+    tool,
+    input,
+    effectiveInput,
+    reason,
+  };
 }
 
 /** The previews are made side by side, since a cancel of the run waits for them. */

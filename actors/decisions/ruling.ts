@@ -1,7 +1,7 @@
 import { capsOf, shortfall } from '../../guardrails/budget.ts';
 import { cloneJson, isJsonObject } from '../../guardrails/json.ts';
 import { atOnce, isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
-import { isMutation, isTier } from '../../guardrails/tiers.ts';
+import { isMutation } from '../../guardrails/tiers.ts';
 import type { Tier } from '../../guardrails/types.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
 import { flaggedForApproval } from '../../harness/tools/approval.ts';
@@ -10,7 +10,7 @@ import type { Draft } from '../host/draft.ts';
 import { scopeOf } from '../host/state.ts';
 import type { CallView } from '../journal/view.ts';
 import type { Spending } from '../stores/store.ts';
-import { declaredTier } from './actions.ts';
+import { tierOf } from './frozen-tool.ts';
 import { guardrailsInForce, type InForce } from './settings.ts';
 
 export interface Ruling extends Verdict {
@@ -39,18 +39,16 @@ export async function readGuardrails(draft: Draft, calls: CallView[]): Promise<I
 export async function rule(
   draft: Draft,
   call: CallView,
-  { tool, schema }: Registered,
+  registered: Registered,
   inForce: InForce | undefined,
 ): Promise<Ruling> {
+  const { tool, schema } = registered;
   // Rules judge what will run, and not what the schema made it from.
   const input = isJsonObject(call.transformed) ? call.transformed : call.input;
   const { rules = [] } = draft.agent.definition;
   const scope = scopeOf(draft.state);
-  const needsParsing = typeof tool.tier === 'function' || tool.spends !== undefined;
-  const parsed = (needsParsing ? await schema.parse(call) : undefined) as never;
-  const tier =
-    typeof tool.tier === 'function' ? atOnce('tier', tool.tier(parsed, scope)) : declaredTier(tool);
-  if (!isTier(tier)) throw new Error(`The tier function gave ${String(tier)}, and not low, mid or high.`);
+  const tier = await tierOf(registered, call, scope);
+  const parsed = (tool.spends && (await schema.parse(call))) as never;
 
   const frozen = {
     ...scope,

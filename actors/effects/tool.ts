@@ -9,8 +9,9 @@ import { retrievalOf } from '../../harness/agent/retrieval.ts';
 import { storable } from '../../harness/tools/storable.ts';
 import type { Reconciliation, ToolContext } from '../../harness/tools/tool.ts';
 import { within } from '../../harness/tools/within.ts';
-import type { Loss } from '../../machines/tool-call.ts';
+import type { CallContext, Loss } from '../../machines/tool-call.ts';
 import { correctReceipt } from '../decisions/correction.ts';
+import { isCoveredBy, toolOf } from '../decisions/frozen-tool.ts';
 import { guardrailsInForce } from '../decisions/settings.ts';
 import type { Draft } from '../host/draft.ts';
 import { scopeOf } from '../host/state.ts';
@@ -19,28 +20,24 @@ import type { CallView } from '../journal/view.ts';
 import type { Change, Launch } from './effect.ts';
 import { inSpan } from './telemetry.ts';
 
-/** The tool that the call was frozen for. One that has changed since is not that tool. */
-function callableFor({ registry, definition }: CompiledAgent, call: CallView): Callable | undefined {
-  if (call.retrieval) return definition.knowledge && retrievalOf(definition.knowledge);
-  const registered = registry.get(call.tool);
-  return registered?.fingerprint === call.fingerprint ? registered : undefined;
+async function callableFor(agent: CompiledAgent, call: CallView): Promise<Callable | undefined> {
+  const { knowledge } = agent.definition;
+  return call.retrieval ? knowledge && retrievalOf(knowledge) : toolOf(agent, call);
 }
 
 interface CallDetails {
   call: CallView;
-  callable: Callable | undefined;
   context: Omit<ToolContext, 'signal' | 'attach'>;
   timeoutMs: number;
 }
 
-function detailsOf({ agent, state, run, services }: Launch, actor: CallActor): CallDetails {
+function detailsOf({ state, run, services }: Launch, actor: CallActor): CallDetails {
   const { id, dispatch } = actor.getSnapshot().context;
   const call = state.view.calls.get(id);
   if (!call) throw new Error(`The journal has no call ${id}.`);
   const context = { callId: id, runId: run.id, sessionId: state.key.id, ...scopeOf(state) };
   return {
     call,
-    callable: callableFor(agent, call),
     context,
     timeoutMs: dispatch?.timeoutMs ?? services.limits.toolTimeoutMs,
   };
@@ -66,9 +63,10 @@ const LEAST_RECONCILE_MS = 10_000;
 
 export async function execute(launch: Launch, actor: CallActor): Promise<Change> {
   const { services, controller, mayStart } = launch;
-  const { call, callable, context, timeoutMs } = detailsOf(launch, actor);
+  const { call, context, timeoutMs } = detailsOf(launch, actor);
   const { memo, changes } = openMemo(launch.state.view.memo);
   const { attempt, dispatch, loss = 'crash' } = actor.getSnapshot().context;
+  const callable = await runnableFor(launch, call, { attempt, dispatch });
   // `reconcile` is believed once the stored timeout has passed, so a late start must not push the real one back.
   const lateMs = dispatch?.reconcilable ? services.env.now() - dispatch.at - USUAL_START_MS : 0;
   const leftMs = timeoutMs - Math.max(0, lateMs);
@@ -88,9 +86,8 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
       },
     },
     async () => {
-      // A replay that may not run leaves the doubt as it was.
-      if (attempt > 1 && (!callable || (await isNowShadowed(launch, call)))) return { loss };
-      if (!callable) return { result: GONE };
+      // A replay that cannot run is reported as lost, not failed: the first attempt may have applied.
+      if (!callable) return attempt > 1 ? { loss } : { result: GONE };
       if (leftMs <= 0) return { result: TOO_LATE };
       const { resultBytes } = services.limits;
       const { tool, schema } = callable;
@@ -110,18 +107,36 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
     },
   );
 
-  const report =
-    (result: CallResult): Change =>
-    (draft) =>
-      reportResult(draft, call.id, attempt, { ...result, memo: changes() });
-  if ('result' in ended) return report(ended.result);
-  if (!call.readOnly) void ended.late?.then((result) => result && launch.deliverLate(report(result)));
+  const report = (draft: Draft, result: CallResult): void =>
+    reportResult(draft, call.id, attempt, { ...result, memo: changes() });
+  if ('result' in ended) return (draft) => report(draft, ended.result);
+  void ended.late?.then((result) => {
+    if (!result || call.readOnly) return;
+    launch.deliverLate((draft) => {
+      // A late throw must not end a call that is in doubt: `reconcile` or a person still has to settle it.
+      if (result.effect !== 'unknown' || !draft.tree.call(call.id)) report(draft, result);
+    });
+  });
   return (draft) => {
     const effect = launch.findIn(draft);
     if (effect?.kind === 'execute') {
       draft.send(effect.call, { type: 'lost', loss: ended.loss, at: draft.now() });
     }
   };
+}
+
+/** The call's tool, if this attempt may run it. The code may have been redeployed since the dispatch. */
+async function runnableFor(
+  launch: Launch,
+  call: CallView,
+  { attempt, dispatch }: Pick<CallContext, 'attempt' | 'dispatch'>,
+): Promise<Callable | undefined> {
+  const callable = await callableFor(launch.agent, call);
+  if (!callable || call.retrieval) return callable;
+  if (!dispatch || !(await isCoveredBy(dispatch, callable, call, scopeOf(launch.state)))) return undefined;
+  if (attempt === 1) return callable;
+  const isRepeatable = call.readOnly || callable.tool.idempotent === true;
+  return isRepeatable && !(await isNowShadowed(launch, call)) ? callable : undefined;
 }
 
 /** Shadow mode may have been switched on since the first attempt. Settings that cannot be read count as on. */
@@ -133,11 +148,11 @@ async function isNowShadowed({ services, agent, state }: Launch, call: CallView)
   return !inForce || isShadowed(inForce.shadow, call);
 }
 
-/** A result counts whoever brings it and however late: it ends the call, or corrects what was said of it. */
+/** Ends the call with its result, or corrects its evidence if it has ended. The worker needs no lease for this. */
 function reportResult(draft: Draft, callId: string, attempt: number, reported: CallResult): void {
   const actor = draft.tree.call(callId);
   const attempts = actor?.getSnapshot().context.attempt ?? draft.view.unheard.get(callId)?.attempt;
-  // That one attempt applied nothing says nothing of another.
+  // After a replay, one attempt that applied nothing does not show that the others did not.
   const result: CallResult =
     attempts !== 1 && reported.effect === 'none'
       ? { ...reported, effect: 'unknown', summary: OTHER_ATTEMPT }
@@ -150,11 +165,12 @@ function reportResult(draft: Draft, callId: string, attempt: number, reported: C
 
 export async function reconcile(launch: Launch, actor: CallActor): Promise<Change> {
   const { services, controller } = launch;
-  const { call, callable, context, timeoutMs } = detailsOf(launch, actor);
+  const { call, context, timeoutMs } = detailsOf(launch, actor);
   const { memo, changes } = openMemo(launch.state.view.memo);
   const askedAt = services.env.now();
   let found: Reconciliation | undefined;
   try {
+    const callable = await callableFor(launch.agent, call);
     const input = (await callable?.schema.parse(call)) as never;
     const toolContext = { ...context, memo, signal: controller.signal, attach: () => {} };
     const waitMs = Math.max(timeoutMs, LEAST_RECONCILE_MS);
@@ -182,7 +198,7 @@ export async function reconcile(launch: Launch, actor: CallActor): Promise<Chang
   };
 }
 
-/** The result of a call whose doubt somebody else has settled. */
+/** The result of a lost call, as a person or `reconcile` reported it. `output` is what they found. */
 export function settledBy(
   who: string,
   outcome: 'applied' | 'not_applied',
@@ -191,5 +207,5 @@ export function settledBy(
   const confirmed = `Its result was lost. ${who} confirmed that it was`;
   return outcome === 'applied'
     ? { outcome: 'succeeded', output, isHearsay: true, summary: `${confirmed} applied.` }
-    : { outcome: 'failed', effect: 'none', isHearsay: true, summary: `${confirmed} not applied.` };
+    : { outcome: 'failed', effect: 'none', output, isHearsay: true, summary: `${confirmed} not applied.` };
 }

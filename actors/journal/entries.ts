@@ -19,8 +19,12 @@ export interface FrozenCall extends Frozen {
   digest?: string;
   /** Of the arguments as the model wrote them, if that differs. */
   writtenDigest?: string;
+  /** Of the tool's schema and version, when the arguments were frozen. */
   fingerprint?: string;
+  version?: string | number;
   retrieval?: true;
+  /** No tool that the model could call has this name. */
+  isUnknownTool?: true;
 }
 
 /** Which turns of the transcript give way, by the ids of their entries. */
@@ -82,7 +86,7 @@ type Internal =
   | { type: 'noted'; text: string; isFirst?: true }
   /** What waited for the next Planner step joins the transcript. */
   | { type: 'joined' }
-  | ({ type: 'edited'; callId: string; digest: string } & Frozen)
+  | ({ type: 'edited'; callId: string; digest: string; fingerprint?: string } & Frozen)
   /** The provider refused the prompt as too long, which shows how much it takes. Format 1 names no `model`. */
   | { type: 'overflowed'; model?: string; windowTokens: number; isStated: boolean }
   /** The provider declined to answer, or filtered the prompt. */

@@ -20,6 +20,8 @@ export interface RunView {
   unseenGoals: string[];
   usage: Run['usage'];
   receipt: ReceiptLine[];
+  /** The calls of the latest reply that write, or may have been meant to. Those that have ended stay. */
+  writes: CallView[];
   /** The request, then the steers. */
   requests: string[];
   repeats: Map<string, number>;
@@ -114,6 +116,7 @@ export class SessionView {
         count(run, entry.usage);
         run.wroteCallAsText = entry.isCallAsText;
         this.listedTools = entry.listedTools ?? this.listedTools;
+        run.writes = [];
         for (const call of entry.calls) this.#freeze(run, call);
         return;
       case 'acknowledged':
@@ -161,8 +164,8 @@ export class SessionView {
         for (const digest of [call.digest, call.writtenDigest]) if (digest) run.rejected.add(digest);
         break;
       case 'edited': {
-        const { input, transformed, isRemade, digest } = entry;
-        Object.assign(call, { input, transformed, isRemade, digest, isEdited: true });
+        const { input, transformed, isRemade, digest, fingerprint = call.fingerprint } = entry;
+        Object.assign(call, { input, transformed, isRemade, digest, fingerprint, isEdited: true });
         break;
       }
       case 'call.started':
@@ -185,6 +188,7 @@ export class SessionView {
     const call: CallView = { ...frozen, runId: run.id, attempt: 0 };
     this.calls.set(call.id, call);
     if (call.digest && !call.retrieval) this.usedTools = withUsed(this.usedTools, [call.tool]);
+    if (!call.readOnly || call.isUnknownTool) run.writes.push(call);
     if (!call.readOnly) call.line = run.receipt.push(lineOf(call)) - 1;
   }
 
@@ -200,7 +204,8 @@ export class SessionView {
 
   #correct({ callId, tool, outcome, mayHaveApplied }: EntryOf<'run.corrected'>, entryId: number): void {
     const call = this.unheard.get(callId);
-    if (!call?.ended) return;
+    // A late throw leaves the outcome unknown, so the doubt stays, and another attempt may still report.
+    if (!call?.ended || outcome === 'unknown') return;
     this.unheard.delete(callId);
     call.ended = { ...call.ended, outcome, mayHaveApplied };
     this.evidence.set(call.ended.evidenceId, { tool, outcome, entryId });
@@ -243,6 +248,7 @@ function newRun(id: string, submitted: EntryOf<'submitted'>, firstId: number, cr
     goals: [],
     unseenGoals: [],
     receipt: [],
+    writes: [],
     requests: [],
     repeats: new Map(),
     rejected: new Set(),

@@ -14,7 +14,7 @@ export interface Registered {
   /** The name that a model sees. */
   alias: string;
   schema: Schema;
-  /** Changes with the schema or the `version`, and so supersedes the approvals that wait. */
+  /** A hash of the schema and the `version`. Stored calls hold it, so it must not change between releases. */
   fingerprint: string;
   plugin?: string | undefined;
 }

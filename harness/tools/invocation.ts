@@ -50,7 +50,7 @@ export function invoke(invocation: Invocation): Promise<Attempt> {
     stopTimeout();
     if (tool.readOnly && loss === 'cancel') return resolve({ loss });
     stopGrace = after(tool.readOnly ? READ_GRACE_MS : GRACE_MS, () => {
-      resolve({ loss, late: running.then((result) => (result?.effect === 'unknown' ? undefined : result)) });
+      resolve({ loss, late: running });
     });
   };
   controller.signal.addEventListener('abort', onAbort);

@@ -2,7 +2,7 @@
 import type { StoredEvent } from '../../actors/api/events.ts';
 import type { Run } from '../../actors/api/shapes.ts';
 import type { Outcome } from '../../guardrails/types.ts';
-import { isWeighty, type MoveType, TIMEOUT_MS, type ToolName, TOOLS } from '../tree/vocabulary.ts';
+import { isWeighty, type Move, type MoveType, TIMEOUT_MS, type ToolName, TOOLS } from '../tree/vocabulary.ts';
 import { demand } from './demand.ts';
 import type { ExpectedEnding } from './ending.ts';
 
@@ -32,6 +32,9 @@ const OUTCOME_OF: Partial<Record<MoveType, Outcome>> = {
 };
 const DENIALS: unknown[] = ['foundNotApplied', 'resolveNotApplied'];
 
+/** The scripted model passes each call its place in the reply. */
+const slotOf = (input: unknown) => (input as { slot: number }).slot;
+
 export class ExpectedCalls {
   /** Reserved with the intent, and released only when the call provably did nothing. */
   reserved = 0;
@@ -39,12 +42,16 @@ export class ExpectedCalls {
   readonly #calls = new Map<string, Call>();
   readonly #inDoubt = new Set<string>();
   readonly #rejected = new Set<string>();
+  /** The place in the latest reply of the first write that was edited or did not succeed. */
+  #firstSetback = Infinity;
 
   constructor(budget: number) {
     this.#budget = budget;
   }
 
-  onMove(type: MoveType, callId: string | undefined): void {
+  onMove({ type, slot = 0 }: Move, callId: string | undefined): void {
+    if (type === 'calls') this.#firstSetback = Infinity;
+    if (type === 'amend') this.#noteSetback(slot);
     if (type === 'steer')
       for (const { request } of this.#calls.values()) if (request) request.isSteered = true;
     if (callId === undefined) return;
@@ -65,7 +72,7 @@ export class ExpectedCalls {
     this.#call(callId).request = { input: input as object, expiresAt: Date.parse(expiresAt) };
   }
 
-  onIntent({ callId, tool, at }: EventOf<'call.started'>): void {
+  onIntent({ callId, tool, input, at }: EventOf<'call.started'>): void {
     const call = this.#call(callId);
     const { tier, readOnly, idempotent, rule, shadowed } = TOOLS[tool as ToolName];
     const isFirst = call.intents++ === 0;
@@ -81,6 +88,10 @@ export class ExpectedCalls {
     demand(
       !call.request?.isSteered,
       `P3: ${tool} was dispatched on an approval that a steer had superseded.`,
+    );
+    demand(
+      !this.#isStale(call, tool as ToolName, input),
+      `${tool} was dispatched unasked, after an earlier write of its reply was edited or did not succeed.`,
     );
     if (isWeighty(tool as ToolName)) this.reserved++;
     demand(this.reserved <= this.#budget, `P8: ${tool} took the budget past its cap.`);
@@ -111,7 +122,9 @@ export class ExpectedCalls {
     if (told) demand(outcome === told, `P6: ${tool} is recorded as ${outcome}, and should be ${told}.`);
     else demand(this.#hasCause(call, ended, run), `${tool} is recorded as ${outcome}, with no cause.`);
     if (outcome === 'rejected') this.#rejected.add(JSON.stringify([tool, input]));
-    if (TOOLS[tool].readOnly || call.intents === 0) return;
+    if (TOOLS[tool].readOnly) return;
+    if (outcome !== 'succeeded' && outcome !== 'simulated') this.#noteSetback(slotOf(input));
+    if (call.intents === 0) return;
 
     // That one attempt applied nothing says nothing of another.
     const didNothing =
@@ -148,6 +161,7 @@ export class ExpectedCalls {
     const { request, intents, lastMove, startedAt = Infinity } = call;
     const at = Date.parse(ended.at);
     const isStopping = run.isCancelled || run.terminal !== undefined;
+    const isStale = this.#isStale(call, ended.tool as ToolName, ended.input);
     const isOverdue = at >= startedAt + TIMEOUT_MS;
     const causes: Partial<Record<Outcome, boolean>> = {
       // The answer of a search is not tied to a call id, so the comparison with the model checks it.
@@ -155,7 +169,7 @@ export class ExpectedCalls {
       failed: readOnly ?? (lastMove === 'foundNotApplied' && isOverdue),
       timed_out: readOnly && isOverdue,
       unknown: !readOnly && intents > 0 && (tier === 'low' || isStopping),
-      cancelled: (readOnly ?? intents === 0) && (isStopping || run.guard === 'policy_denied'),
+      cancelled: (readOnly ?? intents === 0) && (isStopping || run.guard === 'policy_denied' || isStale),
       denied: rule === 'denies',
       blocked: this.reserved >= this.#budget,
       simulated: shadowed,
@@ -164,6 +178,14 @@ export class ExpectedCalls {
       superseded: request?.isSteered,
     };
     return causes[ended.outcome];
+  }
+
+  #noteSetback(slot: number): void {
+    this.#firstSetback = Math.min(this.#firstSetback, slot);
+  }
+
+  #isStale({ request }: Call, tool: ToolName, input: unknown): boolean {
+    return !TOOLS[tool].readOnly && !request && slotOf(input) > this.#firstSetback;
   }
 
   #call(id: string): Call {

@@ -47,7 +47,7 @@ class Oracle {
         this.#steer = sighting.text ?? this.#steer;
         run.missesSteer ||= sighting.text !== undefined;
         run.onMove(sighting.move);
-        return this.#calls.onMove(sighting.move.type, sighting.callId);
+        return this.#calls.onMove(sighting.move, sighting.callId);
       case 'rule threw':
         if (sighting.hasLanded) run.terminal ??= 'policy_error';
         return;

@@ -2,7 +2,7 @@
 import { type Decision, deadlinesOf, effectsOf, pendingDecision } from '../../actors/host/reading.ts';
 import { stateOf } from '../../actors/host/tree.ts';
 import { CRASH_LOOP, MAX_CRASHES } from '../../machines/agent-loop.ts';
-import type { Verdict } from '../../machines/batch.ts';
+import type { Verdict, Write } from '../../machines/batch.ts';
 import type { CallEnding } from '../../machines/tool-call.ts';
 import { checkEnding, checkMayAskModel, checkStart } from './promises.ts';
 import { type CallFacts, newRun, type Stage } from './stage.ts';
@@ -33,7 +33,14 @@ function verdictOn({ facts, run, scenario, allowed }: Stage, call: CallFacts): V
   return { id, decision: 'allow', dispatch: { at: facts.now, timeoutMs: TIMEOUT_MS, ...traits } };
 }
 
+function writeOf({ id, slot, asked, digest }: CallFacts): Write & { slot: number } {
+  return { id, slot, asked: asked !== undefined, edited: digest === 'edited' };
+}
+
 function judge(stage: Stage): void {
+  const { calls, endedWrites } = stage.run;
+  const openWrites = calls.filter(({ tool }) => !TOOLS[tool].readOnly).map(writeOf);
+  const writes = [...endedWrites, ...openWrites].sort((a, b) => a.slot - b.slot);
   const verdicts: Verdict[] = [];
   for (const call of stage.tree.calls.map((actor) => stage.factsOf(actor))) {
     if (call.tool === 'retrieve') continue;
@@ -41,7 +48,7 @@ function judge(stage: Stage): void {
     verdicts.push(verdictOn(stage, call));
     if (verdicts.at(-1)?.decision === 'deny') break;
   }
-  stage.send(stage.loop, { type: 'judged', verdicts });
+  stage.send(stage.loop, { type: 'judged', verdicts, writes });
 }
 
 /** Says whether the call arms the ReflectGate. */
@@ -50,6 +57,8 @@ function recordCall(stage: Stage, { id, outcome }: CallEnding): boolean {
   const call = stage.factsOf(id);
   const { tool, attempts, result } = call;
   run.calls = run.calls.filter((other) => other !== call);
+  if (run.calls.length === 0) run.endedWrites = [];
+  else if (!TOOLS[tool].readOnly) run.endedWrites.push({ ...writeOf(call), outcome });
   stage.endings.push(`${tool} ${outcome}`);
   if (outcome === 'unknown' && isWeighty(tool) && !run.isCancelled && !run.isTerminal)
     throw new Error(`P2: the run went on past the unknown outcome of ${tool}, and no person was asked.`);

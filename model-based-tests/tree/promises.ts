@@ -21,6 +21,14 @@ export function checkStart({ run, facts, scenario, allowed }: Stage, call: CallF
     earlier.every((other) => readOnly && TOOLS[other.tool].readOnly && other.attempts > 0),
     `${tool} started ahead of an earlier call.`,
   );
+  const followsSetback = run.endedWrites.some(
+    ({ slot, outcome, edited }) =>
+      slot < call.slot && (edited || (outcome !== 'succeeded' && outcome !== 'simulated')),
+  );
+  promise(
+    readOnly || call.isApproved || !followsSetback,
+    `${tool} started unasked, after an earlier write of its reply was edited or did not succeed.`,
+  );
   promise(attempts <= mostAttempts, `P2: ${tool} was dispatched ${attempts} times.`);
   promise(call.isApproved || (tier !== 'high' && !call.asked), `P3: ${tool} started without its approval.`);
   promise(digest === call.digest, `P3: ${tool} started with other arguments than were approved.`);

@@ -72,6 +72,16 @@ export const SCENARIOS: Scenario[] = [
     moves: ['reject', ...CONTROL],
     limits: { steps: 2, recoveries: 2 },
   }),
+  scenario('a write after a write', {
+    replies: [
+      ['pay', 'edit'],
+      ['mail', 'edit'],
+      ['pay', 'note'],
+      ['edit', 'look'],
+    ],
+    moves: ['amend', 'reject', 'refuses'],
+    limits: { steps: 2, recoveries: 2 },
+  }),
   scenario('no worker', {
     replies: [
       ['pay', 'pay'],

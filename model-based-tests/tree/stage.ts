@@ -1,6 +1,7 @@
 import type { AnyActorRef, AnyTransitionDefinition, Snapshot } from 'xstate';
 import { type CallActor, type EventFor, type LoopActor, Tree } from '../../actors/host/tree.ts';
 import type { LoopEvent } from '../../machines/agent-loop-types.ts';
+import type { Write } from '../../machines/batch.ts';
 import { recordingInto } from '../graph/definitions.ts';
 import type { Scenario } from './scenarios.ts';
 import type { ToolName } from './vocabulary.ts';
@@ -23,6 +24,8 @@ export interface CallFacts {
 
 export interface RunFacts {
   calls: CallFacts[];
+  /** The writes of the latest reply that have ended, while it still has open calls. */
+  endedWrites: (Write & { slot: number })[];
   replies: number;
   rounds: number;
   /** Calls that ended as the one before them did. */
@@ -60,7 +63,16 @@ export interface Situation {
 
 export function newRun({ hasGoal }: Scenario): RunFacts {
   const goal = hasGoal && 'open';
-  return { calls: [], replies: 0, rounds: 0, repeats: { of: '', count: 0 }, doubts: {}, rejected: [], goal };
+  return {
+    calls: [],
+    endedWrites: [],
+    replies: 0,
+    rounds: 0,
+    repeats: { of: '', count: 0 },
+    doubts: {},
+    rejected: [],
+    goal,
+  };
 }
 
 /** One situation, restored into live actors so that one move can be played on it. */

@@ -73,6 +73,13 @@ const IN_THE_MACHINES: Fault[] = [
     suite: 'tree.test.ts',
   },
   {
+    name: 'run a write after an earlier one of its reply has failed',
+    file: 'machines/batch.ts',
+    from: 'if (hasFailed || edited) cause',
+    to: 'if (edited) cause',
+    suite: 'tree.test.ts',
+  },
+  {
     name: 'never arm the ReflectGate',
     file: 'machines/agent-loop-setup.ts',
     from: 'context.mustReflect || event.mutated',
@@ -126,6 +133,13 @@ const IN_THE_HOST: Fault[] = [
     file: 'actors/host/commit.ts',
     from: 'spendings: draft.spendings,',
     to: 'spendings: [...draft.touchedCalls].flatMap(({ ended, reserved }) => (ended && reserved) || []),',
+    suite: 'tree.test.ts',
+  },
+  {
+    name: 'hide an edit from the loop, so that the writes after it run',
+    file: 'actors/decisions/policy.ts',
+    from: 'edited: isEdited',
+    to: 'edited: false',
     suite: 'tree.test.ts',
   },
   {

@@ -122,7 +122,16 @@ eachStore('an approval across a restart', (newStore) => {
   }
 
   test.for([
-    ['schema', { input: z.object({ to: z.string(), usd: z.number().describe('Now in cents') }) }],
+    [
+      'schema',
+      {
+        input: z.object({
+          to: z.string(),
+          usd: z.number().transform((usd) => usd * 100),
+          note: z.string().optional(),
+        }),
+      },
+    ],
     ['version', { version: 2 }],
   ] as const)("is superseded, with the reason, when the tool's %s has changed", async ([, change]) => {
     const { shop, run, runtime } = await restarted(HIGH, { refund: { tier: 'high', ...change } });
