@@ -6,7 +6,7 @@ import { getGuardrails, setGuardrails } from './commands/guardrails.ts';
 import { respond } from './commands/respond.ts';
 import { startRun } from './commands/start.ts';
 import { type Environment, realEnvironment } from './environment.ts';
-import type { Services } from './host/services.ts';
+import type { Services } from './runs/services.ts';
 import { exposureOf, listAgents, listTools } from './queries/agents.ts';
 import { diagnosticsOf } from './queries/diagnostics.ts';
 import { evidenceOf, getRun, listRequests, listRuns } from './queries/runs.ts';

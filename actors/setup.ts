@@ -11,9 +11,9 @@ import { checked } from './api/inputs.ts';
 import { DEFAULT_LIMITS } from './api/limits.ts';
 import type { RuntimeOptions } from './api/runtime.ts';
 import type { Environment } from './environment.ts';
-import { Host } from './host/host.ts';
-import type { Services } from './host/services.ts';
-import type { Inspector } from './host/tree.ts';
+import { Host } from './kernel/worker.ts';
+import type { Services } from './runs/services.ts';
+import type { Inspector } from './kernel/tree.ts';
 
 const DEFAULT_CONCURRENCY = 256;
 const DEFAULT_LEASE_MS = 10_000;

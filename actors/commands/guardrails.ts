@@ -1,8 +1,8 @@
 import { usageOf } from '../../guardrails/budget.ts';
 import { checked, type GuardrailsPatch, guardrailsPatch, name } from '../api/inputs.ts';
 import type { Guardrails } from '../api/shapes.ts';
-import { decodeSettings, guardrailsInForce, mergeBudgets, type Settings } from '../decisions/settings.ts';
-import { agentNamed, type Services } from '../host/services.ts';
+import { decodeSettings, guardrailsInForce, mergeBudgets, type Settings } from '../calls/settings.ts';
+import { agentNamed, type Services } from '../runs/services.ts';
 import { encode, isCorrupt } from '../stores/format.ts';
 
 export async function getGuardrails(services: Services, agent: string, tenant?: string): Promise<Guardrails> {

@@ -3,12 +3,12 @@ import type { Json } from '../../guardrails/types.ts';
 import { checked, type StartOptions, startOptions } from '../api/inputs.ts';
 import { checkedJson, checkSize } from '../api/limits.ts';
 import { digestOf } from '../environment.ts';
-import type { Draft } from '../host/draft.ts';
-import type { Host } from '../host/host.ts';
-import { decodeRow } from '../host/rows.ts';
-import { agentNamed, type Services } from '../host/services.ts';
-import { newState } from '../host/state.ts';
-import { stateOf } from '../host/tree.ts';
+import type { Draft } from '../kernel/transaction.ts';
+import type { Host } from '../kernel/worker.ts';
+import { decodeRow } from '../runs/rows.ts';
+import { agentNamed, type Services } from '../runs/services.ts';
+import { newState } from '../kernel/state.ts';
+import { stateOf } from '../kernel/tree.ts';
 import { cancelActiveRun, checkRequired } from './control.ts';
 
 /** Stores a run, in a new session or at the end of one's queue, and gives its id. */

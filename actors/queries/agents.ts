@@ -1,8 +1,8 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import { checkSize } from '../api/limits.ts';
 import type { AgentInfo, ToolInfo } from '../api/shapes.ts';
-import { declaredTier } from '../decisions/actions.ts';
-import { loadedAgent, type Services } from '../host/services.ts';
+import { declaredTier } from '../agent/actions.ts';
+import { loadedAgent, type Services } from '../runs/services.ts';
 
 export function listAgents({ agents }: Services): AgentInfo[] {
   return [...agents.values()].map(({ name, definition: { model, plugins = [] } }) => ({

@@ -1,8 +1,8 @@
 import type { DeltaEvent } from '../api/events.ts';
 import type { Run } from '../api/shapes.ts';
-import type { Host } from '../host/host.ts';
+import type { Host } from '../kernel/worker.ts';
 import { topic } from '../stores/topics.ts';
-import type { Watch } from './watch.ts';
+import type { Watch } from '../kernel/watch.ts';
 
 /** A reader that falls further behind misses deltas, and gets the whole text with the message. */
 const MAX_WAITING = 2000;

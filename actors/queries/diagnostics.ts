@@ -1,7 +1,7 @@
 import { messageOf } from '../../guardrails/errors.ts';
 import type { Diagnostics, MachineName, Move } from '../api/diagnostics.ts';
 import { iso } from '../environment.ts';
-import type { Host } from '../host/host.ts';
+import type { Host } from '../kernel/worker.ts';
 import { charts } from './charts.ts';
 import { followRun } from './streams.ts';
 

@@ -1,6 +1,6 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import type { Page } from '../api/shapes.ts';
-import type { Services } from '../host/services.ts';
+import type { Services } from '../runs/services.ts';
 import type { Positioned } from '../stores/store.ts';
 
 const DEFAULT_LIMIT = 50;

@@ -1,9 +1,9 @@
 import { checked, type SessionFilter, sessionFilter } from '../api/inputs.ts';
 import type { Message, Page, Session } from '../api/shapes.ts';
 import { iso } from '../environment.ts';
-import type { Services } from '../host/services.ts';
-import { noSuchSession, restore } from '../host/state.ts';
-import { stateOf } from '../host/tree.ts';
+import type { Services } from '../runs/services.ts';
+import { noSuchSession, restore } from '../kernel/state.ts';
+import { stateOf } from '../kernel/tree.ts';
 import { readJournal } from '../journal/chunks.ts';
 import type { StoredSession } from '../stores/store.ts';
 import { readPage } from './pages.ts';

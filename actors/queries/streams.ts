@@ -3,15 +3,15 @@ import { DetentError } from '../../guardrails/errors.ts';
 import type { DeltaEvent, RunEvent, StoredEvent } from '../api/events.ts';
 import { checked, name } from '../api/inputs.ts';
 import type { Run } from '../api/shapes.ts';
-import type { Host } from '../host/host.ts';
-import { isOutage, type Services } from '../host/services.ts';
+import type { Host } from '../kernel/worker.ts';
+import { isOutage, type Services } from '../runs/services.ts';
 import { readJournal } from '../journal/chunks.ts';
 import { type Entry, type Stamped, toEvent } from '../journal/entries.ts';
 import { decode } from '../stores/format.ts';
 import { topic } from '../stores/topics.ts';
 import { WaitingDeltas } from './deltas.ts';
 import { findRow, getRun } from './runs.ts';
-import { Watch } from './watch.ts';
+import { Watch } from '../kernel/watch.ts';
 
 export interface FollowOptions {
   after?: number | string;

@@ -1,6 +1,6 @@
 // A host with no I/O. It reads the tree as the real one does, and decides from the stage's facts.
-import { type Decision, deadlinesOf, effectsOf, pendingDecision } from '../../actors/host/reading.ts';
-import { stateOf } from '../../actors/host/tree.ts';
+import { type Decision, deadlinesOf, effectsOf, pendingDecision } from '../../actors/kernel/pending-work.ts';
+import { stateOf } from '../../actors/kernel/tree.ts';
 import { CRASH_LOOP, MAX_CRASHES } from '../../machines/agent-loop.ts';
 import type { Verdict, Write } from '../../machines/batch.ts';
 import type { CallEnding } from '../../machines/tool-call.ts';

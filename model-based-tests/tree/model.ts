@@ -1,6 +1,6 @@
 // The composed tree as one system for @xstate/graph: restore, play a move, settle, persist.
 import type { StateValue } from 'xstate';
-import { Tree } from '../../actors/host/tree.ts';
+import { Tree } from '../../actors/kernel/tree.ts';
 import { messageOf } from '../../guardrails/errors.ts';
 import { pathOf } from '../graph/definitions.ts';
 import { type Edge, explore, type Vertex } from '../graph/explore.ts';

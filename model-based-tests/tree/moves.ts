@@ -1,6 +1,6 @@
 // What the world can do to a tree at rest. Each move comes with the way to play it.
-import { deadlinesOf, type Effect, effectsOf, isHeldAsUnknown } from '../../actors/host/reading.ts';
-import { approvalOf, type CallActor, type RetryActor, stateOf } from '../../actors/host/tree.ts';
+import { deadlinesOf, type Effect, effectsOf, isHeldAsUnknown } from '../../actors/kernel/pending-work.ts';
+import { approvalOf, type CallActor, type RetryActor, stateOf } from '../../actors/kernel/tree.ts';
 import type { Answer } from '../../machines/agent-loop-types.ts';
 import { fail, settle } from './host.ts';
 import type { CallFacts, Stage } from './stage.ts';

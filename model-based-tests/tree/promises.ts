@@ -1,5 +1,5 @@
 // The promises, held against what truly happened and never against what the machines believe.
-import { deadlinesOf, effectsOf, isHeldAsUnknown, statusOf } from '../../actors/host/reading.ts';
+import { deadlinesOf, effectsOf, isHeldAsUnknown, statusOf } from '../../actors/kernel/pending-work.ts';
 import type { LoopEnding } from '../../machines/agent-loop-types.ts';
 import type { CallFacts, Stage } from './stage.ts';
 import { TOOLS } from './vocabulary.ts';

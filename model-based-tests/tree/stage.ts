@@ -1,5 +1,5 @@
 import type { AnyActorRef, AnyTransitionDefinition, Snapshot } from 'xstate';
-import { type CallActor, type EventFor, type LoopActor, Tree } from '../../actors/host/tree.ts';
+import { type CallActor, type EventFor, type LoopActor, Tree } from '../../actors/kernel/tree.ts';
 import type { LoopEvent } from '../../machines/agent-loop-types.ts';
 import type { Write } from '../../machines/batch.ts';
 import { recordingInto } from '../graph/definitions.ts';

@@ -98,7 +98,7 @@ const IN_THE_MACHINES: Fault[] = [
 const IN_THE_HOST: Fault[] = [
   {
     name: 'skip the approval',
-    file: 'actors/decisions/ruling.ts',
+    file: 'actors/calls/rules.ts',
     from: 'return { ...verdict, tier, shadow, doubt, charge };',
     to: "return { ...verdict, shadow, doubt, charge, tier: tier === 'high' ? 'mid' : tier, decision: verdict.decision === 'ask' ? 'allow' : verdict.decision };",
     suite: 'tree.test.ts',
@@ -112,7 +112,7 @@ const IN_THE_HOST: Fault[] = [
   },
   {
     name: 'dispatch before the commit',
-    file: 'actors/host/resident.ts',
+    file: 'actors/kernel/session-runner.ts',
     from: '    await this.#committer.send(',
     to: `    if (outlook.holds) this.#lease.hold(draft.now());
     this.#isBehind = false;
@@ -130,28 +130,28 @@ const IN_THE_HOST: Fault[] = [
   },
   {
     name: 'count the budget afterwards',
-    file: 'actors/host/commit.ts',
+    file: 'actors/kernel/commit.ts',
     from: 'spendings: draft.spendings,',
     to: 'spendings: [...draft.touchedCalls].flatMap(({ ended, reserved }) => (ended && reserved) || []),',
     suite: 'tree.test.ts',
   },
   {
     name: 'hide an edit from the loop, so that the writes after it run',
-    file: 'actors/decisions/policy.ts',
+    file: 'actors/calls/policy.ts',
     from: 'edited: isEdited',
     to: 'edited: false',
     suite: 'tree.test.ts',
   },
   {
     name: 'run a shadowed write for real',
-    file: 'actors/decisions/policy.ts',
+    file: 'actors/calls/policy.ts',
     from: 'simulate: shadow || undefined',
     to: 'simulate: undefined',
     suite: 'tree.test.ts',
   },
   {
     name: 'stream an answer past the ReflectGate',
-    file: 'actors/effects/model.ts',
+    file: 'actors/agent/model.ts',
     from: 'isProse && !withholdsText(launch.latestState())',
     to: 'isProse',
     suite: 'tree.test.ts',
@@ -201,7 +201,7 @@ const IN_THE_HOST: Fault[] = [
   },
   {
     name: 'repeat a command whose commit lost its reply',
-    file: 'actors/host/committer.ts',
+    file: 'actors/kernel/committer.ts',
     from: 'if (winner !== sent.id)',
     to: 'if (winner !== sent.id || sent.step.job.effectKey === undefined)',
     suite: 'simulation/',

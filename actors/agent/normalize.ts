@@ -1,0 +1,190 @@
+import { isDroppedOnCaller } from '../../guardrails/goals.ts';
+import { isCallAsText } from '../../guardrails/normalize/actions.ts';
+import type { ReplyPart } from '../../harness/models/call.ts';
+import type { Exposure } from '../../harness/planner/exposure.ts';
+import { explainObjections } from '../../harness/planner/objections.ts';
+import type { Answer } from '../../machines/agent-loop-types.ts';
+import { withholdsText } from './model.ts';
+import type { Draft, Planned } from '../kernel/transaction.ts';
+import type { Part } from '../journal/entries.ts';
+import { textIn } from './turns.ts';
+import { type Action, type Reading, readReply, toAction } from './actions.ts';
+import { type Acknowledgement, acknowledge } from './controls.ts';
+import { checkAnswer } from './ending.ts';
+import { recordInvalid } from '../calls/evidence.ts';
+
+type Said = NonNullable<Acknowledgement['carried']>;
+
+const CALL_AS_TEXT =
+  'You wrote a tool call as text, so nothing ran. Make a real tool call, or answer in prose.';
+const UNSEEN = 'The user did not see that text. Put all that they need in your answer.';
+const NOT_YET = 'What you wrote for the user was not delivered: read these results first.';
+
+/** Turns the Planner's reply into frozen calls or an answer, and loses none of its actions. */
+export async function normalizeReply(draft: Draft): Promise<void> {
+  const { planned, services } = draft;
+  if (!planned) throw new Error('Normalize has no reply to read.');
+  const reading = read(draft, planned);
+  if ('problem' in reading) return refuseReply(draft, planned, reading.problem);
+
+  const { exposure, usage } = planned;
+  const actions: Action[] = [];
+  for (const written of reading.written) {
+    actions.push(await toAction(`call_${services.env.id()}`, written, exposure, services.limits));
+  }
+  const calls = actions.filter((action) => action.kind !== 'control');
+  const isWrittenCall = reading.isAnswer && isMeantAsCall(draft, exposure, reading.text);
+  const reply = 'reply' in planned ? planned.reply : undefined;
+  const wroteCallBefore = draft.run.wroteCallAsText;
+  draft.write({
+    type: 'replied',
+    parts: partsOf(reply?.parts ?? [], actions),
+    origin: reply?.origin,
+    actions: actions.map(({ id }) => id),
+    calls: calls.map(({ call }) => call),
+    usage,
+    isCallAsText: isWrittenCall || undefined,
+    listedTools: exposure.changedFrom(draft.view.listedTools),
+  });
+  const hasCommentary = !reading.isAnswer && reading.text.trim() !== '';
+  const isWithheld = hasCommentary && withholdsText(draft.state);
+  if (hasCommentary && !isWithheld) {
+    draft.write({ type: 'message', role: 'assistant', kind: 'commentary', text: reading.text });
+  }
+
+  const { reflected, said } = await answerActions(
+    draft,
+    actions,
+    reading.isAnswer ? reading.text : undefined,
+  );
+  // Text beside a lone `reflect` or `plan` is often meant as the answer.
+  if (isWithheld && !said && calls.length === 0) draft.write({ type: 'noted', text: UNSEEN, isFirst: true });
+  const flaw = said && (isWrittenCall ? CALL_AS_TEXT : flawIn(draft, said));
+  const slip = isWrittenCall && wroteCallBefore ? 'again' : 'once';
+  const answer: Answer | undefined = said && { ...factsOf(draft, said), flawed: flaw ? slip : undefined };
+  draft.send(draft.loop, {
+    type: 'normalized',
+    calls: calls.flatMap(({ call: { id, digest, readOnly, retrieval } }) =>
+      digest ? { id, digest, readOnly, retrieval } : [],
+    ),
+    answer,
+    reflected,
+    faulty: calls.some(({ kind }) => kind === 'invalid'),
+  });
+  if (said) deliver(draft, exposure, said, { flaw, isStale: answer?.stale === true });
+}
+
+/** An agent's `output` may ask for the very shape of a call, such as `{ action: 'call', name }`. */
+function isMeantAsCall(draft: Draft, exposure: Exposure, answer: string): boolean {
+  const looksLikeCall = (text: string): boolean =>
+    isCallAsText(text, (name) => exposure.resolve(name) !== undefined);
+  if (!looksLikeCall(answer)) return false;
+  const evaluation = checkAnswer(draft, 'answer', answer);
+  // Any call fits a schema that drops its fields.
+  return !(evaluation.ok && looksLikeCall(JSON.stringify(evaluation.object ?? null)));
+}
+
+/** Hands what was said to Generate, or tells the model why the loop sent it back. */
+function deliver(
+  draft: Draft,
+  exposure: Exposure,
+  said: Said,
+  { flaw, isStale }: { flaw?: string; isStale: boolean },
+): void {
+  const { objection, mustReflect = false } = draft.loop.getSnapshot().context;
+  if (!objection && !isStale) {
+    draft.answer = { text: said.text };
+    return;
+  }
+  const objections = { kind: said.kind, flaw, mustReflect, goals: draft.run.goals, isStale };
+  const text = explainObjections(objections, (control) => exposure.nameOf(control));
+  draft.write({ type: 'noted', text, isFirst: true });
+}
+
+function read(draft: Draft, planned: Planned): Reading {
+  if ('refused' in planned) return { problem: `The provider refused your tool call. ${planned.refused}` };
+  const reading = readReply(planned.reply, draft.agent.definition.protocol ?? 'native', planned.exposure);
+  const { callsPerReply } = draft.services.limits;
+  if ('problem' in reading || reading.written.length <= callsPerReply) return reading;
+  const excess = `${reading.written.length} calls, past the limit of ${callsPerReply} (callsPerReply)`;
+  return { problem: `Your reply held ${excess}. None ran. Make fewer at once.` };
+}
+
+/** A Recoverable failure of the whole reply. The history keeps its text, and none of its calls. */
+function refuseReply(draft: Draft, planned: Planned, problem: string): void {
+  const reply = 'reply' in planned ? planned.reply : undefined;
+  const text = textIn(reply?.parts ?? []);
+  const parts: Part[] = [{ type: 'text', text: text.trim() === '' ? '(no usable reply)' : text }];
+  const listedTools = planned.exposure.changedFrom(draft.view.listedTools);
+  const { usage } = planned;
+  draft.write({ type: 'replied', parts, origin: reply?.origin, actions: [], calls: [], usage, listedTools });
+  recordInvalid(draft, { id: `call_${draft.services.env.id()}`, tool: '(reply)', input: {} }, problem);
+  draft.send(draft.loop, { type: 'normalized', calls: [], faulty: true });
+}
+
+/** The reply for the history: as it came, but for calls, which get Detent's ids and arguments that parse. */
+function partsOf(parts: ReplyPart[], actions: Action[]): Part[] {
+  const remaining = actions.values();
+  return parts.flatMap((part): Part | [] => {
+    const { providerOptions } = part;
+    if (part.type === 'text' && part.text.trim() === '' && !providerOptions) return [];
+    if (part.type !== 'call') return part;
+    const action = remaining.next().value;
+    return action
+      ? {
+          type: 'call',
+          id: action.id,
+          hostId: part.hostId,
+          name: action.name,
+          input: action.shown,
+          providerOptions,
+        }
+      : [];
+  });
+}
+
+/** Gives a result to each action that needs no tool, and finds what the reply says to the user, if it can. */
+async function answerActions(
+  draft: Draft,
+  actions: Action[],
+  answer: string | undefined,
+): Promise<{ reflected: boolean; said?: Said }> {
+  const acknowledged: (Acknowledgement & { actionId: string })[] = [];
+  for (const action of actions) {
+    if (action.kind === 'invalid') recordInvalid(draft, action.call, action.problem);
+    if (action.kind === 'control') {
+      acknowledged.push({ actionId: action.id, ...(await acknowledge(draft, action.control, action.input)) });
+    }
+  }
+  // An answer written beside a call cannot know how the call ends.
+  const isEarly =
+    acknowledged.length < actions.length || acknowledged.some(({ awaitsReading }) => awaitsReading);
+  for (const { actionId, text, found, carried } of acknowledged) {
+    draft.write({
+      type: 'acknowledged',
+      actionId,
+      found,
+      text: carried && isEarly ? `${text}\n${NOT_YET}` : text,
+    });
+  }
+  if (isEarly && answer !== undefined) draft.write({ type: 'noted', text: NOT_YET });
+
+  const candidates = acknowledged.flatMap(({ carried }) => carried ?? []);
+  if (answer !== undefined) candidates.push({ kind: 'answer', text: answer });
+  const said = candidates.find(({ kind }) => kind === 'question') ?? candidates.at(-1);
+  return { reflected: acknowledged.some(({ reflected }) => reflected), said: isEarly ? undefined : said };
+}
+
+function flawIn(draft: Draft, { kind, text }: Said): string | undefined {
+  const evaluation = checkAnswer(draft, kind, text);
+  return evaluation.ok ? undefined : evaluation.flaw;
+}
+
+function factsOf({ run: { goals }, view }: Draft, { kind }: Said): Answer {
+  return {
+    kind,
+    stale: view.transcript.inbox.length > 0,
+    goalsOpen: goals.some(({ status }) => status === 'open'),
+    goalDropped: goals.some(isDroppedOnCaller),
+  };
+}

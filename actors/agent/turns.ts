@@ -1,0 +1,99 @@
+// The transcript's turns, their sizes, and the two ways in which they are rewritten: compaction and refusal.
+import type { LanguageModelV4Message } from '@ai-sdk/provider';
+import type { Outcome } from '../../guardrails/types.ts';
+import { headAndTail } from '../../harness/tools/evidence.ts';
+import { messagesOf, type Origin, type Part } from '../../harness/models/history.ts';
+import { estimateTokens, textsOf } from '../../harness/models/tokens.ts';
+import type { Compaction } from '../journal/entries.ts';
+
+export { textIn } from '../../harness/models/reply.ts';
+
+export interface Result {
+  actionId: string;
+  text: string;
+  outcome?: Outcome;
+  evidenceId?: string;
+  reader?: string;
+}
+
+/** `id` is that of the entry which brought it into the transcript. */
+export type Turn = { id: number } & (
+  | { kind: 'user'; runId: string; text: string }
+  /** Of a summary, `notes` is the part that the next one starts from. `isRefusal` marks input that was left out. */
+  | { kind: 'note'; text: string; notes?: string; isRefusal?: true }
+  | { kind: 'exchange'; parts: Part[]; results: Result[]; origin?: Origin }
+);
+
+export const PREVIEW_CHARS = 300;
+const MARKER_CHARS = 100;
+const TOKENS_A_MESSAGE = 8;
+
+function tokensOf(messages: readonly LanguageModelV4Message[]): number {
+  const texts = messages.flatMap(textsOf);
+  return texts.reduce((sum, text) => sum + estimateTokens(text), messages.length * TOKENS_A_MESSAGE);
+}
+
+export function sizeOf(turns: readonly Turn[]): number {
+  return tokensOf(turns.flatMap((turn) => messagesOf(turn)));
+}
+
+export function isPinned(turn: Turn, runId: string): boolean {
+  return turn.kind === 'user' && turn.runId === runId;
+}
+
+export function withResultsCut(turn: Turn, chars: number): Turn {
+  if (turn.kind !== 'exchange') return turn;
+  const results = turn.results.map((result) => {
+    if (result.text.length <= chars + MARKER_CHARS) return result;
+    const { evidenceId, reader = 'read_evidence' } = result;
+    const gap = evidenceId ? `shortened: ${reader} has all of ${evidenceId}` : 'shortened';
+    return { ...result, text: headAndTail(result.text, chars, () => gap) };
+  });
+  return { ...turn, results };
+}
+
+export function compacted(
+  turns: readonly Turn[],
+  { previewThrough, summary, resultChars }: Compaction,
+  runId: string,
+): Turn[] {
+  const shortened = turns.map((turn) =>
+    withResultsCut(turn, turn.id <= previewThrough ? PREVIEW_CHARS : (resultChars ?? Infinity)),
+  );
+  if (!summary) return shortened;
+  const { through, notes, facts } = summary;
+  const text = `The earlier history was compacted into these notes.\n\n${notes}\n\n${facts}`;
+  return [
+    ...shortened.filter((turn) => turn.id <= through && isPinned(turn, runId)),
+    { id: through, kind: 'note', text, notes },
+    ...shortened.filter((turn) => turn.id > through),
+  ];
+}
+
+const LEFT_OUT = "is left out, because the model's provider refused a request that held it.";
+
+/**
+ * Leaves out the input that a provider refused, which would otherwise fail every later request of the session.
+ * That is whatever followed its last reply: the user's messages if there are any, and else that reply's results.
+ * On a second refusal in a row, both go.
+ */
+export function withoutRefusedInput(turns: readonly Turn[], id: number): Turn[] {
+  const last = turns.findLastIndex((turn) => turn.kind === 'exchange');
+  const kept = turns.slice(0, last + 1);
+  const unanswered = turns.slice(last + 1);
+  const hasMessage = unanswered.some((turn) => turn.kind === 'user');
+  const isRepeated = unanswered.some((turn) => turn.kind === 'note' && turn.isRefusal);
+
+  const exchange = kept[last];
+  if (exchange?.kind === 'exchange' && (!hasMessage || isRepeated)) {
+    const results = exchange.results.map((result) => ({
+      ...result,
+      text: `${result.outcome ? `Outcome: ${result.outcome}. ` : ''}The result ${LEFT_OUT}`,
+    }));
+    kept[last] = { ...exchange, results };
+  }
+  kept.push(...unanswered.filter((turn) => turn.kind === 'note' && turn.notes !== undefined));
+  if (hasMessage)
+    kept.push({ id, kind: 'note', text: `A message from the user ${LEFT_OUT}`, isRefusal: true });
+  return kept;
+}

@@ -1,0 +1,71 @@
+// How much of the model's window the transcript may take.
+import type { CompiledAgent } from '../../harness/agent/compiled.ts';
+import { nameOfModel } from '../../harness/models/providers.ts';
+import type { EntryOf } from '../journal/entries.ts';
+import type { Capacity, Transcript } from './transcript.ts';
+import { isPinned, sizeOf } from './turns.ts';
+
+const CROWDED = 0.8;
+const AFTER_COMPACTION = 0.5;
+/** However large the instructions and the request are, the history keeps this share. */
+const LEAST_SHARE = 0.15;
+const LEAST_TOKENS = 1000;
+
+/** "maximum context length is 8192", "limit of 8,192", "9000 tokens > 8192", "context size (8192 tokens)". */
+const STATED_LIMIT =
+  /(?:(?:maximum|limit|window|size)(?: context)?(?: length)?(?: is| of|:)? \(?|> )(\d[\d,]{3,})/i;
+
+/** A provider that names no limit still shows that it lies between what it took and what it refused. */
+export function learnWindow(message: string, fit: Fit): EntryOf<'overflowed'> {
+  const { agent, transcript, briefingTokens } = fit;
+  const model = nameOfModel(agent.definition.model);
+  const refused = transcript.tokens + briefingTokens;
+  const stated = Number(STATED_LIMIT.exec(message)?.[1]?.replaceAll(',', ''));
+  if (stated >= LEAST_TOKENS) {
+    return { type: 'overflowed', model, windowTokens: Math.min(stated, refused), isStated: true };
+  }
+  const { acceptedTokens = 0 } = capacityOf(fit);
+  const accepted = Math.min(acceptedTokens + briefingTokens, refused * CROWDED);
+  const windowTokens = Math.round(Math.max(accepted, refused / 2));
+  return { type: 'overflowed', model, windowTokens, isStated: false };
+}
+
+export interface Fit {
+  agent: CompiledAgent;
+  transcript: Transcript;
+  runId: string;
+  briefingTokens: number;
+}
+
+function capacityOf({ agent, transcript }: Fit): Capacity {
+  return transcript.capacityOf(nameOfModel(agent.definition.model));
+}
+
+function windowOf(fit: Fit): number {
+  return Math.min(fit.agent.limits.contextTokens, capacityOf(fit).window?.tokens ?? Infinity);
+}
+
+function pinnedTokens({ transcript, runId }: Fit): number {
+  return sizeOf(transcript.turns.filter((turn) => isPinned(turn, runId)));
+}
+
+/** How many tokens compaction may leave of all that can be compacted. */
+export function historyBudget(fit: Fit): number {
+  const window = windowOf(fit);
+  const budget = Math.max(
+    window * AFTER_COMPACTION - fit.briefingTokens - pinnedTokens(fit),
+    window * LEAST_SHARE,
+  );
+  // Where the window is a guess, only a size that the provider has taken is safe.
+  const { window: learned, acceptedTokens = 0 } = capacityOf(fit);
+  return learned?.isStated === false
+    ? Math.min(budget, Math.max(acceptedTokens * AFTER_COMPACTION, LEAST_TOKENS))
+    : budget;
+}
+
+export function isCrowded(fit: Fit): boolean {
+  const { tokens } = fit.transcript;
+  return (
+    tokens + fit.briefingTokens > windowOf(fit) * CROWDED && tokens - pinnedTokens(fit) > historyBudget(fit)
+  );
+}

@@ -1,0 +1,38 @@
+import type { CallResult } from '../../harness/tools/evidence.ts';
+import type { Draft } from '../kernel/transaction.ts';
+import { mayHaveApplied } from './evidence.ts';
+
+/** Records a result that arrives after its call has ended. It outranks what a person or `reconcile` said. */
+export function correctReceipt(draft: Draft, callId: string, result: CallResult): void {
+  const call = draft.view.unheard.get(callId);
+  if (!call?.ended) return;
+  const { tool, runId, reserved, ended } = call;
+  const { output, error, artifacts } = result;
+  // A throw does not show whether the write applied. It is added to an unknown outcome, and overrules no other.
+  const isInconclusive = result.effect === 'unknown';
+  if (isInconclusive && ended.outcome !== 'unknown') return;
+  const outcome = isInconclusive ? 'unknown' : result.outcome;
+
+  const wasReleased = ended.own?.released === true;
+  // A write that has been applied counts on the budget, even past the cap.
+  if (reserved && wasReleased !== (result.effect === 'none')) draft.spend(reserved, wasReleased ? 1 : -1);
+  const summary = `Its result arrived late. ${result.summary}${isInconclusive ? ' It may have been applied.' : ''}`;
+  draft.write(
+    {
+      type: 'run.corrected',
+      callId,
+      tool,
+      outcome,
+      mayHaveApplied: mayHaveApplied(call, outcome, result),
+      output,
+      error,
+      artifacts: artifacts?.length ? artifacts : undefined,
+      summary,
+    },
+    runId,
+  );
+  if (outcome !== ended.outcome) {
+    const text = `Correction to [${ended.evidenceId}], the call of ${tool}: it ${outcome}. ${summary}`;
+    draft.write({ type: 'noted', text: error ? `${text}\n${error}` : text }, runId);
+  }
+}

@@ -1,0 +1,211 @@
+import { errorFields } from '../../guardrails/errors.ts';
+import { isShadowed } from '../../guardrails/policy.ts';
+import { isMutation } from '../../guardrails/tiers.ts';
+import type { CompiledAgent } from '../../harness/agent/compiled.ts';
+import type { CallResult } from '../../harness/tools/evidence.ts';
+import { type Attempt, type Callable, invoke } from '../../harness/tools/invocation.ts';
+import { openMemo } from '../../harness/tools/memo.ts';
+import { retrievalOf } from '../../harness/agent/retrieval.ts';
+import { storable } from '../../harness/tools/storable.ts';
+import type { Reconciliation, ToolContext } from '../../harness/tools/tool.ts';
+import { within } from '../../harness/tools/within.ts';
+import type { CallContext, Loss } from '../../machines/tool-call.ts';
+import { correctReceipt } from './correction.ts';
+import { isCoveredBy, toolOf } from './freeze.ts';
+import { guardrailsInForce } from './settings.ts';
+import type { Draft } from '../kernel/transaction.ts';
+import { scopeOf } from '../kernel/state.ts';
+import type { CallActor } from '../kernel/tree.ts';
+import type { CallView } from '../runs/view.ts';
+import type { Change, Launch } from '../kernel/program.ts';
+import { inSpan } from '../runs/telemetry.ts';
+
+async function callableFor(agent: CompiledAgent, call: CallView): Promise<Callable | undefined> {
+  const { knowledge } = agent.definition;
+  return call.retrieval ? knowledge && retrievalOf(knowledge) : toolOf(agent, call);
+}
+
+interface CallDetails {
+  call: CallView;
+  context: Omit<ToolContext, 'signal' | 'attach'>;
+  timeoutMs: number;
+}
+
+function detailsOf({ state, run, services }: Launch, actor: CallActor): CallDetails {
+  const { id, dispatch } = actor.getSnapshot().context;
+  const call = state.view.calls.get(id);
+  if (!call) throw new Error(`The journal has no call ${id}.`);
+  const context = { callId: id, runId: run.id, sessionId: state.key.id, ...scopeOf(state) };
+  return {
+    call,
+    context,
+    timeoutMs: dispatch?.timeoutMs ?? services.limits.toolTimeoutMs,
+  };
+}
+
+const GONE: CallResult = {
+  outcome: 'failed',
+  effect: 'none',
+  summary: 'The tool was removed or changed before it began.',
+};
+
+const TOO_LATE: CallResult = {
+  ...GONE,
+  summary: 'Its timeout passed before it could begin, and nothing was applied.',
+};
+
+const OTHER_ATTEMPT = 'This attempt applied nothing, but another may have.';
+
+/** A start that takes no longer than this after the dispatch is not late. */
+const USUAL_START_MS = 1000;
+/** A tool's own timeout may be far too short for a question to the system behind it. */
+const LEAST_RECONCILE_MS = 10_000;
+
+export async function execute(launch: Launch, actor: CallActor): Promise<Change> {
+  const { services, controller, mayStart } = launch;
+  const { call, context, timeoutMs } = detailsOf(launch, actor);
+  const { memo, changes } = openMemo(launch.state.view.memo);
+  const { attempt, dispatch, loss = 'crash' } = actor.getSnapshot().context;
+  const callable = await runnableFor(launch, call, { attempt, dispatch });
+  // `reconcile` is believed once the stored timeout has passed, so a late start must not push the real one back.
+  const lateMs = dispatch?.reconcilable ? services.env.now() - dispatch.at - USUAL_START_MS : 0;
+  const leftMs = timeoutMs - Math.max(0, lateMs);
+  const ended = await inSpan<Attempt | { loss: Loss; late?: undefined }>(
+    launch.telemetry,
+    {
+      operation: 'execute_tool',
+      subject: call.tool,
+      attributes: {
+        'gen_ai.tool.name': call.tool,
+        'gen_ai.tool.call.id': call.id,
+        'detent.tool.tier': call.tier,
+      },
+      describe: (result) => {
+        const outcome = 'loss' in result ? result.loss : result.result.outcome;
+        return { 'error.type': outcome === 'succeeded' ? undefined : outcome };
+      },
+    },
+    async () => {
+      // A replay that cannot run is reported as lost, not failed: the first attempt may have applied.
+      if (!callable) return attempt > 1 ? { loss } : { result: GONE };
+      if (leftMs <= 0) return { result: TOO_LATE };
+      const { resultBytes } = services.limits;
+      const { tool, schema } = callable;
+      const running = invoke({
+        tool,
+        schema,
+        frozen: call,
+        context: { ...context, memo },
+        timeoutMs: leftMs,
+        resultBytes,
+        logger: services.logger,
+        controller,
+        mayStart,
+        after: services.env.after,
+      });
+      return launch.agent.registry.track(call.tool, running);
+    },
+  );
+
+  const report = (draft: Draft, result: CallResult): void =>
+    reportResult(draft, call.id, attempt, { ...result, memo: changes() });
+  if ('result' in ended) return (draft) => report(draft, ended.result);
+  void ended.late?.then((result) => {
+    if (!result || call.readOnly) return;
+    launch.deliverLate((draft) => {
+      // A late throw must not end a call that is in doubt: `reconcile` or a person still has to settle it.
+      if (result.effect !== 'unknown' || !draft.tree.call(call.id)) report(draft, result);
+    });
+  });
+  return (draft) => {
+    const effect = launch.findIn(draft);
+    if (effect?.kind === 'execute') {
+      draft.send(effect.call, { type: 'lost', loss: ended.loss, at: draft.now() });
+    }
+  };
+}
+
+/** The call's tool, if this attempt may run it. The code may have been redeployed since the dispatch. */
+async function runnableFor(
+  launch: Launch,
+  call: CallView,
+  { attempt, dispatch }: Pick<CallContext, 'attempt' | 'dispatch'>,
+): Promise<Callable | undefined> {
+  const callable = await callableFor(launch.agent, call);
+  if (!callable || call.retrieval) return callable;
+  if (!dispatch || !(await isCoveredBy(dispatch, callable, call, scopeOf(launch.state)))) return undefined;
+  if (attempt === 1) return callable;
+  const isRepeatable = call.readOnly || callable.tool.idempotent === true;
+  return isRepeatable && !(await isNowShadowed(launch, call)) ? callable : undefined;
+}
+
+/** Shadow mode may have been switched on since the first attempt. Settings that cannot be read count as on. */
+async function isNowShadowed({ services, agent, state }: Launch, call: CallView): Promise<boolean> {
+  if (!isMutation(call)) return false;
+  const inForce = await guardrailsInForce(services, agent.definition, state.key.tenant).catch(
+    () => undefined,
+  );
+  return !inForce || isShadowed(inForce.shadow, call);
+}
+
+/** Ends the call with its result, or corrects its evidence if it has ended. The worker needs no lease for this. */
+function reportResult(draft: Draft, callId: string, attempt: number, reported: CallResult): void {
+  const actor = draft.tree.call(callId);
+  const attempts = actor?.getSnapshot().context.attempt ?? draft.view.unheard.get(callId)?.attempt;
+  // After a replay, one attempt that applied nothing does not show that the others did not.
+  const result: CallResult =
+    attempts !== 1 && reported.effect === 'none'
+      ? { ...reported, effect: 'unknown', summary: OTHER_ATTEMPT }
+      : reported;
+  if (!actor) return correctReceipt(draft, callId, result);
+  if (draft.offer(actor, { type: 'returned', attempt, outcome: result.outcome })) {
+    draft.results.set(callId, result);
+  }
+}
+
+export async function reconcile(launch: Launch, actor: CallActor): Promise<Change> {
+  const { services, controller } = launch;
+  const { call, context, timeoutMs } = detailsOf(launch, actor);
+  const { memo, changes } = openMemo(launch.state.view.memo);
+  const askedAt = services.env.now();
+  let found: Reconciliation | undefined;
+  try {
+    const callable = await callableFor(launch.agent, call);
+    const input = (await callable?.schema.parse(call)) as never;
+    const toolContext = { ...context, memo, signal: controller.signal, attach: () => {} };
+    const waitMs = Math.max(timeoutMs, LEAST_RECONCILE_MS);
+    found = await within(waitMs, () => callable?.tool.reconcile?.(input, toolContext), controller.signal);
+  } catch (error) {
+    if (!controller.signal.aborted) {
+      services.logger.warn(
+        { callId: call.id, tool: call.tool, ...errorFields(error) },
+        'reconcile failed, so it cannot tell.',
+      );
+    }
+  }
+
+  const outcome =
+    found?.outcome === 'applied' || found?.outcome === 'not_applied' ? found.outcome : 'unknown';
+  const output =
+    found?.outcome === 'applied' ? storable(found.output, services.limits.resultBytes) : undefined;
+  return (draft) => {
+    const effect = launch.findIn(draft);
+    if (effect?.kind !== 'reconcile') return;
+    draft.send(effect.call, { type: 'reconciled', askedAt, outcome });
+    if (outcome !== 'unknown' && !draft.tree.call(call.id)) {
+      draft.results.set(call.id, { ...settledBy("The tool's own check", outcome, output), memo: changes() });
+    }
+  };
+}
+
+/** The result of a lost call, as a person or `reconcile` reported it. `output` is what they found. */
+export function settledBy(
+  who: string,
+  outcome: 'applied' | 'not_applied',
+  output: CallResult['output'],
+): CallResult {
+  const confirmed = `Its result was lost. ${who} confirmed that it was`;
+  return outcome === 'applied'
+    ? { outcome: 'succeeded', output, isHearsay: true, summary: `${confirmed} applied.` }
+    : { outcome: 'failed', effect: 'none', output, isHearsay: true, summary: `${confirmed} not applied.` };
+}

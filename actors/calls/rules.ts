@@ -1,0 +1,84 @@
+import { capsOf, shortfall } from '../../guardrails/budget.ts';
+import { cloneJson, isJsonObject } from '../../guardrails/json.ts';
+import { atOnce, isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
+import { isMutation } from '../../guardrails/tiers.ts';
+import type { Tier } from '../../guardrails/types.ts';
+import type { Registered } from '../../harness/registry/registry.ts';
+import { flaggedForApproval } from '../../harness/tools/approval.ts';
+import { chargeFor } from '../../harness/tools/spending.ts';
+import type { Draft } from '../kernel/transaction.ts';
+import { scopeOf } from '../kernel/state.ts';
+import type { CallView } from '../runs/view.ts';
+import type { Spending } from '../stores/store.ts';
+import { tierOf } from './freeze.ts';
+import { guardrailsInForce, type InForce } from './settings.ts';
+
+export interface Ruling extends Verdict {
+  tier: Tier;
+  shadow: boolean;
+  /** Why a person must see this call, whatever else allows it. */
+  doubt?: string;
+  charge?: Spending;
+}
+
+export interface RuledCall {
+  call: CallView;
+  registered: Registered;
+  ruling: Ruling;
+}
+
+/** Reads the budget and the shadow switch if a call could touch them, and ties the commit to what it read. */
+export async function readGuardrails(draft: Draft, calls: CallView[]): Promise<InForce | undefined> {
+  if (calls.every(({ readOnly }) => readOnly)) return undefined;
+  const inForce = await guardrailsInForce(draft.services, draft.agent.definition, draft.state.key.tenant);
+  draft.settings ??= inForce.stored;
+  return { ...inForce, spent: draft.spentAfter(inForce.day, inForce.spent) };
+}
+
+/** Puts one call before the rules, the budget and the shadow switch. Throws if the user's code does. */
+export async function rule(
+  draft: Draft,
+  call: CallView,
+  registered: Registered,
+  inForce: InForce | undefined,
+): Promise<Ruling> {
+  const { tool, schema } = registered;
+  // Rules judge what will run, and not what the schema made it from.
+  const input = isJsonObject(call.transformed) ? call.transformed : call.input;
+  const { rules = [] } = draft.agent.definition;
+  const scope = scopeOf(draft.state);
+  const tier = await tierOf(registered, call, scope);
+  const parsed = (tool.spends && (await schema.parse(call))) as never;
+
+  const frozen = {
+    ...scope,
+    tool: call.tool,
+    // A rule cannot change what runs.
+    input: rules.length > 0 ? cloneJson(input) : input,
+    tier,
+    effects: tool.effects ?? [],
+    readOnly: call.readOnly,
+    workspaceBound: tool.workspaceBound === true,
+  };
+  // A request that was shown as simulated never runs for real.
+  const shadow =
+    (call.request?.type === 'approval' && call.request.shadow) || isShadowed(inForce?.shadow, frozen);
+  const counts = inForce !== undefined && isMutation(frozen) && !shadow;
+  const charge = counts
+    ? {
+        day: inForce.day,
+        amounts: chargeFor(tool, parsed, inForce.budget, draft.services.logger),
+        caps: capsOf(inForce.budget),
+      }
+    : undefined;
+  const known = draft.view.doubts.get(call.tool);
+  const doubt = known && (known.runId ?? call.runId) === call.runId ? known.text : undefined;
+  const verdict = judge(frozen, {
+    rules,
+    granted: draft.state.profile.grants.includes(call.tool),
+    doubt,
+    flagged: await flaggedForApproval(tool, { ...scope, id: call.id, input: () => schema.parse(call) }),
+    shortfall: charge && inForce && shortfall(charge.amounts, inForce.spent, charge.caps),
+  });
+  return { ...verdict, tier, shadow, doubt, charge };
+}

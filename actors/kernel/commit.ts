@@ -1,0 +1,100 @@
+import { encodeChunk } from '../journal/chunks.ts';
+import { type Stamped, toEvent } from '../journal/entries.ts';
+import { lineOf } from '../runs/view.ts';
+import { encode } from '../stores/format.ts';
+import type { Commit } from '../stores/store.ts';
+import { topic } from '../stores/topics.ts';
+import type { Draft } from './transaction.ts';
+import type { Outlook } from './continuation.ts';
+import { statusOf } from './pending-work.ts';
+import { rowOf } from '../runs/rows.ts';
+import type { SnapshotDocument } from './state.ts';
+
+/** Everything that a draft changed, for the store. */
+export function toCommit(draft: Draft, commitId: string, outlook: Outlook): Commit {
+  const { state, tree, services } = draft;
+  const entries = draft.seal();
+  const at = entries[0].at;
+  const commit: Commit = {
+    session: state.key,
+    expectedVersion: state.version,
+    expectedSnapshot: state.snapshot,
+    version: state.version + entries.length,
+    snapshot: encode('snapshot', { at, tree: tree.persisted() } satisfies SnapshotDocument),
+    profile: draft.isProfileChanged ? encode('profile', state.profile) : undefined,
+    chunk: encodeChunk(commitId, entries),
+    lease: draft.acts ? { worker: services.workerId, ms: outlook.holds ? services.leaseMs : 0 } : undefined,
+    dueAt: outlook.dueAt,
+    idleSince: tree.runId === undefined ? at : undefined,
+    blobs: [],
+    taken: [],
+    sent: [],
+    runs: [],
+    lines: [...draft.touchedCalls].map((call) => ({
+      runId: call.runId,
+      position: call.line ?? 0,
+      line: encode('receipt', lineOf(call)),
+    })),
+    opened: [],
+    closed: [],
+    feed: [],
+    settings: draft.settings === undefined ? undefined : { [state.key.agent]: draft.settings },
+    spendings: draft.spendings,
+    signals: [topic.session(state.key.id)],
+    sync: startsWrite(draft),
+  };
+  addRuns(commit, draft, at, outlook);
+  addRequestsAndFeed(commit, entries);
+  // The holder has to learn that its state in memory is old.
+  if (!draft.acts && state.lease) commit.signals.push(topic.worker(state.lease.worker));
+  return commit;
+}
+
+function startsWrite({ entries, view }: Draft): boolean {
+  return entries.some(
+    ({ entry }) => entry.type === 'call.started' && !view.calls.get(entry.callId)?.readOnly,
+  );
+}
+
+/** Rewrites the row of the active run, and of any other that an entry is about. */
+function addRuns(
+  commit: Commit,
+  { state, tree, view, entries }: Draft,
+  at: number,
+  { blockedOn }: Outlook,
+): void {
+  const { runId = '' } = tree;
+  const before = state.unhinderedRunId;
+  state.unhinderedRunId = !blockedOn && runId && statusOf(tree, runId) === 'running' ? runId : undefined;
+  const goesOn = before === runId && state.unhinderedRunId === runId;
+  // Half of all commits hold only a result, which changes nothing in the row.
+  if (goesOn && entries.every(({ entry }) => entry.type === 'call.ended' || entry.type === 'moved')) return;
+
+  for (const id of new Set([runId, ...entries.map((stamped) => stamped.runId)])) {
+    const run = view.runs.get(id);
+    if (!run) continue;
+    const row = rowOf(state, run, at, blockedOn);
+    commit.runs.push({
+      id,
+      status: row.run.status,
+      isNew: run.firstId > state.version,
+      row: encode('run', row),
+    });
+    // Whoever waits for a run is not woken by each of its steps.
+    if (!goesOn || id !== runId) commit.signals.push(topic.run(id));
+  }
+}
+
+function addRequestsAndFeed(commit: Commit, entries: readonly Stamped[]): void {
+  for (const stamped of entries) {
+    const { entry, runId } = stamped;
+    if (entry.type === 'request.opened') {
+      commit.opened.push({ id: entry.requestId, runId, request: encode('request', entry.request) });
+    }
+    if (entry.type === 'request.closed') commit.closed.push({ id: entry.requestId, runId });
+    if (entry.type.startsWith('run.') || entry.type.startsWith('request.')) {
+      commit.feed.push(encode('event', { ...toEvent(stamped) }));
+    }
+  }
+  if (commit.feed.length > 0) commit.signals.push(topic.feed);
+}

@@ -1,0 +1,45 @@
+import type { Run } from '../api/shapes.ts';
+import { iso } from '../environment.ts';
+import type { Draft } from './transaction.ts';
+import { type Deadline, deadlinesOf, type Effect, effectsOf, pendingDecision } from './pending-work.ts';
+import { awaitedPlugin } from './settle.ts';
+
+/** What a settled tree still needs. */
+export interface Outlook {
+  effects: Effect[];
+  /** Whether this worker holds the lease after the commit. */
+  holds: boolean;
+  /** When a worker must look at the session, should nobody hold it. */
+  dueAt?: number;
+  blockedOn?: Run['blockedOn'];
+}
+
+export function outlookOf(draft: Draft, orphans: ReadonlySet<string>): Outlook {
+  const { tree, state, acts } = draft;
+  const effects = effectsOf(tree);
+  const deadlines = deadlinesOf(tree);
+  const now = draft.now();
+  const isBusy = effects.some(({ key }) => !orphans.has(key));
+  // Something is due that this draft was not allowed to do.
+  const isStalled =
+    pendingDecision(tree) !== undefined ||
+    (deadlines[0]?.at ?? Infinity) <= now ||
+    (acts && effects.some(({ key }) => orphans.has(key)));
+  const plugin = isStalled && !draft.services.closing.aborted ? awaitedPlugin(draft) : undefined;
+  const holds = acts && (isBusy || plugin !== undefined);
+  const dueAt = isStalled || effects.length > 0 ? now : deadlines[0]?.at;
+
+  const isAttended = acts ? holds : state.lease?.expired === false;
+  const wait = deadlines.find(({ reason, at }) => reason !== 'approval' && at > now);
+  return { effects, holds, dueAt, blockedOn: blockerOf(plugin, wait, dueAt === now && !isAttended) };
+}
+
+function blockerOf(
+  plugin: string | undefined,
+  wait: Deadline | undefined,
+  needsWorker: boolean,
+): Run['blockedOn'] {
+  if (plugin) return { reason: 'plugin', detail: plugin };
+  if (wait) return { reason: wait.reason, until: iso(wait.at) };
+  return needsWorker ? { reason: 'worker' } : undefined;
+}

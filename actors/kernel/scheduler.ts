@@ -1,0 +1,141 @@
+import { messageOf } from '../../guardrails/errors.ts';
+import { isNewer } from '../stores/format.ts';
+import type { Services } from '../runs/services.ts';
+
+export interface DispatcherOptions {
+  retentionMs?: number;
+  /** How many more sessions the worker can take. */
+  room: () => number;
+  wake: (sessionId: string) => Promise<void>;
+}
+
+const SWEEP_MS = 1000;
+const SET_ASIDE_MS = 60_000;
+const BATCH = 100;
+
+/**
+ * Finds the sessions that need a worker. Reminders make that quick, but they are hints: the store's
+ * own record of what is due is the authority, and the sweep reads it.
+ */
+export class Dispatcher {
+  readonly #services: Services;
+  readonly #options: DispatcherOptions;
+  /** Sessions that could not be stepped, and until when they are skipped. */
+  readonly #setAside = new Map<string, number>();
+  readonly #waking = new Set<string>();
+  #timer: { at: number; stop: () => void } | undefined;
+  #sweeping: Promise<void> | undefined;
+  #isRunning = false;
+  #hasBacklog = false;
+  #isFailing = false;
+  #sweeps = 0;
+
+  constructor(services: Services, options: DispatcherOptions) {
+    this.#services = services;
+    this.#options = options;
+  }
+
+  start(): void {
+    const { store, agents, env } = this.#services;
+    this.#isRunning = true;
+    store.notifier.onReminder([...agents.keys()], async (sessionId) => {
+      if (sessionId === undefined) this.sweepBy(env.now());
+      else if (this.#room() > 0) await this.#wake(sessionId);
+      else this.noteBacklog();
+    });
+    this.sweepBy(env.now());
+  }
+
+  async stop(): Promise<void> {
+    this.#isRunning = false;
+    this.#timer?.stop();
+    await this.#sweeping;
+  }
+
+  /** Makes sure of a sweep at that time, or sooner. One timer serves every waiting session. */
+  sweepBy(wantedAt: number): void {
+    const { env } = this.#services;
+    const at = Math.min(wantedAt, env.now() + SWEEP_MS);
+    if (!this.#isRunning || (this.#timer && this.#timer.at <= at)) return;
+    this.#timer?.stop();
+    const stop = env.after(Math.max(0, at - env.now()), () => {
+      this.#timer = undefined;
+      this.#sweeping = Promise.resolve(this.#sweeping).then(() => this.#sweep());
+    });
+    this.#timer = { at, stop };
+  }
+
+  noteBacklog(): void {
+    this.#hasBacklog = true;
+  }
+
+  noteRoom(): void {
+    if (this.#hasBacklog) this.sweepBy(this.#services.env.now());
+  }
+
+  setAside(sessionId: string): void {
+    this.#setAside.set(sessionId, this.#services.env.now() + SET_ASIDE_MS);
+  }
+
+  #room(): number {
+    return this.#options.room() - this.#waking.size;
+  }
+
+  async #wake(sessionId: string): Promise<void> {
+    if (!this.#isRunning || this.#waking.has(sessionId) || this.#setAside.has(sessionId)) return;
+    this.#waking.add(sessionId);
+    await this.#options.wake(sessionId);
+    this.#waking.delete(sessionId);
+    this.noteRoom();
+  }
+
+  async #sweep(): Promise<void> {
+    if (!this.#isRunning) return;
+    const { env, agents, logger } = this.#services;
+    for (const [id, until] of this.#setAside) if (until <= env.now()) this.#setAside.delete(id);
+    this.#hasBacklog = false;
+    // Each sweep begins with another agent, so that a busy one cannot starve the rest.
+    const names = [...agents.keys()];
+    const first = this.#sweeps++ % names.length;
+    try {
+      for (const agent of [...names.slice(first), ...names.slice(0, first)]) {
+        await this.#wakeDue(agent);
+        await this.#deleteExpired(agent);
+      }
+      this.#isFailing = false;
+    } catch (error) {
+      if (!this.#isFailing) {
+        logger.warn({ error: messageOf(error) }, 'The store cannot be swept. Trying again every second.');
+      }
+      this.#isFailing = true;
+    }
+    this.sweepBy(env.now() + SWEEP_MS);
+  }
+
+  async #wakeDue(agent: string): Promise<void> {
+    const { store, env } = this.#services;
+    const limit = Math.min(Math.max(this.#room(), 1), BATCH) + this.#setAside.size + this.#waking.size;
+    const { ids, nextAt } = await store.due(agent, env.now(), limit);
+    if (nextAt !== undefined) this.sweepBy(nextAt);
+    if (ids.length === limit) this.noteBacklog();
+    for (const id of ids) {
+      if (this.#room() <= 0) return this.noteBacklog();
+      void this.#wake(id);
+    }
+  }
+
+  async #deleteExpired(agent: string): Promise<void> {
+    const { store, env } = this.#services;
+    const { retentionMs } = this.#options;
+    if (retentionMs === undefined) return;
+    const expired = (): Promise<string[]> => store.idle(agent, env.now() - retentionMs, BATCH);
+    const sessions = await Promise.all((await expired()).map((id) => store.session(id)));
+    if (sessions.length === 0) return;
+    // Asked again, since one may have taken a run before its version was read.
+    const stillExpired = new Set(await expired());
+    for (const session of sessions) {
+      if (!session || !stillExpired.has(session.id) || isNewer('snapshot', session.snapshot)) continue;
+      await store.delete(session, session.version);
+    }
+  }
+}

@@ -1,0 +1,263 @@
+import { addedByCaller, isDroppedOnCaller } from '../../guardrails/goals.ts';
+import type { Goal, Outcome, ReceiptLine } from '../../guardrails/types.ts';
+import type { TokenUsage } from '../../harness/models/call.ts';
+import { foldMemo, type MemoEntries } from '../../harness/tools/memo.ts';
+import { withUsed } from '../../harness/planner/selection.ts';
+import type { Request, Run } from '../api/shapes.ts';
+import type { Spending } from '../stores/store.ts';
+import { callIdOf, type EntryOf, type FrozenCall, type Stamped } from '../journal/entries.ts';
+import { Transcript } from '../agent/transcript.ts';
+
+/** A run that has not ended, or ends in the commit that is being made. */
+export interface RunView {
+  id: string;
+  submitted: EntryOf<'submitted'>;
+  firstId: number;
+  createdAt: number;
+  ended?: { id: number; entry: EntryOf<'run.ended'> };
+  goals: Goal[];
+  /** The ids of the goals that the caller has added since the model was last asked. */
+  unseenGoals: string[];
+  usage: Run['usage'];
+  receipt: ReceiptLine[];
+  /** The calls of the latest reply that write, or may have been meant to. Those that have ended stay. */
+  writes: CallView[];
+  /** The request, then the steers. */
+  requests: string[];
+  repeats: Map<string, number>;
+  /** The digests of the calls that a person rejected. */
+  rejected: Set<string>;
+  /** Why Policy stopped the run, if it did. */
+  refusal?: string;
+  lastFailure?: string;
+  /** In its latest reply. */
+  wroteCallAsText?: boolean;
+  isPaused?: boolean;
+}
+
+export interface CallView extends FrozenCall {
+  runId: string;
+  /** Its place in the receipt. */
+  line?: number;
+  decided?: EntryOf<'call.decided'>;
+  /** Its latest request, and how that closed. */
+  request?: Request;
+  closed?: EntryOf<'request.closed'>;
+  isEdited?: boolean;
+  attempt: number;
+  reserved?: Spending;
+  ended?: EntryOf<'call.ended'>;
+}
+
+export interface EvidenceView {
+  tool: string;
+  outcome: Outcome;
+  /** The entry that holds its output. */
+  entryId: number;
+}
+
+/** All that a session knows beyond its snapshot, folded from the journal. */
+export class SessionView {
+  readonly transcript: Transcript;
+  readonly runs = new Map<string, RunView>();
+  /** The calls that have not ended. */
+  readonly calls = new Map<string, CallView>();
+  /** The calls that ended with no word from the tool. */
+  readonly unheard = new Map<string, CallView>();
+  readonly closedRequests = new Map<string, EntryOf<'request.closed'> & { runId: string }>();
+  readonly evidence = new Map<string, EvidenceView>();
+  /** By tool. A doubt from a throw lasts for its run, and one from an unknown outcome until a person has seen it. */
+  readonly doubts = new Map<string, { text: string; callId: string; runId?: string }>();
+  /** The tools that were called or found, the latest last. */
+  usedTools: string[] = [];
+  /** The tool list behind the latest reply. Empty while all tools fit, and in a format 1 journal. */
+  listedTools: string[] = [];
+  memo: MemoEntries = [];
+  previousRequest: string | undefined;
+  /** Left open by a run that ended with a question. */
+  carriedGoals: Goal[] = [];
+
+  constructor(shownChars: number) {
+    this.transcript = new Transcript(shownChars);
+  }
+
+  apply(stamped: Stamped): void {
+    const { id, at, runId, entry } = stamped;
+    this.transcript.apply(stamped);
+    if (entry.type === 'submitted') this.runs.set(runId, newRun(runId, entry, id, at));
+    if (entry.type === 'run.corrected') this.#correct(entry, id);
+    if (entry.type === 'call.ended' || entry.type === 'request.opened') {
+      this.memo = foldMemo(this.memo, entry.own?.memo);
+    }
+    const run = this.runs.get(runId);
+    if (!run) return;
+
+    switch (entry.type) {
+      case 'run.started':
+        this.carriedGoals = [];
+        return;
+      case 'message':
+        if (entry.role === 'user') run.requests.push(entry.text);
+        return;
+      case 'run.paused':
+      case 'run.resumed':
+        run.isPaused = entry.type === 'run.paused';
+        return;
+      case 'goals':
+        run.unseenGoals.push(...addedByCaller(run.goals, entry.goals));
+        run.goals = entry.goals;
+        return;
+      case 'joined':
+        run.unseenGoals = [];
+        return;
+      case 'spent':
+        return count(run, entry.usage);
+      case 'replied':
+        count(run, entry.usage);
+        run.wroteCallAsText = entry.isCallAsText;
+        this.listedTools = entry.listedTools ?? this.listedTools;
+        run.writes = [];
+        for (const call of entry.calls) this.#freeze(run, call);
+        return;
+      case 'acknowledged':
+        if (entry.found) this.usedTools = withUsed(this.usedTools, entry.found);
+        return;
+      case 'run.ended':
+        run.ended = { id, entry };
+        this.previousRequest = run.requests[0] ?? this.previousRequest;
+        if (entry.outputKind === 'question') {
+          this.carriedGoals = run.goals.filter((goal) => goal.status === 'open' || isDroppedOnCaller(goal));
+        }
+        return;
+      default:
+        this.#applyToCall(run, stamped);
+    }
+  }
+
+  /** After their last commit, ended runs are in the store alone. */
+  forgetEndedRuns(): void {
+    for (const run of this.runs.values()) if (run.ended) this.runs.delete(run.id);
+  }
+
+  #applyToCall(run: RunView, { id, entry }: Stamped): void {
+    if (entry.type === 'call.ended') this.#record(run, entry, id);
+    const callId = callIdOf(entry);
+    const call = callId && this.calls.get(callId);
+    if (!call) return;
+
+    switch (entry.type) {
+      case 'call.decided':
+        call.decided = entry;
+        call.tier = entry.tier;
+        if (entry.decision === 'deny' || entry.decision === 'block') {
+          run.refusal ??= `${call.tool}: ${entry.reason}`;
+        }
+        break;
+      case 'request.opened':
+        call.request = entry.request;
+        call.closed = undefined;
+        break;
+      case 'request.closed':
+        call.closed = entry;
+        this.closedRequests.set(entry.requestId, { ...entry, runId: run.id });
+        if (entry.resolution !== 'rejected') break;
+        for (const digest of [call.digest, call.writtenDigest]) if (digest) run.rejected.add(digest);
+        break;
+      case 'edited': {
+        const { input, transformed, isRemade, digest, fingerprint = call.fingerprint } = entry;
+        Object.assign(call, { input, transformed, isRemade, digest, fingerprint, isEdited: true });
+        break;
+      }
+      case 'call.started':
+        if (call.attempt === 0) run.usage.toolCalls += 1;
+        call.attempt = entry.attempt;
+        call.reserved ??= entry.own?.reserved;
+        this.doubts.delete(call.tool);
+        break;
+      case 'call.ended':
+        call.ended = entry;
+        this.calls.delete(call.id);
+        if (entry.own?.unheard) this.unheard.set(call.id, call);
+        break;
+      default:
+    }
+    if (call.line !== undefined) run.receipt[call.line] = lineOf(call);
+  }
+
+  #freeze(run: RunView, frozen: FrozenCall): void {
+    const call: CallView = { ...frozen, runId: run.id, attempt: 0 };
+    this.calls.set(call.id, call);
+    if (call.digest && !call.retrieval) this.usedTools = withUsed(this.usedTools, [call.tool]);
+    if (!call.readOnly || call.isUnknownTool) run.writes.push(call);
+    if (!call.readOnly) call.line = run.receipt.push(lineOf(call)) - 1;
+  }
+
+  #record(run: RunView, entry: EntryOf<'call.ended'>, entryId: number): void {
+    const { evidenceId, callId, tool, outcome, own } = entry;
+    this.evidence.set(evidenceId, { tool, outcome, entryId });
+    if (own?.sameness) run.repeats.set(own.sameness, (run.repeats.get(own.sameness) ?? 0) + 1);
+    if (own?.doubt) {
+      this.doubts.set(tool, { text: own.doubt, callId, runId: outcome === 'unknown' ? undefined : run.id });
+    }
+    if (!entry.answerReadiness) run.lastFailure = `${tool}: ${entry.error ?? entry.summary}`;
+  }
+
+  #correct({ callId, tool, outcome, mayHaveApplied }: EntryOf<'run.corrected'>, entryId: number): void {
+    const call = this.unheard.get(callId);
+    // A late throw leaves the outcome unknown, so the doubt stays, and another attempt may still report.
+    if (!call?.ended || outcome === 'unknown') return;
+    this.unheard.delete(callId);
+    call.ended = { ...call.ended, outcome, mayHaveApplied };
+    this.evidence.set(call.ended.evidenceId, { tool, outcome, entryId });
+    if (this.doubts.get(tool)?.callId === callId) this.doubts.delete(tool);
+    const run = this.runs.get(call.runId);
+    if (run && call.line !== undefined) run.receipt[call.line] = lineOf(call);
+  }
+}
+
+export function openRequestOf({ request, closed }: CallView): Request | undefined {
+  return closed ? undefined : request;
+}
+
+export function lineOf(call: CallView): ReceiptLine {
+  const { id: callId, tool, tier, ended } = call;
+  if (ended) {
+    return {
+      callId,
+      tool,
+      tier,
+      outcome: ended.outcome,
+      mayHaveApplied: ended.mayHaveApplied,
+      evidenceId: ended.evidenceId,
+    };
+  }
+  const isInDoubt = openRequestOf(call)?.type === 'unknown_outcome';
+  return isInDoubt
+    ? { callId, tool, tier, outcome: 'unknown', mayHaveApplied: true }
+    : { callId, tool, tier, outcome: 'pending' };
+}
+
+function newRun(id: string, submitted: EntryOf<'submitted'>, firstId: number, createdAt: number): RunView {
+  const usage = { inputTokens: 0, outputTokens: 0, modelCalls: 0, toolCalls: 0, estimated: false };
+  return {
+    id,
+    submitted,
+    firstId,
+    createdAt,
+    usage,
+    goals: [],
+    unseenGoals: [],
+    receipt: [],
+    writes: [],
+    requests: [],
+    repeats: new Map(),
+    rejected: new Set(),
+  };
+}
+
+function count({ usage }: RunView, { inputTokens, outputTokens, estimated }: TokenUsage): void {
+  usage.modelCalls += 1;
+  usage.inputTokens += inputTokens;
+  usage.outputTokens += outputTokens;
+  usage.estimated ||= estimated;
+}
