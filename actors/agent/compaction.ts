@@ -7,8 +7,8 @@ import { controlAlias } from '../../harness/planner/controls.ts';
 import { remindOf } from './prepare.ts';
 import type { Compaction } from '../journal/entries.ts';
 import { compacted, isPinned, PREVIEW_CHARS, sizeOf, textIn, type Turn, withResultsCut } from './turns.ts';
-import { briefingFor } from './prompt-prefix.ts';
-import type { Change, Launch } from '../kernel/program.ts';
+import { prefixFor } from './prompt-prefix.ts';
+import type { Change, EffectContext } from '../kernel/program.ts';
 import { askModel } from './model.ts';
 import { historyBudget } from './window.ts';
 
@@ -27,54 +27,50 @@ const SUMMARIZE = [
 ].join(' ');
 
 /** Works out how to shrink the transcript. Nothing changes before the commit, so a crash only repeats this. */
-export async function compact(launch: Launch): Promise<Change> {
-  const { agent, state, run } = launch;
+export async function compact(ctx: EffectContext): Promise<Change> {
+  const { agent, state, run } = ctx;
   const { transcript } = state.view;
   const turns = transcript.turns.slice();
-  const briefingTokens = await briefingFor(agent, state, run).then(
+  const prefixTokens = await prefixFor(agent, state, run).then(
     ({ tokens }) => tokens,
     () => 0,
   );
-  const budget = historyBudget({ agent, transcript, runId: run.id, briefingTokens });
+  const budget = historyBudget({ agent, transcript, runId: run.id, prefixTokens });
   const usages: TokenUsage[] = [];
-  const compaction = await choose(launch, turns, budget, usages);
+  const compaction = await choose(ctx, turns, budget, usages);
 
-  return (draft) => {
-    const effect = launch.findIn(draft);
+  return (tx) => {
+    const effect = ctx.findIn(tx);
     if (effect?.kind !== 'compact') return;
-    for (const usage of usages) draft.write({ type: 'spent', usage });
+    for (const usage of usages) tx.write({ type: 'spent', usage });
     const tokensAfter = sizeOf(compacted(turns, compaction, run.id));
-    draft.write({
+    tx.write({
       type: 'compacted',
-      tokensBefore: draft.view.transcript.tokens,
+      tokensBefore: tx.view.transcript.tokens,
       tokensAfter,
       own: compaction,
     });
-    draft.send(effect.retry, { type: 'succeed' });
+    tx.send(effect.retry, { type: 'succeed' });
   };
 }
 
 /** The mildest step that fits: previews of old results, then shorter recent ones, then a summary. */
 async function choose(
-  launch: Launch,
+  ctx: EffectContext,
   turns: Turn[],
   budget: number,
   usages: TokenUsage[],
 ): Promise<Compaction> {
-  const movable = turns.filter((turn) => !isPinned(turn, launch.run.id));
+  const movable = turns.filter((turn) => !isPinned(turn, ctx.run.id));
   const { recent, resultChars } = recentTurns(movable, budget * RECENT_SHARE);
   const through = recent[0] ? recent[0].id - 1 : (turns.at(-1)?.id ?? 0);
   const previews = { previewThrough: through, resultChars };
-  if (sizeOf(compacted(movable, previews, launch.run.id)) <= budget) return previews;
+  if (sizeOf(compacted(movable, previews, ctx.run.id)) <= budget) return previews;
 
   const old = movable.filter(({ id }) => id <= through);
-  const notes = await summarize(launch, old, budget, usages);
-  const reader = controlAlias('read_evidence', launch.agent.registry);
-  const facts = [
-    `${reader} still has every result.`,
-    describeProgress(launch.run),
-    remindOf(launch.run.goals),
-  ];
+  const notes = await summarize(ctx, old, budget, usages);
+  const reader = controlAlias('read_evidence', ctx.agent.registry);
+  const facts = [`${reader} still has every result.`, describeProgress(ctx.run), remindOf(ctx.run.goals)];
   return { ...previews, summary: { through, notes, facts: facts.join('\n').trimEnd() } };
 }
 
@@ -130,7 +126,7 @@ function piecesOf(turns: Turn[], budget: number): string[] {
 
 /** If the model fails at any piece, short excerpts stand in for its notes. */
 async function summarize(
-  launch: Launch,
+  ctx: EffectContext,
   turns: Turn[],
   budget: number,
   usages: TokenUsage[],
@@ -143,7 +139,7 @@ async function summarize(
   let notes = cutToTokens(earlier?.notes ?? '', notesTokens);
   for (const piece of piecesOf(history, budget)) {
     const text = `Notes so far:\n${notes || '(none)'}\n\nNext part of the history:\n${piece}`;
-    const result = await askModel(launch, {
+    const result = await askModel(ctx, {
       prompt: [
         { role: 'system', content: system },
         { role: 'user', content: [{ type: 'text', text }] },

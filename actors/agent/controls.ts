@@ -6,7 +6,7 @@ import { bodyOf, textOf } from '../../harness/tools/evidence.ts';
 import type { ControlInput, ControlName } from '../../harness/planner/controls.ts';
 import { findTools } from '../../harness/planner/find-tools.ts';
 import { readEvidence } from '../../harness/planner/read-evidence.ts';
-import type { Draft } from '../kernel/transaction.ts';
+import type { Transaction } from '../kernel/transaction.ts';
 import { readJournal } from '../journal/chunks.ts';
 
 export interface Acknowledgement {
@@ -21,7 +21,10 @@ export interface Acknowledgement {
 
 type Handled = Exclude<ControlName, 'retrieve'>;
 type Handlers = {
-  [Name in Handled]: (draft: Draft, input: ControlInput<Name>) => Acknowledgement | Promise<Acknowledgement>;
+  [Name in Handled]: (
+    tx: Transaction,
+    input: ControlInput<Name>,
+  ) => Acknowledgement | Promise<Acknowledgement>;
 };
 
 function carrying(answer: string | undefined): Pick<Acknowledgement, 'carried'> {
@@ -29,27 +32,27 @@ function carrying(answer: string | undefined): Pick<Acknowledgement, 'carried'> 
 }
 
 const HANDLERS: Handlers = {
-  think(draft, card) {
+  think(tx, card) {
     const missing = missingPerspectives(card);
-    draft.write({ type: 'think', ...card, missingPerspectives: missing });
+    tx.write({ type: 'think', ...card, missingPerspectives: missing });
     return {
       text: missing.length > 0 ? `Noted. Perspectives that you left out: ${missing.join(', ')}.` : 'Noted.',
     };
   },
 
-  reflect(draft, { answer, ...card }) {
-    draft.write({ type: 'reflect', ...card });
+  reflect(tx, { answer, ...card }) {
+    tx.write({ type: 'reflect', ...card });
     return { text: 'Noted.', reflected: true, ...carrying(answer) };
   },
 
-  plan(draft, card) {
+  plan(tx, card) {
     // The model may have picked, for a goal of its own, the id that a steer took meanwhile.
-    const taken = draft.run.unseenGoals.filter((unseen) => card.goals.some(({ id }) => id === unseen));
+    const taken = tx.run.unseenGoals.filter((unseen) => card.goals.some(({ id }) => id === unseen));
     const updates = card.goals.filter(({ id }) => !taken.includes(id));
-    const { goals, refusals } = applyPlan(draft.run.goals, updates, (id) => draft.view.evidence.get(id));
+    const { goals, refusals } = applyPlan(tx.run.goals, updates, (id) => tx.view.evidence.get(id));
     for (const id of taken)
       refusals.push(`Goal "${id}" was not changed: the user has just added one with that id.`);
-    draft.write({ type: 'goals', goals });
+    tx.write({ type: 'goals', goals });
     const open = listOpen(goals);
     return {
       text: [...refusals, open ? `Still open:\n${open}` : 'No goal is open.'].join('\n'),
@@ -57,36 +60,36 @@ const HANDLERS: Handlers = {
     };
   },
 
-  ask_user: (_draft, { question }) => ({ text: 'Noted.', carried: { kind: 'question', text: question } }),
+  ask_user: (_tx, { question }) => ({ text: 'Noted.', carried: { kind: 'question', text: question } }),
 
   async find_tools({ agent: { registry, limits } }, { query }) {
     return { ...(await findTools(registry, query, limits.exposedTools)), awaitsReading: true };
   },
 
-  async read_evidence(draft, input) {
-    const whole = await storedOutput(draft, input.id);
-    return { text: readEvidence(whole, input, draft.services.limits.shownChars), awaitsReading: true };
+  async read_evidence(tx, input) {
+    const whole = await storedOutput(tx, input.id);
+    return { text: readEvidence(whole, input, tx.services.limits.shownChars), awaitsReading: true };
   },
 };
 
 /** `input` has passed the control's own schema. */
 export function acknowledge(
-  draft: Draft,
+  tx: Transaction,
   control: Handled,
   input: JsonObject,
 ): Acknowledgement | Promise<Acknowledgement> {
-  return HANDLERS[control](draft, input as never);
+  return HANDLERS[control](tx, input as never);
 }
 
 /** A view keeps only what the model saw of a result. The rest is read back from the journal. */
 async function storedOutput(
-  { view, services, state }: Draft,
+  { view, services, state }: Transaction,
   evidenceId: string,
 ): Promise<string | undefined> {
   const entryId = view.evidence.get(evidenceId)?.entryId;
   if (entryId === undefined) return undefined;
-  for await (const [stamped] of readJournal(services.store, state.key.id, entryId - 1, 1)) {
-    const entry = stamped?.entry;
+  for await (const [record] of readJournal(services.store, state.key.id, entryId - 1, 1)) {
+    const entry = record?.entry;
     if (entry?.type === 'call.ended') {
       return entry.output === undefined
         ? (entry.error ?? entry.summary)

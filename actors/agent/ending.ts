@@ -4,7 +4,7 @@ import { guardedFacts } from '../../guardrails/guarded.ts';
 import type { GuardReason } from '../../guardrails/types.ts';
 import type { LoopEnding } from '../../machines/agent-loop-types.ts';
 import type { Ending } from '../api/events.ts';
-import type { Draft } from '../kernel/transaction.ts';
+import type { Transaction } from '../kernel/transaction.ts';
 import { joinInbox } from './prepare.ts';
 
 const EXPLAIN =
@@ -15,7 +15,7 @@ const CANCELLED = 'The user cancelled that request. Do not go on with it unless 
 
 /** Evaluate's checks. Only a plain answer has to fit the agent's `output`. */
 export function checkAnswer(
-  { agent, view }: Draft,
+  { agent, view }: Transaction,
   kind: 'answer' | 'question' | 'guarded',
   text: string,
 ): Evaluation {
@@ -27,7 +27,7 @@ export function checkAnswer(
   });
 }
 
-function factsOf({ run }: Draft, reason: GuardReason): string {
+function factsOf({ run }: Transaction, reason: GuardReason): string {
   const details: Partial<Record<GuardReason, string>> = {
     policy_denied: run.refusal,
     budget_exhausted: run.refusal,
@@ -37,32 +37,32 @@ function factsOf({ run }: Draft, reason: GuardReason): string {
 }
 
 /** The Planner's text is adopted as it is. For a guarded answer, the model is told the facts to explain. */
-export function draftAnswer(draft: Draft): void {
-  const { guardReason } = draft.loop.getSnapshot().context;
+export function draftAnswer(tx: Transaction): void {
+  const { guardReason } = tx.loop.getSnapshot().context;
   if (guardReason) {
-    draft.answer = undefined;
-    const { protocol, output } = draft.agent.definition;
+    tx.answer = undefined;
+    const { protocol, output } = tx.agent.definition;
     const form = protocol === 'json' || output ? ' Write prose this time, not JSON.' : '';
-    draft.write({ type: 'noted', text: `${factsOf(draft, guardReason)}\n\n${EXPLAIN}${form}` });
-    joinInbox(draft);
+    tx.write({ type: 'noted', text: `${factsOf(tx, guardReason)}\n\n${EXPLAIN}${form}` });
+    joinInbox(tx);
   }
-  draft.send(draft.loop, { type: 'drafted' });
+  tx.send(tx.loop, { type: 'drafted' });
 }
 
-export function evaluateAnswer(draft: Draft): void {
-  const { guardReason, answerKind = 'answer' } = draft.loop.getSnapshot().context;
-  const text = draft.answer?.text ?? '';
-  const evaluation = checkAnswer(draft, guardReason ? 'guarded' : answerKind, text);
+export function evaluateAnswer(tx: Transaction): void {
+  const { guardReason, answerKind = 'answer' } = tx.loop.getSnapshot().context;
+  const text = tx.answer?.text ?? '';
+  const evaluation = checkAnswer(tx, guardReason ? 'guarded' : answerKind, text);
   if (guardReason) {
-    const facts = factsOf(draft, guardReason);
-    draft.answer = { text: evaluation.ok ? `${text.trim()}\n\n${facts}` : facts };
+    const facts = factsOf(tx, guardReason);
+    tx.answer = { text: evaluation.ok ? `${text.trim()}\n\n${facts}` : facts };
   } else if (evaluation.ok) {
-    draft.answer = { text, object: evaluation.object };
+    tx.answer = { text, object: evaluation.object };
   }
-  draft.send(draft.loop, { type: 'evaluated', passed: evaluation.ok });
+  tx.send(tx.loop, { type: 'evaluated', passed: evaluation.ok });
 }
 
-function toEnding({ answer }: Draft, ending: LoopEnding): Ending {
+function toEnding({ answer }: Transaction, ending: LoopEnding): Ending {
   switch (ending.status) {
     case 'completed':
       return { ...ending, finishReason: 'stop', output: answer?.text, object: answer?.object };
@@ -73,15 +73,15 @@ function toEnding({ answer }: Draft, ending: LoopEnding): Ending {
   }
 }
 
-export function closeRun(draft: Draft): void {
-  const { session } = draft.tree;
-  const ending = toEnding(draft, session.getSnapshot().context.ending ?? { status: 'cancelled' });
+export function closeRun(tx: Transaction): void {
+  const { session } = tx.tree;
+  const ending = toEnding(tx, session.getSnapshot().context.ending ?? { status: 'cancelled' });
   if (ending.outputKind) {
-    draft.write({ type: 'message', role: 'assistant', kind: ending.outputKind, text: ending.output ?? '' });
+    tx.write({ type: 'message', role: 'assistant', kind: ending.outputKind, text: ending.output ?? '' });
   }
   // Its request stays in the history, where it would read as work still to do.
-  if (ending.status === 'cancelled') draft.write({ type: 'noted', text: CANCELLED });
-  draft.write({ type: 'run.ended', ...ending });
-  draft.answer = undefined;
-  draft.send(session, { type: 'closed' });
+  if (ending.status === 'cancelled') tx.write({ type: 'noted', text: CANCELLED });
+  tx.write({ type: 'run.ended', ...ending });
+  tx.answer = undefined;
+  tx.send(session, { type: 'closed' });
 }

@@ -7,13 +7,13 @@ import {
   type ModelResult,
 } from '../../harness/models/call.ts';
 import { iso } from '../environment.ts';
-import type { Draft } from '../kernel/transaction.ts';
+import type { Transaction } from '../kernel/transaction.ts';
 import { observe } from '../runs/services.ts';
 import type { SessionState } from '../kernel/state.ts';
 import { type RetryActor, stateOf } from '../kernel/tree.ts';
 import { textIn } from './turns.ts';
-import { type Briefing, briefingFor } from './prompt-prefix.ts';
-import type { Change, Launch } from '../kernel/program.ts';
+import { type PromptPrefix, prefixFor } from './prompt-prefix.ts';
+import type { Change, EffectContext } from '../kernel/program.ts';
 import { inSpan, providerName } from '../runs/telemetry.ts';
 import { learnWindow } from './window.ts';
 
@@ -21,7 +21,7 @@ type Question = Pick<ModelRequest, 'prompt' | 'history' | 'tools' | 'toolUse' | 
 
 /** One attempt at one model call. */
 export async function askModel(
-  { agent, services, controller, telemetry }: Launch,
+  { agent, services, controller, telemetry }: EffectContext,
   question: Question,
 ): Promise<ModelResult> {
   const model = agent.model();
@@ -65,21 +65,21 @@ export async function askModel(
 
 /** Asks the model to go on from the transcript. Gives only a message if the request could not be made. */
 async function continueTranscript(
-  launch: Launch,
+  ctx: EffectContext,
   options: Pick<Question, 'toolUse' | 'onDelta'>,
-): Promise<{ briefing: Briefing; result: ModelResult } | { unsent: string }> {
-  const { agent, state, run } = launch;
+): Promise<{ prefix: PromptPrefix; result: ModelResult } | { unsent: string }> {
+  const { agent, state, run } = ctx;
   const history = state.view.transcript.turns.slice();
-  let briefing: Briefing;
+  let prefix: PromptPrefix;
   try {
-    briefing = await briefingFor(agent, state, run);
+    prefix = await prefixFor(agent, state, run);
   } catch (error) {
     return { unsent: messageOf(error) };
   }
-  const prompt = [{ role: 'system' as const, content: briefing.system }];
+  const prompt = [{ role: 'system' as const, content: prefix.system }];
   return {
-    briefing,
-    result: await askModel(launch, { ...options, prompt, history, tools: briefing.exposure.tools }),
+    prefix,
+    result: await askModel(ctx, { ...options, prompt, history, tools: prefix.exposure.tools }),
   };
 }
 
@@ -93,60 +93,60 @@ export function withholdsText({ tree, view }: SessionState): boolean {
 }
 
 /** The Planner's step. */
-export async function plan(launch: Launch): Promise<Change> {
-  const isProse = launch.agent.definition.protocol !== 'json';
-  const asked = await continueTranscript(launch, {
+export async function plan(ctx: EffectContext): Promise<Change> {
+  const isProse = ctx.agent.definition.protocol !== 'json';
+  const asked = await continueTranscript(ctx, {
     toolUse: 'auto',
     onDelta(kind, text) {
-      if (kind === 'reasoning') launch.stream('reasoning.delta', text);
-      else if (isProse && !withholdsText(launch.latestState())) launch.stream('text.delta', text);
+      if (kind === 'reasoning') ctx.stream('reasoning.delta', text);
+      else if (isProse && !withholdsText(ctx.latestState())) ctx.stream('text.delta', text);
     },
   });
-  return (draft) => {
-    const effect = launch.findIn(draft);
+  return (tx) => {
+    const effect = ctx.findIn(tx);
     if (effect?.kind !== 'plan') return;
-    if ('unsent' in asked) return draft.fail('model_request', asked.unsent);
-    const { result, briefing } = asked;
+    if ('unsent' in asked) return tx.fail('model_request', asked.unsent);
+    const { result, prefix } = asked;
     if (!result.ok && result.failure.kind !== 'call_refused') {
-      draft.write({ type: 'spent', usage: result.usage });
-      return reportFailure(draft, effect.retry, result.failure, briefing);
+      tx.write({ type: 'spent', usage: result.usage });
+      return reportFailure(tx, effect.retry, result.failure, prefix);
     }
     const said = result.ok ? { reply: result.reply } : { refused: result.failure.message };
-    draft.planned = { exposure: briefing.exposure, usage: result.usage, ...said };
-    draft.send(effect.retry, { type: 'succeed' });
+    tx.planned = { exposure: prefix.exposure, usage: result.usage, ...said };
+    tx.send(effect.retry, { type: 'succeed' });
   };
 }
 
 function reportFailure(
-  draft: Draft,
+  tx: Transaction,
   retry: RetryActor,
   { kind, message, retryAfterMs }: ModelFailure,
-  briefing: Briefing,
+  prefix: PromptPrefix,
 ): void {
   if (kind === 'context_overflow') {
-    const { agent, view, run } = draft;
-    const fit = { agent, transcript: view.transcript, runId: run.id, briefingTokens: briefing.tokens };
-    draft.write(learnWindow(message, fit));
-    return draft.send(draft.loop, { type: 'overflowed', message });
+    const { agent, view, run } = tx;
+    const fit = { agent, transcript: view.transcript, runId: run.id, prefixTokens: prefix.tokens };
+    tx.write(learnWindow(message, fit));
+    return tx.send(tx.loop, { type: 'overflowed', message });
   }
-  if (kind === 'model_refusal') draft.write({ type: 'refused' });
-  if (kind !== 'transient') return draft.fail(kind, message);
+  if (kind === 'model_refusal') tx.write({ type: 'refused' });
+  if (kind !== 'transient') return tx.fail(kind, message);
 
   const wait = retryAfterMs
     ? ` It asked for a wait of ${Math.ceil(retryAfterMs / 1000)} s (Retry-After).`
     : '';
-  const jitter = draft.services.env.random();
-  draft.send(retry, { type: 'fail', at: draft.now(), jitter, retryAfterMs, message: message + wait });
+  const jitter = tx.services.env.random();
+  tx.send(retry, { type: 'fail', at: tx.now(), jitter, retryAfterMs, message: message + wait });
   if (stateOf(retry) !== 'retrying.waiting') return;
   const { attempt, retryAt } = retry.getSnapshot().context;
-  draft.write({ type: 'retry', attempt: attempt + 1, until: iso(retryAt), reason: message });
+  tx.write({ type: 'retry', attempt: attempt + 1, until: iso(retryAt), reason: message });
 }
 
 /** For a guarded answer: one call with tool use off, whose failure only leaves the facts to stand alone. */
-export async function explain(launch: Launch): Promise<Change> {
-  const asked = await continueTranscript(launch, { toolUse: 'none' });
-  return (draft) => {
-    const effect = launch.findIn(draft);
+export async function explain(ctx: EffectContext): Promise<Change> {
+  const asked = await continueTranscript(ctx, { toolUse: 'none' });
+  return (tx) => {
+    const effect = ctx.findIn(tx);
     if (effect?.kind !== 'explain') return;
     if ('result' in asked) {
       const { result } = asked;
@@ -155,21 +155,21 @@ export async function explain(launch: Launch): Promise<Change> {
       const text = textIn(parts);
       const { usage } = result;
       if (text.trim() === '') {
-        draft.write({ type: 'spent', usage });
-        if (!result.ok && result.failure.kind === 'model_refusal') draft.write({ type: 'refused' });
+        tx.write({ type: 'spent', usage });
+        if (!result.ok && result.failure.kind === 'model_refusal') tx.write({ type: 'refused' });
       } else {
-        draft.write({ type: 'replied', parts, origin: reply?.origin, actions: [], calls: [], usage });
-        draft.answer = { text };
+        tx.write({ type: 'replied', parts, origin: reply?.origin, actions: [], calls: [], usage });
+        tx.answer = { text };
       }
     }
-    draft.send(effect.retry, { type: 'succeed' });
+    tx.send(effect.retry, { type: 'succeed' });
   };
 }
 
 /** A call that was cut off was still paid for. Its prompt is all that is known of it. */
-export function noteLostModelCall(draft: Draft): void {
-  draft.write({
+export function noteLostModelCall(tx: Transaction): void {
+  tx.write({
     type: 'spent',
-    usage: { inputTokens: draft.view.transcript.tokens, outputTokens: 0, estimated: true },
+    usage: { inputTokens: tx.view.transcript.tokens, outputTokens: 0, estimated: true },
   });
 }

@@ -5,7 +5,7 @@ import type { Exposure } from '../../harness/planner/exposure.ts';
 import { explainObjections } from '../../harness/planner/objections.ts';
 import type { Answer } from '../../machines/agent-loop-types.ts';
 import { withholdsText } from './model.ts';
-import type { Draft, Planned } from '../kernel/transaction.ts';
+import type { Transaction, Planned } from '../kernel/transaction.ts';
 import type { Part } from '../journal/entries.ts';
 import { textIn } from './turns.ts';
 import { type Action, type Reading, readReply, toAction } from './actions.ts';
@@ -21,11 +21,11 @@ const UNSEEN = 'The user did not see that text. Put all that they need in your a
 const NOT_YET = 'What you wrote for the user was not delivered: read these results first.';
 
 /** Turns the Planner's reply into frozen calls or an answer, and loses none of its actions. */
-export async function normalizeReply(draft: Draft): Promise<void> {
-  const { planned, services } = draft;
+export async function normalizeReply(tx: Transaction): Promise<void> {
+  const { planned, services } = tx;
   if (!planned) throw new Error('Normalize has no reply to read.');
-  const reading = read(draft, planned);
-  if ('problem' in reading) return refuseReply(draft, planned, reading.problem);
+  const reading = read(tx, planned);
+  if ('problem' in reading) return refuseReply(tx, planned, reading.problem);
 
   const { exposure, usage } = planned;
   const actions: Action[] = [];
@@ -33,10 +33,10 @@ export async function normalizeReply(draft: Draft): Promise<void> {
     actions.push(await toAction(`call_${services.env.id()}`, written, exposure, services.limits));
   }
   const calls = actions.filter((action) => action.kind !== 'control');
-  const isWrittenCall = reading.isAnswer && isMeantAsCall(draft, exposure, reading.text);
+  const isWrittenCall = reading.isAnswer && isMeantAsCall(tx, exposure, reading.text);
   const reply = 'reply' in planned ? planned.reply : undefined;
-  const wroteCallBefore = draft.run.wroteCallAsText;
-  draft.write({
+  const wroteCallBefore = tx.run.wroteCallAsText;
+  tx.write({
     type: 'replied',
     parts: partsOf(reply?.parts ?? [], actions),
     origin: reply?.origin,
@@ -44,25 +44,21 @@ export async function normalizeReply(draft: Draft): Promise<void> {
     calls: calls.map(({ call }) => call),
     usage,
     isCallAsText: isWrittenCall || undefined,
-    listedTools: exposure.changedFrom(draft.view.listedTools),
+    listedTools: exposure.changedFrom(tx.view.listedTools),
   });
   const hasCommentary = !reading.isAnswer && reading.text.trim() !== '';
-  const isWithheld = hasCommentary && withholdsText(draft.state);
+  const isWithheld = hasCommentary && withholdsText(tx.state);
   if (hasCommentary && !isWithheld) {
-    draft.write({ type: 'message', role: 'assistant', kind: 'commentary', text: reading.text });
+    tx.write({ type: 'message', role: 'assistant', kind: 'commentary', text: reading.text });
   }
 
-  const { reflected, said } = await answerActions(
-    draft,
-    actions,
-    reading.isAnswer ? reading.text : undefined,
-  );
+  const { reflected, said } = await answerActions(tx, actions, reading.isAnswer ? reading.text : undefined);
   // Text beside a lone `reflect` or `plan` is often meant as the answer.
-  if (isWithheld && !said && calls.length === 0) draft.write({ type: 'noted', text: UNSEEN, isFirst: true });
-  const flaw = said && (isWrittenCall ? CALL_AS_TEXT : flawIn(draft, said));
+  if (isWithheld && !said && calls.length === 0) tx.write({ type: 'noted', text: UNSEEN, isFirst: true });
+  const flaw = said && (isWrittenCall ? CALL_AS_TEXT : flawIn(tx, said));
   const slip = isWrittenCall && wroteCallBefore ? 'again' : 'once';
-  const answer: Answer | undefined = said && { ...factsOf(draft, said), flawed: flaw ? slip : undefined };
-  draft.send(draft.loop, {
+  const answer: Answer | undefined = said && { ...factsOf(tx, said), flawed: flaw ? slip : undefined };
+  tx.send(tx.loop, {
     type: 'normalized',
     calls: calls.flatMap(({ call: { id, digest, readOnly, retrieval } }) =>
       digest ? { id, digest, readOnly, retrieval } : [],
@@ -71,55 +67,55 @@ export async function normalizeReply(draft: Draft): Promise<void> {
     reflected,
     faulty: calls.some(({ kind }) => kind === 'invalid'),
   });
-  if (said) deliver(draft, exposure, said, { flaw, isStale: answer?.stale === true });
+  if (said) deliver(tx, exposure, said, { flaw, isStale: answer?.stale === true });
 }
 
 /** An agent's `output` may ask for the very shape of a call, such as `{ action: 'call', name }`. */
-function isMeantAsCall(draft: Draft, exposure: Exposure, answer: string): boolean {
+function isMeantAsCall(tx: Transaction, exposure: Exposure, answer: string): boolean {
   const looksLikeCall = (text: string): boolean =>
     isCallAsText(text, (name) => exposure.resolve(name) !== undefined);
   if (!looksLikeCall(answer)) return false;
-  const evaluation = checkAnswer(draft, 'answer', answer);
+  const evaluation = checkAnswer(tx, 'answer', answer);
   // Any call fits a schema that drops its fields.
   return !(evaluation.ok && looksLikeCall(JSON.stringify(evaluation.object ?? null)));
 }
 
 /** Hands what was said to Generate, or tells the model why the loop sent it back. */
 function deliver(
-  draft: Draft,
+  tx: Transaction,
   exposure: Exposure,
   said: Said,
   { flaw, isStale }: { flaw?: string; isStale: boolean },
 ): void {
-  const { objection, mustReflect = false } = draft.loop.getSnapshot().context;
+  const { objection, mustReflect = false } = tx.loop.getSnapshot().context;
   if (!objection && !isStale) {
-    draft.answer = { text: said.text };
+    tx.answer = { text: said.text };
     return;
   }
-  const objections = { kind: said.kind, flaw, mustReflect, goals: draft.run.goals, isStale };
+  const objections = { kind: said.kind, flaw, mustReflect, goals: tx.run.goals, isStale };
   const text = explainObjections(objections, (control) => exposure.nameOf(control));
-  draft.write({ type: 'noted', text, isFirst: true });
+  tx.write({ type: 'noted', text, isFirst: true });
 }
 
-function read(draft: Draft, planned: Planned): Reading {
+function read(tx: Transaction, planned: Planned): Reading {
   if ('refused' in planned) return { problem: `The provider refused your tool call. ${planned.refused}` };
-  const reading = readReply(planned.reply, draft.agent.definition.protocol ?? 'native', planned.exposure);
-  const { callsPerReply } = draft.services.limits;
+  const reading = readReply(planned.reply, tx.agent.definition.protocol ?? 'native', planned.exposure);
+  const { callsPerReply } = tx.services.limits;
   if ('problem' in reading || reading.written.length <= callsPerReply) return reading;
   const excess = `${reading.written.length} calls, past the limit of ${callsPerReply} (callsPerReply)`;
   return { problem: `Your reply held ${excess}. None ran. Make fewer at once.` };
 }
 
 /** A Recoverable failure of the whole reply. The history keeps its text, and none of its calls. */
-function refuseReply(draft: Draft, planned: Planned, problem: string): void {
+function refuseReply(tx: Transaction, planned: Planned, problem: string): void {
   const reply = 'reply' in planned ? planned.reply : undefined;
   const text = textIn(reply?.parts ?? []);
   const parts: Part[] = [{ type: 'text', text: text.trim() === '' ? '(no usable reply)' : text }];
-  const listedTools = planned.exposure.changedFrom(draft.view.listedTools);
+  const listedTools = planned.exposure.changedFrom(tx.view.listedTools);
   const { usage } = planned;
-  draft.write({ type: 'replied', parts, origin: reply?.origin, actions: [], calls: [], usage, listedTools });
-  recordInvalid(draft, { id: `call_${draft.services.env.id()}`, tool: '(reply)', input: {} }, problem);
-  draft.send(draft.loop, { type: 'normalized', calls: [], faulty: true });
+  tx.write({ type: 'replied', parts, origin: reply?.origin, actions: [], calls: [], usage, listedTools });
+  recordInvalid(tx, { id: `call_${tx.services.env.id()}`, tool: '(reply)', input: {} }, problem);
+  tx.send(tx.loop, { type: 'normalized', calls: [], faulty: true });
 }
 
 /** The reply for the history: as it came, but for calls, which get Detent's ids and arguments that parse. */
@@ -145,29 +141,29 @@ function partsOf(parts: ReplyPart[], actions: Action[]): Part[] {
 
 /** Gives a result to each action that needs no tool, and finds what the reply says to the user, if it can. */
 async function answerActions(
-  draft: Draft,
+  tx: Transaction,
   actions: Action[],
   answer: string | undefined,
 ): Promise<{ reflected: boolean; said?: Said }> {
   const acknowledged: (Acknowledgement & { actionId: string })[] = [];
   for (const action of actions) {
-    if (action.kind === 'invalid') recordInvalid(draft, action.call, action.problem);
+    if (action.kind === 'invalid') recordInvalid(tx, action.call, action.problem);
     if (action.kind === 'control') {
-      acknowledged.push({ actionId: action.id, ...(await acknowledge(draft, action.control, action.input)) });
+      acknowledged.push({ actionId: action.id, ...(await acknowledge(tx, action.control, action.input)) });
     }
   }
   // An answer written beside a call cannot know how the call ends.
   const isEarly =
     acknowledged.length < actions.length || acknowledged.some(({ awaitsReading }) => awaitsReading);
   for (const { actionId, text, found, carried } of acknowledged) {
-    draft.write({
+    tx.write({
       type: 'acknowledged',
       actionId,
       found,
       text: carried && isEarly ? `${text}\n${NOT_YET}` : text,
     });
   }
-  if (isEarly && answer !== undefined) draft.write({ type: 'noted', text: NOT_YET });
+  if (isEarly && answer !== undefined) tx.write({ type: 'noted', text: NOT_YET });
 
   const candidates = acknowledged.flatMap(({ carried }) => carried ?? []);
   if (answer !== undefined) candidates.push({ kind: 'answer', text: answer });
@@ -175,12 +171,12 @@ async function answerActions(
   return { reflected: acknowledged.some(({ reflected }) => reflected), said: isEarly ? undefined : said };
 }
 
-function flawIn(draft: Draft, { kind, text }: Said): string | undefined {
-  const evaluation = checkAnswer(draft, kind, text);
+function flawIn(tx: Transaction, { kind, text }: Said): string | undefined {
+  const evaluation = checkAnswer(tx, kind, text);
   return evaluation.ok ? undefined : evaluation.flaw;
 }
 
-function factsOf({ run: { goals }, view }: Draft, { kind }: Said): Answer {
+function factsOf({ run: { goals }, view }: Transaction, { kind }: Said): Answer {
   return {
     kind,
     stale: view.transcript.inbox.length > 0,

@@ -8,7 +8,7 @@ import { type SessionState, scopeOf } from '../kernel/state.ts';
 import type { RunView, SessionView } from '../runs/view.ts';
 
 /** What every request holds beside the transcript. */
-export interface Briefing {
+export interface PromptPrefix {
   system: string;
   exposure: Exposure;
   tokens: number;
@@ -17,14 +17,14 @@ export interface Briefing {
 const INSTRUCTIONS_WAIT_MS = 10_000;
 
 /** Kept while a run is in memory, and made again only when what it rests on changes. */
-const kept = new WeakMap<RunView, { basis: string; instructions: string; briefing: Briefing }>();
+const kept = new WeakMap<RunView, { basis: string; instructions: string; prefix: PromptPrefix }>();
 
 /** Throws, with a message for the run's error, if the agent's `instructions` function does. */
-export async function briefingFor(
+export async function prefixFor(
   agent: CompiledAgent,
   state: SessionState,
   run: RunView,
-): Promise<Briefing> {
+): Promise<PromptPrefix> {
   const isMatched = agent.registry.size > agent.limits.exposedTools;
   const history = toolHistoryOf(state.view, run);
   const basis = [
@@ -32,14 +32,14 @@ export async function briefingFor(
     ...(isMatched ? [history.requests.length, ...history.used] : []),
   ].join();
   const earlier = kept.get(run);
-  if (earlier?.basis === basis) return earlier.briefing;
+  if (earlier?.basis === basis) return earlier.prefix;
 
   const instructions = earlier?.instructions ?? (await instructionsOf(agent, state));
   const exposure = await agent.expose(history);
   const system = instructions ? `${instructions}\n\n${exposure.instructions}` : exposure.instructions;
-  const briefing = { system, exposure, tokens: estimateTokens(instructions) + exposure.tokens };
-  kept.set(run, { basis, instructions, briefing });
-  return briefing;
+  const prefix = { system, exposure, tokens: estimateTokens(instructions) + exposure.tokens };
+  kept.set(run, { basis, instructions, prefix });
+  return prefix;
 }
 
 function toolHistoryOf(view: SessionView, { requests, goals }: RunView): ToolHistory {

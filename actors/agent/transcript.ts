@@ -1,6 +1,6 @@
 import { shownText } from '../../harness/tools/evidence.ts';
 import type { Origin, Part } from '../../harness/models/history.ts';
-import type { Stamped } from '../journal/entries.ts';
+import type { JournalRecord } from '../journal/entries.ts';
 import { compacted, type Result, sizeOf, type Turn, withoutRefusedInput } from './turns.ts';
 
 /** A reply that still awaits some of its results. */
@@ -48,7 +48,7 @@ export class Transcript {
     return { ...this.capacities[UNNAMED_MODEL], ...this.capacities[model] };
   }
 
-  apply({ id, runId, entry }: Stamped): void {
+  apply({ id, runId, entry }: JournalRecord): void {
     switch (entry.type) {
       case 'run.started':
         delete this.capacities[UNNAMED_MODEL];

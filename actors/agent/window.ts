@@ -17,15 +17,15 @@ const STATED_LIMIT =
 
 /** A provider that names no limit still shows that it lies between what it took and what it refused. */
 export function learnWindow(message: string, fit: Fit): EntryOf<'overflowed'> {
-  const { agent, transcript, briefingTokens } = fit;
+  const { agent, transcript, prefixTokens } = fit;
   const model = nameOfModel(agent.definition.model);
-  const refused = transcript.tokens + briefingTokens;
+  const refused = transcript.tokens + prefixTokens;
   const stated = Number(STATED_LIMIT.exec(message)?.[1]?.replaceAll(',', ''));
   if (stated >= LEAST_TOKENS) {
     return { type: 'overflowed', model, windowTokens: Math.min(stated, refused), isStated: true };
   }
   const { acceptedTokens = 0 } = capacityOf(fit);
-  const accepted = Math.min(acceptedTokens + briefingTokens, refused * CROWDED);
+  const accepted = Math.min(acceptedTokens + prefixTokens, refused * CROWDED);
   const windowTokens = Math.round(Math.max(accepted, refused / 2));
   return { type: 'overflowed', model, windowTokens, isStated: false };
 }
@@ -34,7 +34,7 @@ export interface Fit {
   agent: CompiledAgent;
   transcript: Transcript;
   runId: string;
-  briefingTokens: number;
+  prefixTokens: number;
 }
 
 function capacityOf({ agent, transcript }: Fit): Capacity {
@@ -53,7 +53,7 @@ function pinnedTokens({ transcript, runId }: Fit): number {
 export function historyBudget(fit: Fit): number {
   const window = windowOf(fit);
   const budget = Math.max(
-    window * AFTER_COMPACTION - fit.briefingTokens - pinnedTokens(fit),
+    window * AFTER_COMPACTION - fit.prefixTokens - pinnedTokens(fit),
     window * LEAST_SHARE,
   );
   // Where the window is a guess, only a size that the provider has taken is safe.
@@ -66,6 +66,6 @@ export function historyBudget(fit: Fit): number {
 export function isCrowded(fit: Fit): boolean {
   const { tokens } = fit.transcript;
   return (
-    tokens + fit.briefingTokens > windowOf(fit) * CROWDED && tokens - pinnedTokens(fit) > historyBudget(fit)
+    tokens + fit.prefixTokens > windowOf(fit) * CROWDED && tokens - pinnedTokens(fit) > historyBudget(fit)
   );
 }

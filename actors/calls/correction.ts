@@ -1,10 +1,10 @@
 import type { CallResult } from '../../harness/tools/evidence.ts';
-import type { Draft } from '../kernel/transaction.ts';
+import type { Transaction } from '../kernel/transaction.ts';
 import { mayHaveApplied } from './evidence.ts';
 
 /** Records a result that arrives after its call has ended. It outranks what a person or `reconcile` said. */
-export function correctReceipt(draft: Draft, callId: string, result: CallResult): void {
-  const call = draft.view.unheard.get(callId);
+export function correctReceipt(tx: Transaction, callId: string, result: CallResult): void {
+  const call = tx.view.unheard.get(callId);
   if (!call?.ended) return;
   const { tool, runId, reserved, ended } = call;
   const { output, error, artifacts } = result;
@@ -15,9 +15,9 @@ export function correctReceipt(draft: Draft, callId: string, result: CallResult)
 
   const wasReleased = ended.own?.released === true;
   // A write that has been applied counts on the budget, even past the cap.
-  if (reserved && wasReleased !== (result.effect === 'none')) draft.spend(reserved, wasReleased ? 1 : -1);
+  if (reserved && wasReleased !== (result.effect === 'none')) tx.spend(reserved, wasReleased ? 1 : -1);
   const summary = `Its result arrived late. ${result.summary}${isInconclusive ? ' It may have been applied.' : ''}`;
-  draft.write(
+  tx.write(
     {
       type: 'run.corrected',
       callId,
@@ -33,6 +33,6 @@ export function correctReceipt(draft: Draft, callId: string, result: CallResult)
   );
   if (outcome !== ended.outcome) {
     const text = `Correction to [${ended.evidenceId}], the call of ${tool}: it ${outcome}. ${summary}`;
-    draft.write({ type: 'noted', text: error ? `${text}\n${error}` : text }, runId);
+    tx.write({ type: 'noted', text: error ? `${text}\n${error}` : text }, runId);
   }
 }

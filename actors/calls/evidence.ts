@@ -10,7 +10,7 @@ import { controlAlias } from '../../harness/planner/controls.ts';
 import { CRASH_LOOP } from '../../machines/agent-loop.ts';
 import type { CallEnding } from '../../machines/tool-call.ts';
 import type { Resolution } from '../api/events.ts';
-import type { Draft } from '../kernel/transaction.ts';
+import type { Transaction } from '../kernel/transaction.ts';
 import type { EntryOf, FrozenCall } from '../journal/entries.ts';
 import type { CallView } from '../runs/view.ts';
 import { closeRequest, LOSSES } from './requests.ts';
@@ -36,12 +36,12 @@ interface Weight {
 
 const WARN_FROM_REPEATS = 3;
 
-export function recordEvidence(draft: Draft): void {
-  const { loop } = draft;
+export function recordEvidence(tx: Transaction): void {
+  const { loop } = tx;
   // Failing the run ends its other calls too, and they belong in the same record.
-  if (!loop.getSnapshot().context.error) failIfTerminal(draft);
-  const recorded = loop.getSnapshot().context.ended.map((ending) => record(draft, ending));
-  draft.send(loop, {
+  if (!loop.getSnapshot().context.error) failIfTerminal(tx);
+  const recorded = loop.getSnapshot().context.ended.map((ending) => record(tx, ending));
+  tx.send(loop, {
     type: 'recorded',
     succeeded: recorded.some(({ outcome }) => outcome === 'succeeded' || outcome === 'simulated'),
     mutated: recorded.some(({ arms }) => arms),
@@ -49,41 +49,41 @@ export function recordEvidence(draft: Draft): void {
   });
 }
 
-function failIfTerminal(draft: Draft): void {
-  for (const { id, outcome, loss } of draft.loop.getSnapshot().context.ended) {
-    const call = draft.call(id);
-    const result = draft.results.get(id);
-    if (result?.terminal) return draft.fail('tool_terminal', `${call.tool}: ${result.error}`);
+function failIfTerminal(tx: Transaction): void {
+  for (const { id, outcome, loss } of tx.loop.getSnapshot().context.ended) {
+    const call = tx.call(id);
+    const result = tx.results.get(id);
+    if (result?.terminal) return tx.fail('tool_terminal', `${call.tool}: ${result.error}`);
     // A search that was cancelled or timed out after a crash has not run out of attempts.
     const isOutOfAttempts = outcome === 'failed' && !result && loss === 'crash';
-    if (call.retrieval && isOutOfAttempts) return draft.fail(CRASH_LOOP.code, CRASH_LOOP.message);
+    if (call.retrieval && isOutOfAttempts) return tx.fail(CRASH_LOOP.code, CRASH_LOOP.message);
   }
 }
 
 /** For what never became a call that could run. */
 export function recordInvalid(
-  draft: Draft,
+  tx: Transaction,
   call: Pick<FrozenCall, 'id' | 'tool' | 'input'>,
   problem: string,
 ): void {
-  write(draft, call, { outcome: 'invalid', summary: 'Nothing ran.', error: problem });
+  write(tx, call, { outcome: 'invalid', summary: 'Nothing ran.', error: problem });
 }
 
 function write(
-  draft: Draft,
+  tx: Transaction,
   { id, tool, input }: Pick<FrozenCall, 'id' | 'tool' | 'input'>,
   facts: Pick<Ended, 'outcome' | 'summary'> & Partial<Ended>,
 ): void {
-  draft.write({
+  tx.write({
     type: 'call.ended',
-    evidenceId: `e${draft.view.evidence.size + 1}`,
+    evidenceId: `e${tx.view.evidence.size + 1}`,
     callId: id,
     tool,
     input,
     ...facts,
     artifacts: facts.artifacts ?? [],
     answerReadiness: facts.outcome === 'succeeded',
-    openGoals: draft.run.goals.flatMap((goal) => (goal.status === 'open' ? goal.id : [])),
+    openGoals: tx.run.goals.flatMap((goal) => (goal.status === 'open' ? goal.id : [])),
     durationMs: facts.durationMs ?? 0,
   });
 }
@@ -100,27 +100,27 @@ function isStartedWrite({ readOnly, attempt }: CallView): boolean {
   return !readOnly && attempt > 0;
 }
 
-function record(draft: Draft, ending: CallEnding): Weight {
+function record(tx: Transaction, ending: CallEnding): Weight {
   const { id, outcome } = ending;
-  const call = draft.call(id);
-  const result = draft.results.get(id);
-  const agent = draft.services.agents.get(draft.state.key.agent);
+  const call = tx.call(id);
+  const result = tx.results.get(id);
+  const agent = tx.services.agents.get(tx.state.key.agent);
   const ended = { ...ending, call, result, agent };
-  closeRequest(draft, call, resolutionOf(outcome, result));
+  closeRequest(tx, call, resolutionOf(outcome, result));
   const released = result?.effect === 'none' ? call.reserved : undefined;
-  if (released) draft.spend(released, -1);
+  if (released) tx.spend(released, -1);
 
   const sameness = samenessOf(ended);
   const weight = {
     outcome,
     arms: armsReflectGate(ended),
-    repeats: (draft.run.repeats.get(sameness) ?? 0) + 1,
+    repeats: (tx.run.repeats.get(sameness) ?? 0) + 1,
   };
   const reader = controlAlias('read_evidence', agent?.registry);
-  write(draft, call, {
+  write(tx, call, {
     outcome,
     mayHaveApplied: mayHaveApplied(call, outcome, result),
-    summary: result?.summary ?? explain(draft, ended),
+    summary: result?.summary ?? explain(tx, ended),
     output: result?.output,
     error: result?.error,
     artifacts: result?.artifacts,
@@ -198,7 +198,7 @@ function explainStale({ tool, ended, isEdited }: CallView): string {
 }
 
 /** Of a call that has no result. */
-function explain({ loop, run }: Draft, { call, outcome, loss, cause }: EndedCall): string {
+function explain({ loop, run }: Transaction, { call, outcome, loss, cause }: EndedCall): string {
   const { decided, closed, attempt } = call;
   switch (outcome) {
     case 'rejected': {

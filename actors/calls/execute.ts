@@ -13,11 +13,11 @@ import type { CallContext, Loss } from '../../machines/tool-call.ts';
 import { correctReceipt } from './correction.ts';
 import { isCoveredBy, toolOf } from './freeze.ts';
 import { guardrailsInForce } from './settings.ts';
-import type { Draft } from '../kernel/transaction.ts';
+import type { Transaction } from '../kernel/transaction.ts';
 import { scopeOf } from '../kernel/state.ts';
 import type { CallActor } from '../kernel/tree.ts';
 import type { CallView } from '../runs/view.ts';
-import type { Change, Launch } from '../kernel/program.ts';
+import type { Change, EffectContext } from '../kernel/program.ts';
 import { inSpan } from '../runs/telemetry.ts';
 
 async function callableFor(agent: CompiledAgent, call: CallView): Promise<Callable | undefined> {
@@ -31,7 +31,7 @@ interface CallDetails {
   timeoutMs: number;
 }
 
-function detailsOf({ state, run, services }: Launch, actor: CallActor): CallDetails {
+function detailsOf({ state, run, services }: EffectContext, actor: CallActor): CallDetails {
   const { id, dispatch } = actor.getSnapshot().context;
   const call = state.view.calls.get(id);
   if (!call) throw new Error(`The journal has no call ${id}.`);
@@ -61,17 +61,17 @@ const USUAL_START_MS = 1000;
 /** A tool's own timeout may be far too short for a question to the system behind it. */
 const LEAST_RECONCILE_MS = 10_000;
 
-export async function execute(launch: Launch, actor: CallActor): Promise<Change> {
-  const { services, controller, mayStart } = launch;
-  const { call, context, timeoutMs } = detailsOf(launch, actor);
-  const { memo, changes } = openMemo(launch.state.view.memo);
+export async function execute(ctx: EffectContext, actor: CallActor): Promise<Change> {
+  const { services, controller, mayStart } = ctx;
+  const { call, context, timeoutMs } = detailsOf(ctx, actor);
+  const { memo, changes } = openMemo(ctx.state.view.memo);
   const { attempt, dispatch, loss = 'crash' } = actor.getSnapshot().context;
-  const callable = await runnableFor(launch, call, { attempt, dispatch });
+  const callable = await runnableFor(ctx, call, { attempt, dispatch });
   // `reconcile` is believed once the stored timeout has passed, so a late start must not push the real one back.
   const lateMs = dispatch?.reconcilable ? services.env.now() - dispatch.at - USUAL_START_MS : 0;
   const leftMs = timeoutMs - Math.max(0, lateMs);
   const ended = await inSpan<Attempt | { loss: Loss; late?: undefined }>(
-    launch.telemetry,
+    ctx.telemetry,
     {
       operation: 'execute_tool',
       subject: call.tool,
@@ -103,44 +103,44 @@ export async function execute(launch: Launch, actor: CallActor): Promise<Change>
         mayStart,
         after: services.env.after,
       });
-      return launch.agent.registry.track(call.tool, running);
+      return ctx.agent.registry.track(call.tool, running);
     },
   );
 
-  const report = (draft: Draft, result: CallResult): void =>
-    reportResult(draft, call.id, attempt, { ...result, memo: changes() });
-  if ('result' in ended) return (draft) => report(draft, ended.result);
+  const report = (tx: Transaction, result: CallResult): void =>
+    reportResult(tx, call.id, attempt, { ...result, memo: changes() });
+  if ('result' in ended) return (tx) => report(tx, ended.result);
   void ended.late?.then((result) => {
     if (!result || call.readOnly) return;
-    launch.deliverLate((draft) => {
+    ctx.deliverLate((tx) => {
       // A late throw must not end a call that is in doubt: `reconcile` or a person still has to settle it.
-      if (result.effect !== 'unknown' || !draft.tree.call(call.id)) report(draft, result);
+      if (result.effect !== 'unknown' || !tx.tree.call(call.id)) report(tx, result);
     });
   });
-  return (draft) => {
-    const effect = launch.findIn(draft);
+  return (tx) => {
+    const effect = ctx.findIn(tx);
     if (effect?.kind === 'execute') {
-      draft.send(effect.call, { type: 'lost', loss: ended.loss, at: draft.now() });
+      tx.send(effect.call, { type: 'lost', loss: ended.loss, at: tx.now() });
     }
   };
 }
 
 /** The call's tool, if this attempt may run it. The code may have been redeployed since the dispatch. */
 async function runnableFor(
-  launch: Launch,
+  ctx: EffectContext,
   call: CallView,
   { attempt, dispatch }: Pick<CallContext, 'attempt' | 'dispatch'>,
 ): Promise<Callable | undefined> {
-  const callable = await callableFor(launch.agent, call);
+  const callable = await callableFor(ctx.agent, call);
   if (!callable || call.retrieval) return callable;
-  if (!dispatch || !(await isCoveredBy(dispatch, callable, call, scopeOf(launch.state)))) return undefined;
+  if (!dispatch || !(await isCoveredBy(dispatch, callable, call, scopeOf(ctx.state)))) return undefined;
   if (attempt === 1) return callable;
   const isRepeatable = call.readOnly || callable.tool.idempotent === true;
-  return isRepeatable && !(await isNowShadowed(launch, call)) ? callable : undefined;
+  return isRepeatable && !(await isNowShadowed(ctx, call)) ? callable : undefined;
 }
 
 /** Shadow mode may have been switched on since the first attempt. Settings that cannot be read count as on. */
-async function isNowShadowed({ services, agent, state }: Launch, call: CallView): Promise<boolean> {
+async function isNowShadowed({ services, agent, state }: EffectContext, call: CallView): Promise<boolean> {
   if (!isMutation(call)) return false;
   const inForce = await guardrailsInForce(services, agent.definition, state.key.tenant).catch(
     () => undefined,
@@ -149,28 +149,28 @@ async function isNowShadowed({ services, agent, state }: Launch, call: CallView)
 }
 
 /** Ends the call with its result, or corrects its evidence if it has ended. The worker needs no lease for this. */
-function reportResult(draft: Draft, callId: string, attempt: number, reported: CallResult): void {
-  const actor = draft.tree.call(callId);
-  const attempts = actor?.getSnapshot().context.attempt ?? draft.view.unheard.get(callId)?.attempt;
+function reportResult(tx: Transaction, callId: string, attempt: number, reported: CallResult): void {
+  const actor = tx.tree.call(callId);
+  const attempts = actor?.getSnapshot().context.attempt ?? tx.view.unheard.get(callId)?.attempt;
   // After a replay, one attempt that applied nothing does not show that the others did not.
   const result: CallResult =
     attempts !== 1 && reported.effect === 'none'
       ? { ...reported, effect: 'unknown', summary: OTHER_ATTEMPT }
       : reported;
-  if (!actor) return correctReceipt(draft, callId, result);
-  if (draft.offer(actor, { type: 'returned', attempt, outcome: result.outcome })) {
-    draft.results.set(callId, result);
+  if (!actor) return correctReceipt(tx, callId, result);
+  if (tx.trySend(actor, { type: 'returned', attempt, outcome: result.outcome })) {
+    tx.results.set(callId, result);
   }
 }
 
-export async function reconcile(launch: Launch, actor: CallActor): Promise<Change> {
-  const { services, controller } = launch;
-  const { call, context, timeoutMs } = detailsOf(launch, actor);
-  const { memo, changes } = openMemo(launch.state.view.memo);
+export async function reconcile(ctx: EffectContext, actor: CallActor): Promise<Change> {
+  const { services, controller } = ctx;
+  const { call, context, timeoutMs } = detailsOf(ctx, actor);
+  const { memo, changes } = openMemo(ctx.state.view.memo);
   const askedAt = services.env.now();
   let found: Reconciliation | undefined;
   try {
-    const callable = await callableFor(launch.agent, call);
+    const callable = await callableFor(ctx.agent, call);
     const input = (await callable?.schema.parse(call)) as never;
     const toolContext = { ...context, memo, signal: controller.signal, attach: () => {} };
     const waitMs = Math.max(timeoutMs, LEAST_RECONCILE_MS);
@@ -188,12 +188,12 @@ export async function reconcile(launch: Launch, actor: CallActor): Promise<Chang
     found?.outcome === 'applied' || found?.outcome === 'not_applied' ? found.outcome : 'unknown';
   const output =
     found?.outcome === 'applied' ? storable(found.output, services.limits.resultBytes) : undefined;
-  return (draft) => {
-    const effect = launch.findIn(draft);
+  return (tx) => {
+    const effect = ctx.findIn(tx);
     if (effect?.kind !== 'reconcile') return;
-    draft.send(effect.call, { type: 'reconciled', askedAt, outcome });
-    if (outcome !== 'unknown' && !draft.tree.call(call.id)) {
-      draft.results.set(call.id, { ...settledBy("The tool's own check", outcome, output), memo: changes() });
+    tx.send(effect.call, { type: 'reconciled', askedAt, outcome });
+    if (outcome !== 'unknown' && !tx.tree.call(call.id)) {
+      tx.results.set(call.id, { ...settledBy("The tool's own check", outcome, output), memo: changes() });
     }
   };
 }

@@ -12,12 +12,12 @@ import type { Resolution } from '../api/events.ts';
 import type { Reply } from '../api/inputs.ts';
 import type { Request } from '../api/shapes.ts';
 import { iso } from '../environment.ts';
-import type { Draft } from '../kernel/transaction.ts';
+import type { Transaction } from '../kernel/transaction.ts';
 import { isHeldAsUnknown } from '../kernel/pending-work.ts';
 import { scopeOf } from '../kernel/state.ts';
 import { type CallView, openRequestOf } from '../runs/view.ts';
 import { valueOf } from './freeze.ts';
-import type { RuledCall } from './rules.ts';
+import type { JudgedCall } from './rules.ts';
 
 const PREVIEW_WAIT_MS = 5000;
 const PREVIEW_CHARS = 200_000;
@@ -32,7 +32,7 @@ export const LOSSES: Record<Loss, string> = {
 
 /** A preview that fails says so, since the person can still decide from the arguments. */
 export async function previewOf(
-  { state }: Draft,
+  { state }: Transaction,
   call: CallView,
   registered: Registered | undefined,
   { memo } = openMemo(state.view.memo),
@@ -52,12 +52,12 @@ export async function previewOf(
 }
 
 function basisOf(
-  draft: Draft,
+  tx: Transaction,
   id: string,
   call: CallView,
   reason: string,
 ): Omit<Extract<Request, { type: 'unknown_outcome' }>, 'type'> {
-  const { agent, tenant } = draft.state.key;
+  const { agent, tenant } = tx.state.key;
   const { id: callId, runId, tool, input } = call;
   const effectiveInput = isDeepStrictEqual(valueOf(call), input) ? undefined : valueOf(call);
   return {
@@ -66,7 +66,7 @@ function basisOf(
     callId,
     agent,
     tenant,
-    createdAt: iso(draft.now()),
+    createdAt: iso(tx.now()),
     tool,
     input,
     effectiveInput,
@@ -75,63 +75,66 @@ function basisOf(
 }
 
 /** The previews are made side by side, since a cancel of the run waits for them. */
-export async function openApprovals(draft: Draft, questions: (RuledCall & ApprovalContext)[]): Promise<void> {
+export async function openApprovals(
+  tx: Transaction,
+  questions: (JudgedCall & ApprovalContext)[],
+): Promise<void> {
   const previewed = await Promise.all(
     questions.map(async (question) => {
-      const opened = openMemo(draft.view.memo);
-      const preview = await previewOf(draft, question.call, question.registered, opened);
+      const opened = openMemo(tx.view.memo);
+      const preview = await previewOf(tx, question.call, question.registered, opened);
       return { question, preview, memo: opened.changes() };
     }),
   );
-  for (const { question, preview, memo } of previewed) openApproval(draft, question, preview, memo);
+  for (const { question, preview, memo } of previewed) openApproval(tx, question, preview, memo);
 }
 
 function openApproval(
-  draft: Draft,
-  question: RuledCall & ApprovalContext,
+  tx: Transaction,
+  question: JudgedCall & ApprovalContext,
   preview: string | undefined,
   memo: MemoEntries | undefined,
 ): void {
-  const { call, registered, ruling, requestId, expiresAt } = question;
-  closeRequest(draft, call, 'superseded');
+  const { call, registered, policy, requestId, expiresAt } = question;
+  closeRequest(tx, call, 'superseded');
   const request: Request = {
     type: 'approval',
-    ...basisOf(draft, requestId, call, ruling.reason),
-    tier: ruling.tier,
+    ...basisOf(tx, requestId, call, policy.reason),
+    tier: policy.tier,
     effects: [...(registered.tool.effects ?? [])],
     digest: call.digest ?? '',
     preview,
-    shadow: ruling.shadow,
+    shadow: policy.shadow,
     expiresAt: iso(expiresAt),
   };
-  draft.write({ type: 'request.opened', requestId, request, own: memo && { memo } });
+  tx.write({ type: 'request.opened', requestId, request, own: memo && { memo } });
 }
 
-export function closeRequest(draft: Draft, call: CallView, resolution: Resolution, reply?: Reply): void {
+export function closeRequest(tx: Transaction, call: CallView, resolution: Resolution, reply?: Reply): void {
   const request = openRequestOf(call);
   if (request) {
-    draft.write({ type: 'request.closed', requestId: request.id, callId: call.id, resolution, reply });
+    tx.write({ type: 'request.closed', requestId: request.id, callId: call.id, resolution, reply });
   }
 }
 
 /** Journals each intent that the tree now holds, with its reservation, and asks about each unknown outcome. */
-export function announceCalls(draft: Draft): void {
-  for (const actor of draft.tree.calls) {
+export function announceCalls(tx: Transaction): void {
+  for (const actor of tx.tree.calls) {
     const snapshot = actor.getSnapshot();
     const { id, attempt, loss = 'crash' } = snapshot.context;
-    const call = draft.call(id);
+    const call = tx.call(id);
     if (snapshot.hasTag('inFlight') && attempt > call.attempt) {
-      const charge = draft.charges.get(id);
-      if (charge) draft.spend(charge, 1);
+      const charge = tx.charges.get(id);
+      if (charge) tx.spend(charge, 1);
       const own = charge && { reserved: { day: charge.day, amounts: charge.amounts } };
-      draft.write({ type: 'call.started', callId: id, tool: call.tool, input: call.input, attempt, own });
+      tx.write({ type: 'call.started', callId: id, tool: call.tool, input: call.input, attempt, own });
     } else if (isHeldAsUnknown(actor) && !openRequestOf(call)) {
-      const requestId = `req_${draft.services.env.id()}`;
+      const requestId = `req_${tx.services.env.id()}`;
       const reason = `${LOSSES[loss]} ${IN_DOUBT}`;
-      draft.write({
+      tx.write({
         type: 'request.opened',
         requestId,
-        request: { type: 'unknown_outcome', ...basisOf(draft, requestId, call, reason) },
+        request: { type: 'unknown_outcome', ...basisOf(tx, requestId, call, reason) },
       });
     }
   }

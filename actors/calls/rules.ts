@@ -6,14 +6,14 @@ import type { Tier } from '../../guardrails/types.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
 import { flaggedForApproval } from '../../harness/tools/approval.ts';
 import { chargeFor } from '../../harness/tools/spending.ts';
-import type { Draft } from '../kernel/transaction.ts';
+import type { Transaction } from '../kernel/transaction.ts';
 import { scopeOf } from '../kernel/state.ts';
 import type { CallView } from '../runs/view.ts';
 import type { Spending } from '../stores/store.ts';
 import { tierOf } from './freeze.ts';
 import { guardrailsInForce, type InForce } from './settings.ts';
 
-export interface Ruling extends Verdict {
+export interface PolicyResult extends Verdict {
   tier: Tier;
   shadow: boolean;
   /** Why a person must see this call, whatever else allows it. */
@@ -21,32 +21,32 @@ export interface Ruling extends Verdict {
   charge?: Spending;
 }
 
-export interface RuledCall {
+export interface JudgedCall {
   call: CallView;
   registered: Registered;
-  ruling: Ruling;
+  policy: PolicyResult;
 }
 
 /** Reads the budget and the shadow switch if a call could touch them, and ties the commit to what it read. */
-export async function readGuardrails(draft: Draft, calls: CallView[]): Promise<InForce | undefined> {
+export async function readGuardrails(tx: Transaction, calls: CallView[]): Promise<InForce | undefined> {
   if (calls.every(({ readOnly }) => readOnly)) return undefined;
-  const inForce = await guardrailsInForce(draft.services, draft.agent.definition, draft.state.key.tenant);
-  draft.settings ??= inForce.stored;
-  return { ...inForce, spent: draft.spentAfter(inForce.day, inForce.spent) };
+  const inForce = await guardrailsInForce(tx.services, tx.agent.definition, tx.state.key.tenant);
+  tx.settings ??= inForce.stored;
+  return { ...inForce, spent: tx.spentAfter(inForce.day, inForce.spent) };
 }
 
 /** Puts one call before the rules, the budget and the shadow switch. Throws if the user's code does. */
 export async function rule(
-  draft: Draft,
+  tx: Transaction,
   call: CallView,
   registered: Registered,
   inForce: InForce | undefined,
-): Promise<Ruling> {
+): Promise<PolicyResult> {
   const { tool, schema } = registered;
   // Rules judge what will run, and not what the schema made it from.
   const input = isJsonObject(call.transformed) ? call.transformed : call.input;
-  const { rules = [] } = draft.agent.definition;
-  const scope = scopeOf(draft.state);
+  const { rules = [] } = tx.agent.definition;
+  const scope = scopeOf(tx.state);
   const tier = await tierOf(registered, call, scope);
   const parsed = (tool.spends && (await schema.parse(call))) as never;
 
@@ -67,15 +67,15 @@ export async function rule(
   const charge = counts
     ? {
         day: inForce.day,
-        amounts: chargeFor(tool, parsed, inForce.budget, draft.services.logger),
+        amounts: chargeFor(tool, parsed, inForce.budget, tx.services.logger),
         caps: capsOf(inForce.budget),
       }
     : undefined;
-  const known = draft.view.doubts.get(call.tool);
+  const known = tx.view.doubts.get(call.tool);
   const doubt = known && (known.runId ?? call.runId) === call.runId ? known.text : undefined;
   const verdict = judge(frozen, {
     rules,
-    granted: draft.state.profile.grants.includes(call.tool),
+    granted: tx.state.profile.grants.includes(call.tool),
     doubt,
     flagged: await flaggedForApproval(tool, { ...scope, id: call.id, input: () => schema.parse(call) }),
     shortfall: charge && inForce && shortfall(charge.amounts, inForce.spent, charge.caps),

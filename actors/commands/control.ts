@@ -6,7 +6,7 @@ import { checkSize } from '../api/limits.ts';
 import { addGoals } from '../agent/prepare.ts';
 import type { Change } from '../kernel/program.ts';
 import { noteLostModelCall } from '../agent/model.ts';
-import type { Draft } from '../kernel/transaction.ts';
+import type { Transaction } from '../kernel/transaction.ts';
 import type { Host } from '../kernel/worker.ts';
 import { effectsOf } from '../kernel/pending-work.ts';
 import { loadState, noSuchSession, restore } from '../kernel/state.ts';
@@ -21,9 +21,9 @@ async function changeRun(host: Host, runId: string, change: Change): Promise<voi
 }
 
 function changeActiveRun(host: Host, runId: string, done: string, change: Change): Promise<void> {
-  return changeRun(host, runId, (draft) => {
-    if (draft.tree.runId === runId) return change(draft);
-    const why = draft.view.runs.has(runId) ? 'is still queued' : 'has ended';
+  return changeRun(host, runId, (tx) => {
+    if (tx.tree.runId === runId) return change(tx);
+    const why = tx.view.runs.has(runId) ? 'is still queued' : 'has ended';
     throw new DetentError('conflict', `Run "${runId}" ${why}, so it cannot be ${done}.`);
   });
 }
@@ -40,43 +40,43 @@ export async function steerRun(host: Host, runId: string, given: Steer): Promise
     throw new DetentError('invalid_input', 'A steer needs a message, or goals.');
   }
   if (message) checkSize(message, 'The message', host.services.limits, 'inputBytes');
-  await changeActiveRun(host, runId, 'steered', (draft) => {
-    checkRequired(draft.services.agents.get(draft.state.key.agent), goals);
-    if (!draft.offer(draft.loop, { type: 'steer' })) {
+  await changeActiveRun(host, runId, 'steered', (tx) => {
+    checkRequired(tx.services.agents.get(tx.state.key.agent), goals);
+    if (!tx.trySend(tx.loop, { type: 'steer' })) {
       throw new DetentError(
         'conflict',
         `Run "${runId}" is already ending. Start another run in its session.`,
       );
     }
-    if (message?.trim()) draft.write({ type: 'message', role: 'user', kind: 'steer', text: message });
-    if (goals.length > 0) addGoals(draft, draft.run.goals, goals);
+    if (message?.trim()) tx.write({ type: 'message', role: 'user', kind: 'steer', text: message });
+    if (goals.length > 0) addGoals(tx, tx.run.goals, goals);
   });
 }
 
 export function pauseRun(host: Host, runId: string): Promise<void> {
-  return changeActiveRun(host, runId, 'paused', (draft) => {
-    if (!draft.loop.getSnapshot().context.pausing) draft.send(draft.loop, { type: 'pause' });
+  return changeActiveRun(host, runId, 'paused', (tx) => {
+    if (!tx.loop.getSnapshot().context.pausing) tx.send(tx.loop, { type: 'pause' });
   });
 }
 
 export function resumeRun(host: Host, runId: string): Promise<void> {
-  return changeActiveRun(host, runId, 'resumed', (draft) => {
-    if (!draft.offer(draft.loop, { type: 'resume' })) {
+  return changeActiveRun(host, runId, 'resumed', (tx) => {
+    if (!tx.trySend(tx.loop, { type: 'resume' })) {
       throw new DetentError('conflict', `Run "${runId}" is not paused.`);
     }
   });
 }
 
-export function cancelActiveRun(draft: Draft): void {
-  if (effectsOf(draft.tree).some((effect) => 'retry' in effect)) noteLostModelCall(draft);
-  draft.send(draft.loop, { type: 'cancel' });
+export function cancelActiveRun(tx: Transaction): void {
+  if (effectsOf(tx.tree).some((effect) => 'retry' in effect)) noteLostModelCall(tx);
+  tx.send(tx.loop, { type: 'cancel' });
 }
 
 export function cancelRun(host: Host, runId: string): Promise<void> {
-  return changeRun(host, runId, async (draft) => {
-    if (draft.tree.runId === runId) return cancelActiveRun(draft);
-    if (draft.offer(draft.tree.session, { type: 'withdraw', runId }, runId)) {
-      return draft.write({ type: 'run.ended', status: 'cancelled', finishReason: 'cancelled' }, runId);
+  return changeRun(host, runId, async (tx) => {
+    if (tx.tree.runId === runId) return cancelActiveRun(tx);
+    if (tx.trySend(tx.tree.session, { type: 'withdraw', runId }, runId)) {
+      return tx.write({ type: 'run.ended', status: 'cancelled', finishReason: 'cancelled' }, runId);
     }
     const { status } = (await findRow(host.services, runId)).run;
     if (status !== 'cancelled') {
@@ -93,9 +93,9 @@ function stillBusy(sessionId: string, runId: string | undefined): DetentError {
 }
 
 export function endSession(host: Host, sessionId: string): Promise<void> {
-  return host.command(sessionId, (draft) => {
-    const { session, runId } = draft.tree;
-    if (stateOf(session) !== 'ended' && !draft.offer(session, { type: 'end' })) {
+  return host.command(sessionId, (tx) => {
+    const { session, runId } = tx.tree;
+    if (stateOf(session) !== 'ended' && !tx.trySend(session, { type: 'end' })) {
       throw stillBusy(sessionId, runId);
     }
   });

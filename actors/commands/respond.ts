@@ -13,7 +13,7 @@ import { closeRequest } from '../calls/requests.ts';
 import { readGuardrails, rule } from '../calls/rules.ts';
 import { settledBy } from '../calls/execute.ts';
 import { digestOf } from '../environment.ts';
-import type { Draft } from '../kernel/transaction.ts';
+import type { Transaction } from '../kernel/transaction.ts';
 import type { Host } from '../kernel/worker.ts';
 import { loadedAgent } from '../runs/services.ts';
 import { type ApprovalActor, approvalOf } from '../kernel/tree.ts';
@@ -29,20 +29,20 @@ export async function respond(host: Host, runId: string, requestId: string, give
   const { run } = await findRow(host.services, runId);
   if (reply.type === 'approve' && reply.input !== undefined) await loadedAgent(host.services, run.agent);
 
-  await host.command(run.sessionId, async (draft) => {
-    const closed = draft.view.closedRequests.get(requestId);
+  await host.command(run.sessionId, async (tx) => {
+    const closed = tx.view.closedRequests.get(requestId);
     if (closed?.runId === runId) return checkRepeat(closed, reply);
-    const call = draft.view.calls
+    const call = tx.view.calls
       .values()
       .find((each) => each.runId === runId && openRequestOf(each)?.id === requestId);
-    const actor = call && draft.tree.call(call.id);
+    const actor = call && tx.tree.call(call.id);
     if (!call?.request || !actor) {
       throw new DetentError('not_found', `Run "${runId}" has no request ${quoted(requestId)}.`);
     }
 
     const approval = approvalOf(actor);
     if (call.request.type === 'approval' && approval && reply.type !== 'resolve') {
-      return decide(draft, call, call.request, approval, reply);
+      return decide(tx, call, call.request, approval, reply);
     }
     if (call.request.type === 'approval' || reply.type !== 'resolve') {
       const fitting = call.request.type === 'approval' ? "'approve' or 'reject'" : "'resolve'";
@@ -51,9 +51,9 @@ export async function respond(host: Host, runId: string, requestId: string, give
         `Request "${requestId}" is of type ${call.request.type}, so its reply must be ${fitting}.`,
       );
     }
-    draft.send(actor, { type: 'resolve', outcome: reply.outcome });
-    draft.results.set(call.id, settledBy('A person', reply.outcome, jsonCopy(reply.output)));
-    closeRequest(draft, call, 'resolved', reply);
+    tx.send(actor, { type: 'resolve', outcome: reply.outcome });
+    tx.results.set(call.id, settledBy('A person', reply.outcome, jsonCopy(reply.output)));
+    closeRequest(tx, call, 'resolved', reply);
   });
 }
 
@@ -81,7 +81,7 @@ function checkRepeat({ requestId, resolution, reply: first }: EntryOf<'request.c
 }
 
 async function decide(
-  draft: Draft,
+  tx: Transaction,
   call: CallView,
   request: Approval,
   approval: ApprovalActor,
@@ -93,19 +93,19 @@ async function decide(
       `Request "${request.id}" expired at ${request.expiresAt}. This reply changed nothing.`,
     );
   if (reply.type === 'reject') {
-    if (!draft.offer(approval, { type: 'reject', at: draft.now() })) throw expired();
-    return closeRequest(draft, call, 'rejected', reply);
+    if (!tx.trySend(approval, { type: 'reject', at: tx.now() })) throw expired();
+    return closeRequest(tx, call, 'rejected', reply);
   }
 
   // Without the tool, this process cannot check an edit, and as a worker it would supersede the call at once.
-  const outage = (draft.acts || reply.input !== undefined) && outageOf(draft, call);
+  const outage = (tx.holdsLease || reply.input !== undefined) && outageOf(tx, call);
   if (outage) {
     throw new DetentError(
       'conflict',
       `${outage} Request "${request.id}" still waits. Reload the plugin and approve again, or reject it.`,
     );
   }
-  const edit = reply.input === undefined ? undefined : await checkEdit(draft, call, reply.input);
+  const edit = reply.input === undefined ? undefined : await checkEdit(tx, call, reply.input);
   if (reply.remember && (request.tier === 'high' || edit?.tier === 'high')) {
     throw new DetentError(
       'invalid_input',
@@ -113,30 +113,30 @@ async function decide(
     );
   }
   const digest = edit ? callDigest(call.tool, edit.frozen) : request.digest;
-  if (!draft.offer(approval, { type: 'approve', at: draft.now(), digest })) throw expired();
+  if (!tx.trySend(approval, { type: 'approve', at: tx.now(), digest })) throw expired();
   if (edit && digest !== request.digest) {
-    draft.write({ type: 'edited', callId: call.id, ...edit.frozen, digest, fingerprint: edit.fingerprint });
+    tx.write({ type: 'edited', callId: call.id, ...edit.frozen, digest, fingerprint: edit.fingerprint });
   }
-  closeRequest(draft, call, 'approved', reply);
+  closeRequest(tx, call, 'approved', reply);
 
-  const { grants } = draft.state.profile;
+  const { grants } = tx.state.profile;
   // What was only shown as a simulation grants nothing for real.
   if (reply.remember && !request.shadow && !grants.includes(call.tool)) {
     grants.push(call.tool);
-    draft.isProfileChanged = true;
+    tx.isProfileChanged = true;
   }
 }
 
 /** Edited arguments pass Normalize and Policy like the model's own. If they fail, the request stays open. */
 async function checkEdit(
-  draft: Draft,
+  tx: Transaction,
   call: CallView,
   edited: unknown,
 ): Promise<{ frozen: Frozen; fingerprint: string; tier: Tier }> {
   const refuse = (why: string): never => {
     throw new DetentError('invalid_input', `The edit was refused, and the request still waits. ${why}`);
   };
-  const registered = await toolOf(draft.agent, call);
+  const registered = await toolOf(tx.agent, call);
   if (!registered) {
     throw new DetentError(
       'conflict',
@@ -148,12 +148,12 @@ async function checkEdit(
   if (!accepted.ok) return refuse(accepted.problem);
   const { input, transformed, isRemade } = accepted;
   const frozen = { input, transformed, isRemade };
-  const inForce = await readGuardrails(draft, [call]);
-  const ruling = await rule(draft, { ...call, ...frozen }, registered, inForce).catch((error: unknown) =>
+  const inForce = await readGuardrails(tx, [call]);
+  const policy = await rule(tx, { ...call, ...frozen }, registered, inForce).catch((error: unknown) =>
     refuse(messageOf(error)),
   );
-  if (ruling.decision === 'deny' || ruling.decision === 'block') {
-    refuse(`Policy would ${ruling.decision} it: ${ruling.reason}`);
+  if (policy.decision === 'deny' || policy.decision === 'block') {
+    refuse(`Policy would ${policy.decision} it: ${policy.reason}`);
   }
-  return { frozen, fingerprint: registered.fingerprint, tier: ruling.tier };
+  return { frozen, fingerprint: registered.fingerprint, tier: policy.tier };
 }

@@ -3,7 +3,7 @@ import type { Json } from '../../guardrails/types.ts';
 import { checked, type StartOptions, startOptions } from '../api/inputs.ts';
 import { checkedJson, checkSize } from '../api/limits.ts';
 import { digestOf } from '../environment.ts';
-import type { Draft } from '../kernel/transaction.ts';
+import type { Transaction } from '../kernel/transaction.ts';
 import type { Host } from '../kernel/worker.ts';
 import { decodeRow } from '../runs/rows.ts';
 import { agentNamed, type Services } from '../runs/services.ts';
@@ -47,15 +47,15 @@ export async function startRun(
   const runId = options.id ?? `run_${env.id()}`;
   const sessionId = options.sessionId ?? `ses_${env.id()}`;
 
-  const submit = async (draft: Draft): Promise<void> => {
+  const submit = async (tx: Transaction): Promise<void> => {
     // Asked inside the change, which runs again if another start took the id first.
     if (options.id !== undefined && (await isRepeat(services, runId, digest))) return;
-    const { session } = draft.tree;
-    checkSession(draft, { agent, tenant, context, onBusy });
-    if (stateOf(session) === 'initializing') draft.send(session, { type: 'open' }, runId);
-    if (onBusy === 'interrupt' && draft.tree.loop) cancelActiveRun(draft);
-    draft.write({ type: 'submitted', input, goals: options.goals, digest }, runId);
-    draft.send(session, { type: 'submit', runId, urgent: onBusy === 'interrupt' }, runId);
+    const { session } = tx.tree;
+    checkSession(tx, { agent, tenant, context, onBusy });
+    if (stateOf(session) === 'initializing') tx.send(session, { type: 'open' }, runId);
+    if (onBusy === 'interrupt' && tx.tree.loop) cancelActiveRun(tx);
+    tx.write({ type: 'submitted', input, goals: options.goals, digest }, runId);
+    tx.send(session, { type: 'submit', runId, urgent: onBusy === 'interrupt' }, runId);
   };
   await host.command(sessionId, submit, () => newState(services, { id: sessionId, agent, tenant }, context));
   return runId;
@@ -72,7 +72,7 @@ async function isRepeat({ store }: Services, runId: string, digest: string): Pro
 }
 
 function checkSession(
-  { state, tree, services }: Draft,
+  { state, tree, services }: Transaction,
   wanted: StartOptions & { agent: string; context?: Json },
 ): void {
   const { key, profile } = state;

@@ -1,6 +1,6 @@
 import { CorruptError, decode, encode } from '../stores/format.ts';
 import type { Connection } from '../stores/store.ts';
-import type { Entry, Stamped } from './entries.ts';
+import type { Entry, JournalRecord } from './entries.ts';
 
 /** The entries of one commit. What they share is stored once. */
 interface Chunk {
@@ -14,7 +14,7 @@ interface Chunk {
 /** One chunk can hold 8 MiB, so a page is short. */
 const CHUNKS_A_PAGE = 64;
 
-export function encodeChunk(commit: string, [first, ...rest]: [Stamped, ...Stamped[]]): string {
+export function encodeChunk(commit: string, [first, ...rest]: [JournalRecord, ...JournalRecord[]]): string {
   const { id: firstId, at, runId } = first;
   const others = rest.map((each) =>
     each.runId === runId ? each.entry : { ...each.entry, ofRun: each.runId },
@@ -35,7 +35,7 @@ export async function* readJournal(
   sessionId: string,
   after: number,
   chunksAPage = CHUNKS_A_PAGE,
-): AsyncGenerator<Stamped[]> {
+): AsyncGenerator<JournalRecord[]> {
   for (let isEnd = false; !isEnd;) {
     const page = await store.journal(sessionId, after, chunksAPage);
     isEnd = page.isEnd;

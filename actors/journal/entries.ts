@@ -101,7 +101,7 @@ export type Entry =
 export type EntryOf<Type extends Entry['type']> = Extract<Entry, { type: Type }>;
 
 /** An entry in its place. One about the session alone has an empty `runId`. */
-export interface Stamped {
+export interface JournalRecord {
   id: number;
   at: number;
   runId: string;
@@ -135,7 +135,7 @@ export function publicGoals(goals: readonly Goal[]): Omit<Goal, 'source' | 'evid
   return goals.map(({ source: _source, evidenceBefore: _before, ...goal }) => goal);
 }
 
-export function toEvent({ id, at, runId, entry }: Stamped): StoredEvent | undefined {
+export function toEvent({ id, at, runId, entry }: JournalRecord): StoredEvent | undefined {
   if (isInternal(entry)) return undefined;
   const place = { id, type: entry.type, at: new Date(at).toISOString(), runId };
   if (entry.type === 'goals') return { ...place, type: 'goals', goals: publicGoals(entry.goals) };

@@ -1,6 +1,6 @@
 import type { Run } from '../api/shapes.ts';
 import { iso } from '../environment.ts';
-import type { Draft } from './transaction.ts';
+import type { Transaction } from './transaction.ts';
 import { type Deadline, deadlinesOf, type Effect, effectsOf, pendingDecision } from './pending-work.ts';
 import { awaitedPlugin } from './settle.ts';
 
@@ -14,22 +14,22 @@ export interface Outlook {
   blockedOn?: Run['blockedOn'];
 }
 
-export function outlookOf(draft: Draft, orphans: ReadonlySet<string>): Outlook {
-  const { tree, state, acts } = draft;
+export function outlookOf(tx: Transaction, orphans: ReadonlySet<string>): Outlook {
+  const { tree, state, holdsLease } = tx;
   const effects = effectsOf(tree);
   const deadlines = deadlinesOf(tree);
-  const now = draft.now();
+  const now = tx.now();
   const isBusy = effects.some(({ key }) => !orphans.has(key));
-  // Something is due that this draft was not allowed to do.
+  // Something is due that this tx was not allowed to do.
   const isStalled =
     pendingDecision(tree) !== undefined ||
     (deadlines[0]?.at ?? Infinity) <= now ||
-    (acts && effects.some(({ key }) => orphans.has(key)));
-  const plugin = isStalled && !draft.services.closing.aborted ? awaitedPlugin(draft) : undefined;
-  const holds = acts && (isBusy || plugin !== undefined);
+    (holdsLease && effects.some(({ key }) => orphans.has(key)));
+  const plugin = isStalled && !tx.services.closing.aborted ? awaitedPlugin(tx) : undefined;
+  const holds = holdsLease && (isBusy || plugin !== undefined);
   const dueAt = isStalled || effects.length > 0 ? now : deadlines[0]?.at;
 
-  const isAttended = acts ? holds : state.lease?.expired === false;
+  const isAttended = holdsLease ? holds : state.lease?.expired === false;
   const wait = deadlines.find(({ reason, at }) => reason !== 'approval' && at > now);
   return { effects, holds, dueAt, blockedOn: blockerOf(plugin, wait, dueAt === now && !isAttended) };
 }

@@ -5,11 +5,11 @@ import { type Effect, effectsOf } from './pending-work.ts';
 import { agentNamed, type Services } from '../runs/services.ts';
 import type { SessionState } from './state.ts';
 import { stateOf } from './tree.ts';
-import type { Stamped } from '../journal/entries.ts';
+import type { JournalRecord } from '../journal/entries.ts';
 import type { SessionKey } from '../stores/store.ts';
 import { topic } from '../stores/topics.ts';
 import { compact } from '../agent/compaction.ts';
-import type { Change, Launch } from './program.ts';
+import type { Change, EffectContext } from './program.ts';
 import { explain, plan } from '../agent/model.ts';
 import { RunSpan } from '../runs/telemetry.ts';
 import { execute, reconcile } from '../calls/execute.ts';
@@ -28,18 +28,18 @@ interface Running {
   streamed: Map<DeltaEvent['type'], DeltaEvent>;
 }
 
-function perform(effect: Effect, launch: Launch): Promise<Change> {
+function perform(effect: Effect, ctx: EffectContext): Promise<Change> {
   switch (effect.kind) {
     case 'plan':
-      return plan(launch);
+      return plan(ctx);
     case 'explain':
-      return explain(launch);
+      return explain(ctx);
     case 'compact':
-      return compact(launch);
+      return compact(ctx);
     case 'execute':
-      return execute(launch, effect.call);
+      return execute(ctx, effect.call);
     case 'reconcile':
-      return reconcile(launch, effect.call);
+      return reconcile(ctx, effect.call);
   }
 }
 
@@ -80,7 +80,11 @@ export class RunningEffects {
   follow(
     state: SessionState,
     effects: Effect[],
-    { inherited, holds, entries }: { inherited: ReadonlySet<string>; holds: boolean; entries: Stamped[] },
+    {
+      inherited,
+      holds,
+      entries,
+    }: { inherited: ReadonlySet<string>; holds: boolean; entries: JournalRecord[] },
   ): void {
     this.#state = state;
     for (const [key, running] of this.#running) {
@@ -121,12 +125,12 @@ export class RunningEffects {
       controller: running.controller,
       telemetry: this.#span.context,
       latestState: () => this.#state ?? state,
-      findIn: (draft) => (draft.acts ? effectsOf(draft.tree).find((found) => found.key === key) : undefined),
+      findIn: (tx) => (tx.holdsLease ? effectsOf(tx.tree).find((found) => found.key === key) : undefined),
       mayStart: () => this.#owner.mayStart(key),
       deliverLate: (change) => this.#owner.deliverLate(change),
       stream: (type, text) => this.#stream(running, state.key.id, { type, runId: run.id, text }),
     })
-      // A fault of Detent's own. Throwing it in a draft gives the session up, as a crash would.
+      // A fault of Detent's own. Throwing it in a tx gives the session up, as a crash would.
       .catch((error: unknown): Change => () => {
         throw new Error(`The effect "${key}" failed: ${messageOf(error)}`, { cause: error });
       })

@@ -6,7 +6,7 @@ import { toEvent } from '../journal/entries.ts';
 import type { Commit } from '../stores/store.ts';
 import { toCommit } from './commit.ts';
 import { Committer } from './committer.ts';
-import { Draft } from './transaction.ts';
+import { Transaction } from './transaction.ts';
 import { Lease } from './lease.ts';
 import { type Outlook, outlookOf } from './continuation.ts';
 import { deadlinesOf, effectsOf } from './pending-work.ts';
@@ -41,7 +41,7 @@ interface Job {
 /** A job, applied and settled. */
 interface Step {
   job: Job;
-  draft: Draft;
+  tx: Transaction;
   outlook: Outlook;
   /** The keys of the effects that were in the tree before it. */
   inherited: ReadonlySet<string>;
@@ -192,28 +192,28 @@ export class Resident {
   async #step(job: Job): Promise<void> {
     const state = await this.#currentState(job);
     const isFree = !state.lease || state.lease.expired || state.lease.worker === this.#services.workerId;
-    const acts = this.#lease.isHeld || (isFree && this.#home.admit(this, state.key.agent));
-    const draft = new Draft(this.#services, state, acts);
+    const holdsLease = this.#lease.isHeld || (isFree && this.#home.admit(this, state.key.agent));
+    const tx = new Transaction(this.#services, state, holdsLease);
     const inherited = new Set(effectsOf(state.tree).map(({ key }) => key));
     const orphans = new Set([...inherited].filter((key) => !this.#effects.has(key)));
     try {
-      await job.change(draft);
-      await settle(draft, orphans);
+      await job.change(tx);
+      await settle(tx, orphans);
     } catch (error) {
-      if (draft.isDirty) this.#state = undefined;
+      if (tx.isDirty) this.#state = undefined;
       throw error;
     }
 
-    const outlook = outlookOf(draft, orphans);
-    const step = { job, draft, outlook, inherited };
-    const isLeaseChanged = acts && (outlook.holds ? !this.#lease.isHeld : state.lease !== undefined);
-    if (!draft.isDirty && !isLeaseChanged) return this.#finish(step);
+    const outlook = outlookOf(tx, orphans);
+    const step = { job, tx, outlook, inherited };
+    const isLeaseChanged = holdsLease && (outlook.holds ? !this.#lease.isHeld : state.lease !== undefined);
+    if (!tx.isDirty && !isLeaseChanged) return this.#finish(step);
 
     const id = this.#services.env.id();
-    // The draft has changed it in place, so it is worthless unless the commit lands.
+    // The tx has changed it in place, so it is worthless unless the commit lands.
     this.#state = undefined;
-    const commit = toCommit(draft, id, outlook);
-    await this.#committer.send({ id, commit, at: draft.now(), step });
+    const commit = toCommit(tx, id, outlook);
+    await this.#committer.send({ id, commit, at: tx.now(), step });
   }
 
   async #currentState({ open }: Job): Promise<SessionState> {
@@ -230,32 +230,32 @@ export class Resident {
 
   /** Goes on from a commit that has landed. */
   #adopt({ commit, at, step }: Sent): void {
-    const { draft, outlook } = step;
-    const { state } = draft;
+    const { tx, outlook } = step;
+    const { state } = tx;
     const { workerId, observers } = this.#services;
     state.version = commit.version;
     state.snapshot = commit.snapshot;
-    if (draft.acts) state.lease = outlook.holds ? { worker: workerId, expired: false } : undefined;
+    if (tx.holdsLease) state.lease = outlook.holds ? { worker: workerId, expired: false } : undefined;
     state.view.forgetEndedRuns();
     this.#state = this.#services.env.isForgetful ? undefined : state;
     if (outlook.holds) this.#lease.hold(at);
     else this.#lease.drop();
     if (outlook.dueAt !== undefined && !state.lease) this.#home.leftDue(state, outlook.dueAt);
-    for (const stamped of observers.size > 0 ? draft.entries : []) {
-      const event = toEvent(stamped);
+    for (const record of observers.size > 0 ? tx.entries : []) {
+      const event = toEvent(record);
       if (event) observe(this.#services, { type: 'event', agent: state.key.agent, event });
     }
     this.#finish(step);
   }
 
   /** Only now, with the intent stored, do effects start. */
-  #finish({ job, draft, outlook, inherited }: Step): void {
+  #finish({ job, tx, outlook, inherited }: Step): void {
     job.isCommitted = true;
     if (job.effectKey) this.#effects.forget(job.effectKey);
-    this.#effects.follow(draft.state, outlook.effects, {
+    this.#effects.follow(tx.state, outlook.effects, {
       inherited,
       holds: this.#lease.isHeld,
-      entries: draft.entries,
+      entries: tx.entries,
     });
   }
 
@@ -275,8 +275,8 @@ export class Resident {
     if (!this.#lease.isHeld) return false;
     if (this.#lease.isFresh && !this.#isBehind) return true;
     let isWanted = false;
-    const change: Change = async ({ tree, acts }) => {
-      isWanted = acts && effectsOf(tree).some((effect) => effect.key === key);
+    const change: Change = async ({ tree, holdsLease }) => {
+      isWanted = holdsLease && effectsOf(tree).some((effect) => effect.key === key);
       if (isWanted && !(await this.#renew())) this.#isBehind = true;
     };
     this.#isBehind = true;

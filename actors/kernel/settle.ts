@@ -5,11 +5,11 @@ import { judgeCalls, simulateCall } from '../calls/policy.ts';
 import { beginRun, measurePrompt, prepareContext, startSearch } from '../agent/prepare.ts';
 import { announceCalls } from '../calls/requests.ts';
 import { noteLostModelCall } from '../agent/model.ts';
-import type { Draft } from './transaction.ts';
+import type { Transaction } from './transaction.ts';
 import { type Decision, deadlinesOf, effectsOf, pendingDecision } from './pending-work.ts';
 import { stateOf } from './tree.ts';
 
-const DECIDERS: Record<Decision, (draft: Draft) => void | Promise<void>> = {
+const DECIDERS: Record<Decision, (tx: Transaction) => void | Promise<void>> = {
   begin: beginRun,
   prepare: prepareContext,
   measure: measurePrompt,
@@ -24,70 +24,70 @@ const DECIDERS: Record<Decision, (draft: Draft) => void | Promise<void>> = {
 };
 
 /** These can start an effect, so they wait for a worker that may run it. Any process makes the others. */
-function startsWork(decision: Decision, draft: Draft): boolean {
-  if (decision === 'draft') return draft.loop.getSnapshot().context.guardReason !== undefined;
+function startsWork(decision: Decision, tx: Transaction): boolean {
+  if (decision === 'draft') return tx.loop.getSnapshot().context.guardReason !== undefined;
   return decision === 'prepare' || decision === 'measure' || decision === 'judge' || decision === 'search';
 }
 
 /** The plugin whose tools the session has to wait for. */
-export function awaitedPlugin({ acts, services, state }: Draft): string | undefined {
-  return acts ? services.plugins.loading(state.key.agent) : undefined;
+export function awaitedPlugin({ holdsLease, services, state }: Transaction): string | undefined {
+  return holdsLease ? services.plugins.loading(state.key.agent) : undefined;
 }
 
-function mayStartWork(draft: Draft): boolean {
-  return draft.acts && !draft.services.closing.aborted && awaitedPlugin(draft) === undefined;
+function mayStartWork(tx: Transaction): boolean {
+  return tx.holdsLease && !tx.services.closing.aborted && awaitedPlugin(tx) === undefined;
 }
 
 /**
  * Steps the tree for as long as it rests on something that can be worked out. `orphans` are the keys of
  * the effects that the tree stands for, and that this worker is not running.
  */
-export async function settle(draft: Draft, orphans: ReadonlySet<string>): Promise<void> {
-  if (mayStartWork(draft)) {
-    if (orphans.size > 0) reportLost(draft, orphans);
-    fireDeadlines(draft);
+export async function settle(tx: Transaction, orphans: ReadonlySet<string>): Promise<void> {
+  if (mayStartWork(tx)) {
+    if (orphans.size > 0) reportLost(tx, orphans);
+    fireDeadlines(tx);
   }
-  for (let next = pendingDecision(draft.tree); next; next = pendingDecision(draft.tree)) {
-    if (startsWork(next, draft) && !mayStartWork(draft)) break;
-    await DECIDERS[next](draft);
+  for (let next = pendingDecision(tx.tree); next; next = pendingDecision(tx.tree)) {
+    if (startsWork(next, tx) && !mayStartWork(tx)) break;
+    await DECIDERS[next](tx);
   }
-  if (draft.acts && draft.services.closing.aborted) interruptModelCalls(draft, orphans);
-  announceCalls(draft);
-  announcePause(draft);
+  if (tx.holdsLease && tx.services.closing.aborted) interruptModelCalls(tx, orphans);
+  announceCalls(tx);
+  announcePause(tx);
 }
 
-function announcePause(draft: Draft): void {
-  const { loop } = draft.tree;
+function announcePause(tx: Transaction): void {
+  const { loop } = tx.tree;
   const isPaused = loop !== undefined && stateOf(loop) === 'paused';
-  if (loop && isPaused !== (draft.run.isPaused ?? false)) {
-    draft.write({ type: isPaused ? 'run.paused' : 'run.resumed' });
+  if (loop && isPaused !== (tx.run.isPaused ?? false)) {
+    tx.write({ type: isPaused ? 'run.paused' : 'run.resumed' });
   }
 }
 
-function reportLost(draft: Draft, orphans: ReadonlySet<string>): void {
-  for (const effect of effectsOf(draft.tree)) {
+function reportLost(tx: Transaction, orphans: ReadonlySet<string>): void {
+  for (const effect of effectsOf(tx.tree)) {
     if (!orphans.has(effect.key)) continue;
     if ('call' in effect) {
-      draft.send(effect.call, { type: 'lost', loss: 'crash', at: draft.now() });
+      tx.send(effect.call, { type: 'lost', loss: 'crash', at: tx.now() });
     } else {
-      noteLostModelCall(draft);
-      draft.send(effect.retry, { type: 'lose' });
+      noteLostModelCall(tx);
+      tx.send(effect.retry, { type: 'lose' });
     }
   }
 }
 
-function fireDeadlines(draft: Draft): void {
-  const at = draft.now();
-  for (const deadline of deadlinesOf(draft.tree)) {
-    if (deadline.at <= at) draft.send(deadline.actor, { type: 'deadline', at });
+function fireDeadlines(tx: Transaction): void {
+  const at = tx.now();
+  for (const deadline of deadlinesOf(tx.tree)) {
+    if (deadline.at <= at) tx.send(deadline.actor, { type: 'deadline', at });
   }
 }
 
 /** A worker that closes waits for its tools, and leaves its model calls to the next. */
-function interruptModelCalls(draft: Draft, orphans: ReadonlySet<string>): void {
-  for (const effect of effectsOf(draft.tree)) {
+function interruptModelCalls(tx: Transaction, orphans: ReadonlySet<string>): void {
+  for (const effect of effectsOf(tx.tree)) {
     if ('call' in effect || orphans.has(effect.key)) continue;
-    noteLostModelCall(draft);
-    draft.send(effect.retry, { type: 'interrupt' });
+    noteLostModelCall(tx);
+    tx.send(effect.retry, { type: 'interrupt' });
   }
 }

@@ -22,7 +22,7 @@ export interface SnapshotDocument {
   tree: Snapshot<unknown>;
 }
 
-/** A session as of one version. A draft changes it in place, so it is thrown away if that is not committed. */
+/** A session as of one version. A tx changes it in place, so it is thrown away if that is not committed. */
 export interface SessionState {
   key: SessionKey;
   version: number;
@@ -95,7 +95,7 @@ export async function loadState(
   const view = earlier?.view ?? new SessionView(services.limits.shownChars);
   let reached = earlier?.version ?? 0;
   for await (const commit of readJournal(services.store, id, reached)) {
-    for (const stamped of commit) view.apply(stamped);
+    for (const record of commit) view.apply(record);
     view.forgetEndedRuns();
     reached = commit.at(-1)?.id ?? reached;
     if (reached >= version) break;

@@ -7,7 +7,7 @@ import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
 import type { ModelReply, TokenUsage } from '../../harness/models/call.ts';
 import type { Exposure } from '../../harness/planner/exposure.ts';
-import { callIdOf, type Entry, type Stamped } from '../journal/entries.ts';
+import { callIdOf, type Entry, type JournalRecord } from '../journal/entries.ts';
 import type { CallView, RunView, SessionView } from '../runs/view.ts';
 import type { Spending } from '../stores/store.ts';
 import { agentNamed, type Services } from '../runs/services.ts';
@@ -23,15 +23,15 @@ export type Planned = { exposure: Exposure; usage: TokenUsage } & (
 const ERROR_CHARS = 1000;
 
 /** One commit in the making: the events that the tree took, and all that follows from them. */
-export class Draft {
+export class Transaction {
   readonly services: Services;
   readonly state: SessionState;
   readonly tree: Tree;
   readonly view: SessionView;
   /** Whether the commit is made as the lease's holder. Only then can it lead to effects. */
-  readonly acts: boolean;
+  readonly holdsLease: boolean;
 
-  readonly entries: Stamped[] = [];
+  readonly entries: JournalRecord[] = [];
   readonly spendings: Spending[] = [];
   /** The calls whose line in the receipt may have changed. */
   readonly touchedCalls = new Set<CallView>();
@@ -49,12 +49,12 @@ export class Draft {
   readonly #at: number;
   readonly #steps = new Map<string, string[]>();
 
-  constructor(services: Services, state: SessionState, acts: boolean) {
+  constructor(services: Services, state: SessionState, holdsLease: boolean) {
     this.services = services;
     this.state = state;
     this.tree = state.tree;
     this.view = state.view;
-    this.acts = acts;
+    this.holdsLease = holdsLease;
     this.isProfileChanged = state.version === 0;
     this.#at = services.env.now();
   }
@@ -85,16 +85,16 @@ export class Draft {
   }
 
   write(entry: Entry, runId = this.tree.runId ?? ''): void {
-    const stamped = { id: this.state.version + this.entries.length + 1, at: this.#at, runId, entry };
+    const record = { id: this.state.version + this.entries.length + 1, at: this.#at, runId, entry };
     // Before and after, since an entry may take its call out of the view, or bring it in.
     this.#touchCallsOf(entry);
-    this.view.apply(stamped);
+    this.view.apply(record);
     this.#touchCallsOf(entry);
-    this.entries.push(stamped);
+    this.entries.push(record);
   }
 
   /** Sends an event that the tree may rightly refuse, such as a late result. */
-  offer<Target extends AnyActorRef>(
+  trySend<Target extends AnyActorRef>(
     target: Target,
     event: EventFor<Target> & { type: string },
     runId?: string,
@@ -115,7 +115,7 @@ export class Draft {
     event: EventFor<Target> & { type: string },
     runId?: string,
   ): void {
-    if (this.offer(target, event, runId)) return;
+    if (this.trySend(target, event, runId)) return;
     throw new DetentError('conflict', `"${event.type}" is not possible in the state ${stateOf(target)}.`);
   }
 
@@ -139,11 +139,11 @@ export class Draft {
     return sum(stored, this.spendings.find((spending) => spending.day === day)?.amounts ?? {}, 1);
   }
 
-  /** Ends the draft with its trace. Every commit has an entry, since its version is its last entry's id. */
-  seal(): [Stamped, ...Stamped[]] {
+  /** Ends the tx with its trace. Every commit has an entry, since its version is its last entry's id. */
+  seal(): [JournalRecord, ...JournalRecord[]] {
     for (const [runId, steps] of this.#steps) this.write({ type: 'moved', steps }, runId);
     if (this.entries.length === 0) this.write({ type: 'moved', steps: [] });
-    return this.entries as [Stamped, ...Stamped[]];
+    return this.entries as [JournalRecord, ...JournalRecord[]];
   }
 
   #touchCallsOf(entry: Entry): void {

@@ -37,7 +37,7 @@ export async function evidenceOf(services: Services, runId: string): Promise<Evi
   const byCall = new Map<string, Evidence>();
   // To the journal's end, since a correction can come at any time after the run's.
   for await (const commit of readJournal(services.store, run.sessionId, firstId - 1)) {
-    for (const { entry } of commit.filter((stamped) => stamped.runId === runId)) {
+    for (const { entry } of commit.filter((record) => record.runId === runId)) {
       if (entry.type === 'call.ended') {
         const { type: _type, own: _own, evidenceId: id, ...evidence } = entry;
         byCall.set(entry.callId, { id, ...evidence });

@@ -6,7 +6,7 @@ import type { Run } from '../api/shapes.ts';
 import type { Host } from '../kernel/worker.ts';
 import { isOutage, type Services } from '../runs/services.ts';
 import { readJournal } from '../journal/chunks.ts';
-import { type Entry, type Stamped, toEvent } from '../journal/entries.ts';
+import { type Entry, type JournalRecord, toEvent } from '../journal/entries.ts';
 import { decode } from '../stores/format.ts';
 import { topic } from '../stores/topics.ts';
 import { WaitingDeltas } from './deltas.ts';
@@ -60,7 +60,7 @@ export async function* followRun(
   host: Host,
   runId: string,
   { after, signal, live }: FollowOptions & { live: 'none' | 'entries' | 'deltas' },
-): AsyncGenerator<Stamped[] | DeltaEvent> {
+): AsyncGenerator<JournalRecord[] | DeltaEvent> {
   const { services } = host;
   host.checkOpen();
   const { run, firstId, endedId } = await findRow(services, runId);
@@ -83,7 +83,7 @@ export async function* followRun(
       if (isBehind) {
         isBehind = false;
         for await (const commit of commitsAfter(services, run.sessionId, position)) {
-          const own = commit.filter((stamped) => stamped.runId === runId);
+          const own = commit.filter((record) => record.runId === runId);
           // A reply's deltas come before the commit that holds it.
           if (holds(own, 'replied')) yield* deltas.takeSentBy(commit[0]?.at ?? 0);
           position = commit.at(-1)?.id ?? position;
@@ -109,7 +109,7 @@ async function* commitsAfter(
   { store }: Services,
   sessionId: string,
   position: number,
-): AsyncGenerator<Stamped[]> {
+): AsyncGenerator<JournalRecord[]> {
   try {
     yield* readJournal(store, sessionId, position);
   } catch (error) {
@@ -117,7 +117,7 @@ async function* commitsAfter(
   }
 }
 
-function holds(entries: Stamped[], type: Entry['type']): boolean {
+function holds(entries: JournalRecord[], type: Entry['type']): boolean {
   return entries.some(({ entry }) => entry.type === type);
 }
 
@@ -128,7 +128,7 @@ export async function* eventsOf(
 ): AsyncGenerator<RunEvent> {
   for await (const next of followRun(host, runId, { ...options, live: 'deltas' })) {
     if (!Array.isArray(next)) yield next;
-    else yield* next.flatMap((stamped) => toEvent(stamped) ?? []);
+    else yield* next.flatMap((record) => toEvent(record) ?? []);
   }
 }
 

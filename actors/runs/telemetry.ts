@@ -10,7 +10,7 @@ import {
   trace,
 } from '@opentelemetry/api';
 import type { SessionState } from '../kernel/state.ts';
-import type { Stamped } from '../journal/entries.ts';
+import type { JournalRecord } from '../journal/entries.ts';
 
 const tracer = trace.getTracer('detent');
 
@@ -36,7 +36,7 @@ export class RunSpan {
   #open: { runId: string; span: Span } | undefined;
 
   /** Called after each commit, with its entries. */
-  follow({ key, tree }: SessionState, holds: boolean, entries: readonly Stamped[]): void {
+  follow({ key, tree }: SessionState, holds: boolean, entries: readonly JournalRecord[]): void {
     for (const { runId, entry } of entries) {
       if (entry.type !== 'run.ended' || entry.status !== 'failed') continue;
       // A run can fail before it has any effect, and so any span.

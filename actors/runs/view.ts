@@ -5,7 +5,7 @@ import { foldMemo, type MemoEntries } from '../../harness/tools/memo.ts';
 import { withUsed } from '../../harness/planner/selection.ts';
 import type { Request, Run } from '../api/shapes.ts';
 import type { Spending } from '../stores/store.ts';
-import { callIdOf, type EntryOf, type FrozenCall, type Stamped } from '../journal/entries.ts';
+import { callIdOf, type EntryOf, type FrozenCall, type JournalRecord } from '../journal/entries.ts';
 import { Transcript } from '../agent/transcript.ts';
 
 /** A run that has not ended, or ends in the commit that is being made. */
@@ -81,9 +81,9 @@ export class SessionView {
     this.transcript = new Transcript(shownChars);
   }
 
-  apply(stamped: Stamped): void {
-    const { id, at, runId, entry } = stamped;
-    this.transcript.apply(stamped);
+  apply(record: JournalRecord): void {
+    const { id, at, runId, entry } = record;
+    this.transcript.apply(record);
     if (entry.type === 'submitted') this.runs.set(runId, newRun(runId, entry, id, at));
     if (entry.type === 'run.corrected') this.#correct(entry, id);
     if (entry.type === 'call.ended' || entry.type === 'request.opened') {
@@ -130,7 +130,7 @@ export class SessionView {
         }
         return;
       default:
-        this.#applyToCall(run, stamped);
+        this.#applyToCall(run, record);
     }
   }
 
@@ -139,7 +139,7 @@ export class SessionView {
     for (const run of this.runs.values()) if (run.ended) this.runs.delete(run.id);
   }
 
-  #applyToCall(run: RunView, { id, entry }: Stamped): void {
+  #applyToCall(run: RunView, { id, entry }: JournalRecord): void {
     if (entry.type === 'call.ended') this.#record(run, entry, id);
     const callId = callIdOf(entry);
     const call = callId && this.calls.get(callId);

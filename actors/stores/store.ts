@@ -82,7 +82,7 @@ export interface Commit {
   profile?: string;
   /** The new journal entries, of which the last has the id `version`. */
   chunk: string;
-  /** Given by a commit that acts as the holder: refused while another worker holds the lease. 0 ms releases. */
+  /** Given by a commit that holdsLease as the holder: refused while another worker holds the lease. 0 ms releases. */
   lease?: { worker: string; ms: number };
   /** When a worker must look at the session, once nobody holds it. */
   dueAt?: number;

@@ -106,7 +106,7 @@ const IN_THE_HOST: Fault[] = [
   {
     name: 'drop the edit that a person approved',
     file: 'actors/commands/respond.ts',
-    from: 'reply.input === undefined ? undefined : await checkEdit(draft, call, reply.input)',
+    from: 'reply.input === undefined ? undefined : await checkEdit(tx, call, reply.input)',
     to: 'undefined',
     suite: 'tree.test.ts',
   },
@@ -114,7 +114,7 @@ const IN_THE_HOST: Fault[] = [
     name: 'dispatch before the commit',
     file: 'actors/kernel/session-runner.ts',
     from: '    await this.#committer.send(',
-    to: `    if (outlook.holds) this.#lease.hold(draft.now());
+    to: `    if (outlook.holds) this.#lease.hold(tx.now());
     this.#isBehind = false;
     this.#effects.follow(state, outlook.effects, { inherited, holds: this.#lease.isHeld });
     step.inherited = new Set(outlook.effects.map(({ key }) => key));
@@ -131,8 +131,8 @@ const IN_THE_HOST: Fault[] = [
   {
     name: 'count the budget afterwards',
     file: 'actors/kernel/commit.ts',
-    from: 'spendings: draft.spendings,',
-    to: 'spendings: [...draft.touchedCalls].flatMap(({ ended, reserved }) => (ended && reserved) || []),',
+    from: 'spendings: tx.spendings,',
+    to: 'spendings: [...tx.touchedCalls].flatMap(({ ended, reserved }) => (ended && reserved) || []),',
     suite: 'tree.test.ts',
   },
   {
@@ -152,7 +152,7 @@ const IN_THE_HOST: Fault[] = [
   {
     name: 'stream an answer past the ReflectGate',
     file: 'actors/agent/model.ts',
-    from: 'isProse && !withholdsText(launch.latestState())',
+    from: 'isProse && !withholdsText(ctx.latestState())',
     to: 'isProse',
     suite: 'tree.test.ts',
   },
