@@ -1,4 +1,4 @@
-import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { scratch } from '../support/scratch.ts';
 import { call, detent, detentJson, launch, withShop } from './command.ts';
@@ -16,6 +16,17 @@ test('an edited approval runs the edit, and an invalid edit is refused', async (
   const { status, json } = await detentJson(shop, 'approve', run.id, '--input', '{"usd": 5}');
   expect([status, json.output]).toEqual([0, 'Done.']);
   expect(shop.ledger()).toEqual(['5']);
+});
+
+test('an approval shows what the tool gets before what the model wrote', async () => {
+  const shop = await withShop([call('refund', { usd: 5 })]);
+  const config = `${shop.cwd}/detent.config.ts`;
+  writeFileSync(
+    config,
+    readFileSync(config, 'utf8').replace('.positive()', '.transform((usd) => usd * 100)'),
+  );
+  const { stdout, stderr } = await detent(shop, 'run', 'Refund');
+  expect(stdout + stderr).toMatch(/The tool gets\W+usd +500\W+As written\W+usd +5\n/);
 });
 
 test('a rejection runs nothing, tells the model why, and cannot be followed by an approval', async () => {

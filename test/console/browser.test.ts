@@ -1,8 +1,9 @@
 import { join } from 'node:path';
-import { definePlugin } from 'detent';
+import { definePlugin, defineTool } from 'detent';
 import { buildSync } from 'esbuild';
 import { build } from 'vite';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { z } from 'zod';
 import { approve, lookupCall, readFrames, refundCall } from '../server/support.ts';
 import { findProgram } from '../support/programs.ts';
 import { HTML, launch, openConsole, TOKEN, typing } from './support.ts';
@@ -19,6 +20,16 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
     browser = await launch(chromium);
   });
   afterAll(() => browser?.close());
+
+  test('an approval shows what the tool gets before what the model wrote', async () => {
+    const input = z.object({ usd: z.number().transform((usd) => usd * 100) });
+    const pay = defineTool({ name: 'pay', description: 'Pay', input, tier: 'high', execute() {} });
+    const replies = [{ calls: [{ tool: 'pay', input: { usd: 5 } }] }];
+    const { visit, textOf, runtime } = await openConsole(browser, { replies, agent: { tools: [pay] } });
+    await runtime.run('support', 'Pay');
+    await visit('inbox');
+    await textOf('.request-card dd').toBe('500\n5');
+  });
 
   test('a person takes a run from its start to its receipt, then rehearses one in shadow mode', async () => {
     const [opening, answer] = [Promise.withResolvers(), typing()];

@@ -69,7 +69,7 @@ function onlyRequest(run: Run, reply: Reply, flags: Flags): string {
   const fits = (first.type === 'unknown_outcome') === (reply.type === 'resolve');
   if (fits && !second) return first.id;
   const choices = run.requests.flatMap((request) => [
-    brief(`${request.tool} ${JSON.stringify(request.input)}`),
+    brief(`${request.tool} ${JSON.stringify(request.effectiveInput ?? request.input)}`),
     ...replyCommands(run, request, flags).map((command) => `  ${command}`),
   ]);
   const problem = second

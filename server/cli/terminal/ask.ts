@@ -95,7 +95,7 @@ async function askApproval(
       return { type: 'approve', remember: true };
     case 'edit': {
       const edited = await text({
-        message: 'Arguments, as JSON',
+        message: `Arguments, as JSON${request.effectiveInput === undefined ? '' : ', before the schema transforms them'}`,
         initialValue: safe(JSON.stringify(request.input)),
         validate: (value = '') => (parseJson(value) === undefined ? 'That is not valid JSON.' : undefined),
         signal,

@@ -112,11 +112,7 @@ function lastWords(result: Json = null): string[] {
 /** Nothing in it is cut short: a person must be able to see all that they approve. */
 export function requestCard(request: Request): string[] {
   const entries = entriesOf(request.input);
-  const shown = entries.map(([key, value]): Field => [
-    key,
-    isBareText(value) ? value : JSON.stringify(value),
-  ]);
-  const input = fields(shown, { isProse: false });
+  const input = argumentLines(request);
   const tool = bold(brief(request.tool));
   const reason = wrap(safe(request.reason), 3).map(dim);
   if (request.type === 'unknown_outcome') {
@@ -129,6 +125,20 @@ export function requestCard(request: Request): string[] {
   const saysMore = preview !== '' && !entries.some(([, value]) => value === preview.replace(/^\$ /, ''));
   const body = [...input, ...(saysMore ? ['', ...previewLines(preview)] : []), '', ...reason];
   return card(yellow, `${yellow('Approval needed:')} ${tool} ${dim(`· ${tags.join(' · ')}`)}`, body);
+}
+
+/** What the tool gets comes first, since that is what the person decides on. */
+function argumentLines({ input, effectiveInput }: Request): string[] {
+  if (effectiveInput === undefined) return valueLines(input);
+  return [bold('The tool gets'), ...valueLines(effectiveInput), '', dim('As written'), ...valueLines(input)];
+}
+
+function valueLines(input: Json): string[] {
+  const shown = entriesOf(input).map(([key, value]): Field => [
+    key,
+    isBareText(value) ? value : JSON.stringify(value),
+  ]);
+  return fields(shown, { isProse: false });
 }
 
 export function receiptCard({ receipt }: Run): string[] {

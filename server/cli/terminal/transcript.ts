@@ -82,7 +82,9 @@ export class Transcript {
       case 'compacted':
         return this.#note(`Compacted the history from ${event.tokensBefore} to ${event.tokensAfter} tokens.`);
       case 'run.corrected':
-        return this.#note(`A late result: ${event.tool} ${event.outcome}. ${event.summary}`);
+        return this.#note(
+          `A late result: ${event.tool} ${event.outcome}. ${event.summary} ${event.error ?? ''}`.trimEnd(),
+        );
       case 'run.paused':
         return this.#note('Paused.');
       case 'run.resumed':

@@ -5,7 +5,8 @@ import type { Request } from '../../../actors/api/shapes.ts';
 import { failureOf } from '../api/http.ts';
 import { focusOnMount, submitted } from '../parts/forms.ts';
 import { Time } from '../parts/time.tsx';
-import { Arguments, jsonOf, Preview, spellUnseen } from '../parts/values.tsx';
+import { jsonOf, Preview, spellUnseen } from '../parts/values.tsx';
+import { RequestArguments } from './request-arguments.tsx';
 
 type Approval = Extract<Request, { type: 'approval' }>;
 
@@ -44,6 +45,8 @@ export function ApprovalForm({ request, respond }: ApprovalFormProps): JSX.Eleme
           />
           <small>
             Edits are checked against the tool's schema and the policy, and the model is told of them.
+            {request.effectiveInput !== undefined &&
+              ' The schema transforms these values before the tool gets them.'}
           </small>
         </label>
       ) : (
@@ -88,13 +91,11 @@ export function ApprovalForm({ request, respond }: ApprovalFormProps): JSX.Eleme
   );
 }
 
-function FrozenCall({ request: { input, preview } }: { request: Approval }): JSX.Element {
+function FrozenCall({ request }: { request: Approval }): JSX.Element {
+  const { preview } = request;
   return (
     <div class="side-by-side">
-      <section>
-        <h3 class="label">Arguments</h3>
-        <Arguments input={input} />
-      </section>
+      <RequestArguments request={request} />
       {preview && (
         <section>
           <h3 class="label">Preview</h3>

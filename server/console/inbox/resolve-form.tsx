@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Reply } from '../../../actors/api/inputs.ts';
 import type { Request } from '../../../actors/api/shapes.ts';
-import { Arguments } from '../parts/values.tsx';
+import { RequestArguments } from './request-arguments.tsx';
 
 interface ResolveFormProps {
   request: Request;
@@ -19,10 +19,7 @@ export function ResolveForm({ request, respond }: ResolveFormProps): JSX.Element
 
   return (
     <div>
-      <section>
-        <h3 class="label">Arguments</h3>
-        <Arguments input={request.input} />
-      </section>
+      <RequestArguments request={request} />
       <label class="field">
         What you found, for the model (optional)
         <input value={note} onInput={(event) => setNote(event.currentTarget.value)} />
