@@ -1,0 +1,89 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { languageModel } from 'detent';
+import { scriptedModel } from 'detent/testing';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { startEndpoint } from '../support/endpoint.ts';
+import { call, openDesk } from './fixtures/desk.ts';
+
+describe('a cancel after 500 words have streamed', () => {
+  const TEXT = `${'word '.repeat(499)}last`;
+
+  test.fails.for(['the worker', 'another runtime'])('counts an estimate of them, from %s', async (from) => {
+    const endpoint = await startEndpoint(() => ({ text: TEXT, hang: true }));
+    onTestFinished(() => endpoint.close());
+    const agent = { model: languageModel('compatible:test', { baseUrl: endpoint.url }) };
+    const desk = openDesk();
+    const worker = await desk.deploy(agent);
+    const canceller = from === 'the worker' ? worker : await desk.deploy(agent, { concurrency: 0 });
+
+    const { id } = await worker.start('desk', 'Write at length');
+    for await (const event of worker.events(id)) {
+      if (event.type === 'text.delta' && event.offset + event.text.length === TEXT.length) break;
+    }
+    await canceller.cancel(id);
+    expect((await canceller.wait(id)).status).toBe('cancelled');
+    // The worker may report what it had streamed after the cancel is stored, but no later than its close.
+    const reader = await desk.deploy(agent, { concurrency: 0 });
+    await endpoint.requests[0]!.closed;
+    await worker.close();
+
+    const { usage } = await reader.get(id);
+    expect(usage.outputTokens).toBeGreaterThan(300);
+    expect(usage.outputTokens).toBeLessThan(1500);
+    expect(usage).toMatchObject({ estimated: true, modelCalls: 1 });
+  });
+});
+
+describe('a session that is deleted from SQLite', () => {
+  const SECRET = 'Zx81-private-Qv47';
+
+  test.fails.for(['alone', 'beside another runtime'])(
+    'is in no file once its runtime, %s, has closed',
+    async (how) => {
+      const desk = openDesk(call('look', { about: SECRET }));
+      const agent = { tools: [desk.tool('look', { readOnly: true, execute: () => `Found ${SECRET}` })] };
+      const folder = dirname(desk.store.location);
+      const holders = () =>
+        readdirSync(folder).filter((file) => readFileSync(join(folder, file)).includes(SECRET));
+
+      const runtime = await desk.deploy(agent);
+      // SQLite removes the WAL only when the last connection closes.
+      if (how !== 'alone') await desk.deploy(agent, { concurrency: 0 });
+      const { sessionId } = await runtime.run('desk', `My password is ${SECRET}`);
+      await runtime.sessions.delete(sessionId);
+      await runtime.close();
+      expect(holders()).toEqual([]);
+    },
+  );
+});
+
+describe('instructions()', () => {
+  test.fails('is called once the run is stored, and start does not wait for it', async () => {
+    const desk = openDesk();
+    const model = scriptedModel(['Done.']);
+    const reader = await desk.deploy({ model }, { concurrency: 0 });
+    const started = Promise.withResolvers<void>();
+    async function instructions() {
+      await reader.get('run');
+      await started.promise;
+      return 'Be brief.';
+    }
+    const runtime = await desk.deploy({ model, instructions });
+    await runtime.start('desk', 'Hello', { id: 'run' });
+    started.resolve();
+    expect(await runtime.wait('run')).toMatchObject({ status: 'completed', output: 'Done.' });
+  });
+
+  test.fails('is tried again if it throws once', async () => {
+    const model = scriptedModel(['Done.']);
+    let calls = 0;
+    function instructions() {
+      if (calls++ === 0) throw new Error('The database is away.');
+      return 'Be brief.';
+    }
+    const runtime = await openDesk().deploy({ model, instructions });
+    expect(await runtime.run('desk', 'Hello')).toMatchObject({ status: 'completed', output: 'Done.' });
+    expect(JSON.stringify(model.requests[0]!.prompt)).toContain('Be brief.');
+  });
+});
