@@ -19,7 +19,7 @@ const env = Object.fromEntries(
   ),
 );
 
-const HEAVY = /node_modules\/(ioredis|bullmq|@modelcontextprotocol|@ai-sdk\/(?!provider\/)|hono|minisearch)/;
+const HEAVY = /node_modules\/(ioredis|bullmq|@modelcontextprotocol|@ai-sdk\/(?!provider\/)|hono|stopword)/;
 const LIST_LOADED = `
   import { registerHooks } from 'node:module';
   registerHooks({ load: (url, context, next) => (console.log(url), next(url, context)) });

@@ -1,7 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { setImmediate } from 'node:timers/promises';
-import MiniSearch from 'minisearch';
-import { terms } from '../registry/terms.ts';
+import { Bm25Index } from '../registry/bm25.ts';
 import type { Passage } from '../tools/tool.ts';
 import type { Boundary, Place } from './boundary.ts';
 import { decode, detectEncoding } from '../text/encoding.ts';
@@ -11,6 +10,8 @@ import { sectionsOf } from './passages.ts';
 import { walk } from './walk.ts';
 
 const MAX_HITS = 8;
+/** A file's name and a heading say more than a word of the text. */
+const TITLE_WEIGHT = 2;
 const MAX_INDEXED_BYTES = 16 * 1024 * 1024;
 /** What a file costs in the index however short it is. */
 const FILE_OVERHEAD_BYTES = 256;
@@ -31,7 +32,7 @@ interface Candidate extends Place {
 interface Indexed {
   stamp: string;
   cost: number;
-  ids: number[];
+  passages: Passage[];
 }
 
 /** A search index that catches up with its folder before each search. */
@@ -39,13 +40,7 @@ export class FolderIndex {
   readonly #boundary: Boundary;
   readonly #maxBytes: number;
   readonly #files = new Map<string, Indexed>();
-  readonly #passages = new Map<number, Passage>();
-  readonly #index = new MiniSearch({
-    fields: ['title', 'text'],
-    tokenize: terms,
-    processTerm: (term) => term,
-  });
-  #nextId = 0;
+  readonly #index = new Bm25Index<Passage>();
   #hasWarned = false;
   #lastRefresh: Promise<unknown> = Promise.resolve();
 
@@ -58,8 +53,7 @@ export class FolderIndex {
     const refresh = this.#lastRefresh.then(() => this.#refresh(signal));
     this.#lastRefresh = refresh.catch(() => {});
     await refresh;
-    const hits = this.#index.search(query).slice(0, MAX_HITS);
-    return hits.flatMap(({ id }) => this.#passages.get(id) ?? []).map((passage) => ({ ...passage }));
+    return this.#index.search(query, MAX_HITS).map(({ key }) => ({ ...key }));
   }
 
   /** An aborted refresh keeps the files that it finished, so the next search goes on from there. */
@@ -107,27 +101,24 @@ export class FolderIndex {
 
   async #add(file: Candidate): Promise<Indexed> {
     const text = await textOf(file);
-    const ids: number[] = [];
+    const passages: Passage[] = [];
     for (const section of sectionsOf(text, MARKDOWN.test(file.name))) {
-      const id = this.#nextId++;
-      this.#index.add({ id, title: `${file.name} ${section.heading}`, text: section.text });
-      this.#passages.set(id, {
-        source: `${file.name}:${section.firstLine}-${section.lastLine}`,
-        text: section.text,
-      });
+      const passage = { source: `${file.name}:${section.firstLine}-${section.lastLine}`, text: section.text };
+      this.#index.add(passage, [
+        { text: `${file.name} ${section.heading}`, weight: TITLE_WEIGHT },
+        { text: section.text, weight: 1 },
+      ]);
       // Other sessions share this thread.
-      if (ids.push(id) % PASSAGES_BETWEEN_PAUSES === 0) await setImmediate();
+      if (passages.push(passage) % PASSAGES_BETWEEN_PAUSES === 0) await setImmediate();
     }
     const cost = text === '' ? 0 : file.size + FILE_OVERHEAD_BYTES;
-    const indexed = { stamp: file.stamp, cost, ids };
+    const indexed = { stamp: file.stamp, cost, passages };
     this.#files.set(file.name, indexed);
     return indexed;
   }
 
   #remove(name: string): void {
-    const ids = this.#files.get(name)?.ids ?? [];
-    this.#index.discardAll(ids);
-    for (const id of ids) this.#passages.delete(id);
+    for (const passage of this.#files.get(name)?.passages ?? []) this.#index.remove(passage);
     this.#files.delete(name);
   }
 
