@@ -27,10 +27,14 @@ interface Catalog {
   match: (text: string) => Promise<Match[]>;
 }
 
-/** A list grows to this many times the limit: one part for matches, and the rest for tools in use. */
-const GROWTH = 3;
+/** A list may grow to hold every tool, if they are at most this many times the limit: two doublings. */
+const MAX_GROWTH = 4;
+/** With more tools than that no list settles, so it stops at this many times the limit. */
+const PARTIAL_GROWTH = 2;
+/** The latest tools in use always stay, up to this many times the limit. */
+const USED_SHARE = 2;
 /** OpenAI refuses more than 128 tools, and the control tools count. */
-const MAX_PADDED = 120;
+const MAX_GROWN = 120;
 /** A match is needed if it has this share of the best score for its request. */
 const NEEDED_SHARE = 0.5;
 /** What a session has to remember of `used`. */
@@ -40,23 +44,24 @@ const MAX_USED = 256;
 export async function selectTools(catalog: Catalog, history: ToolHistory, limit: number): Promise<Selection> {
   const exists = new Set(catalog.names);
   const current = history.listed.filter((name) => exists.has(name));
-  const used = history.used.filter((name) => exists.has(name)).slice(-(GROWTH - 1) * limit);
+  const used = history.used.filter((name) => exists.has(name)).slice(-USED_SHARE * limit);
   const texts = [history.requests.join('\n'), history.previousRequest ?? ''];
   const matches = (await Promise.all(texts.map(catalog.match))).flat().map(({ name }) => name);
   const best = unique(catalog.pinned, matches).slice(0, limit);
 
   const strong = (await Promise.all(history.requests.map(catalog.match))).flatMap(strongest);
   const needed = [...best.filter((name) => catalog.pinned.includes(name) || strong.includes(name)), ...used];
-  const hasRightSize = current.length >= limit && current.length <= GROWTH * limit;
+  const hasRightSize = current.length >= limit && current.length <= MAX_GROWTH * limit;
   if (hasRightSize && needed.every((name) => current.includes(name))) {
     return { listed: current, unlisted: best.filter((name) => !current.includes(name)) };
   }
 
-  // The cache is lost anyway, so take a whole batch, which makes the next change less likely.
+  // The cache is lost anyway, so the list doubles, as a growing array does, and changes stay few.
+  const canHoldAll = exists.size <= Math.min(MAX_GROWTH * limit, MAX_GROWN);
+  const ceiling = canHoldAll ? exists.size : Math.min(PARTIAL_GROWTH * limit, MAX_GROWN);
   const wanted = unique(best, used);
-  const padded = Math.min(current.length + limit, GROWTH * limit, MAX_PADDED);
-  const size = Math.max(limit, wanted.length, padded);
-  const chosen = new Set(unique(wanted, current, catalog.names).slice(0, size));
+  const size = Math.max(limit, wanted.length, Math.min(2 * current.length, ceiling));
+  const chosen = new Set(unique(wanted, current.toReversed(), catalog.names).slice(0, size));
   return { listed: unique(current, [...chosen]).filter((name) => chosen.has(name)), unlisted: [] };
 }
 
