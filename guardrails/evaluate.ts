@@ -19,17 +19,17 @@ const FENCED = /```\w*([^]*)```/;
 const CITATION = /\[e\d+(?:, ?e\d+)*\]/g;
 const CONTROL_TOKEN = /<[|｜][^\s<>]{1,40}[|｜]>|^<\/?think>/m;
 
-/** Checks an answer, with no model. A flaw tells the model how to mend it. */
+/** Checks an answer, with no model. `flaw` names all that is wrong, and how to mend it. */
 export function evaluate(text: string, checks: Checks): Evaluation {
   if (text.trim() === '') return flawed('The answer is empty. Write your reply to the user.');
   if (checks.output) return evaluateObject(text, checks.output, checks);
   const prose = text.replaceAll(CODE, '…');
-  const flaw = leakIn(text, prose, checks) ?? falseCitationIn(prose, checks);
-  return flaw ? flawed(flaw) : { ok: true };
+  const flaws = [callIn(text, prose, checks), controlTokenIn(prose), falseCitationIn(prose, checks)];
+  return flaws.some(Boolean) ? flawed(...flaws) : { ok: true };
 }
 
-function flawed(flaw: string): Evaluation {
-  return { ok: false, flaw };
+function flawed(...flaws: (string | undefined)[]): Evaluation {
+  return { ok: false, flaw: flaws.filter(Boolean).join(' ') };
 }
 
 function evaluateObject(text: string, output: z.ZodType, checks: Checks): Evaluation {
@@ -39,22 +39,24 @@ function evaluateObject(text: string, output: z.ZodType, checks: Checks): Evalua
   const reading = fenced === undefined ? bare : readWhole(fenced);
   if (!reading.ok) return flawed(`The answer is not readable JSON: ${reading.problem}. ${mend}`);
 
-  const flaw = falseCitationIn(JSON.stringify(reading.value).replaceAll(CODE, '…'), checks);
-  if (flaw) return flawed(flaw);
+  const citation = falseCitationIn(JSON.stringify(reading.value).replaceAll(CODE, '…'), checks);
   try {
     const parsed = output.safeParse(reading.value);
-    if (parsed.success) return { ok: true, object: jsonCopy(parsed.data) ?? reading.value };
-    return flawed(`The answer does not fit: ${describeFaults(parsed.error.issues)}. ${mend}`);
+    if (!parsed.success)
+      return flawed(`The answer does not fit: ${describeFaults(parsed.error.issues)}. ${mend}`, citation);
+    return citation ? flawed(citation) : { ok: true, object: jsonCopy(parsed.data) ?? reading.value };
   } catch (error) {
-    return flawed(`The output schema threw on the answer: ${clip(messageOf(error), 200)}. ${mend}`);
+    return flawed(`The output schema threw on the answer: ${clip(messageOf(error), 200)}. ${mend}`, citation);
   }
 }
 
-function leakIn(text: string, prose: string, checks: Checks): string | undefined {
+function callIn(text: string, prose: string, checks: Checks): string | undefined {
   const isKnown = (name: string): boolean => isControlAction(name) || checks.isTool?.(name) === true;
-  if (isCallAsText(text, isKnown) || endsInCall(prose)) {
-    return 'The answer holds a call written as text, which does not run. Make the call, or answer in plain words.';
-  }
+  if (!isCallAsText(text, isKnown) && !endsInCall(prose)) return undefined;
+  return 'The answer holds a call written as text, which does not run. Make the call, or answer in plain words.';
+}
+
+function controlTokenIn(prose: string): string | undefined {
   const token = CONTROL_TOKEN.exec(prose)?.[0];
   return token && `The answer holds the control token ${token}. Leave it out, or quote it in backticks.`;
 }
@@ -71,5 +73,5 @@ function falseCitationIn(prose: string, checks: Checks): string | undefined {
   const invented = [...cited].filter((id) => !checks.hasEvidence(id));
   if (invented.length === 0) return undefined;
   const ids = abridge(invented, 5, (id) => `[${clip(id, 20)}]`).join(', ');
-  return `The answer cites evidence that does not exist: ${ids}. Cite only ids that came with a result.`;
+  return `The answer cites evidence that does not exist: ${ids}. Keep ids out of your answer.`;
 }

@@ -9,14 +9,12 @@ export const planCard = z.object({
     z.object({
       id: z.string().min(1).max(100),
       text: z.string().min(1),
-      status: z
-        .enum(['open', 'covered', 'answered', 'dropped'])
-        .describe('covered needs evidence; answered is met by your reply itself; dropped needs a reason'),
-      evidence: z.array(z.string()).optional().describe('Ids of succeeded results, such as e3'),
+      status: z.enum(['open', 'covered', 'answered', 'dropped']),
+      evidence: z.array(z.string()).optional(),
       reason: z.string().optional(),
     }),
   ),
-  answer: z.string().optional().describe('Your final reply to the user, if no goal is left open'),
+  answer: z.string().optional(),
 });
 export type PlanCard = z.infer<typeof planCard>;
 
@@ -50,17 +48,17 @@ export function applyPlan(
 }
 
 function change(goal: Goal, update: Update, evidenceOf: EvidenceOf): Change {
-  const { reason: _stale, ...kept } = goal;
+  const { reason: earlier, ...kept } = goal;
   // Models paraphrase. The caller's words stand, and the rest of the update still counts.
   const text = goal.source === 'caller' ? goal.text : update.text;
-  const next: Goal = { ...kept, text, status: update.status, evidence: [] };
+  // Models repeat the whole list, often without the reasons that they gave before.
+  const reason = update.reason?.trim() || (update.status === goal.status ? earlier : undefined);
+  const next: Goal = { ...kept, text, status: update.status, evidence: [], ...(reason && { reason }) };
   switch (update.status) {
     case 'open':
       return { next };
-    case 'dropped': {
-      const reason = update.reason?.trim();
-      return reason ? { next: { ...next, reason } } : { refusal: 'cannot be dropped without a reason.' };
-    }
+    case 'dropped':
+      return reason ? { next } : { refusal: 'cannot be dropped without a reason.' };
     case 'answered':
       if (goal.requires) {
         return { refusal: `cannot be met by an answer: it needs a succeeded call of ${goal.requires}.` };

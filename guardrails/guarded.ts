@@ -76,6 +76,7 @@ function goalLines(goals: readonly Goal[]): string[] {
   });
 }
 
-function describeGoal({ text, reason }: Goal): string {
-  return `"${clip(text, 120)}"${reason ? ` (${clip(reason, 120)})` : ''}`;
+/** Only a dropped goal's reason is given: any other may claim a success that the facts deny. */
+function describeGoal({ text, status, reason }: Goal): string {
+  return `"${clip(text, 120)}"${status === 'dropped' && reason ? ` (${clip(reason, 120)})` : ''}`;
 }

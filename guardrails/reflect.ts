@@ -4,26 +4,26 @@ import { isMutation } from './tiers.ts';
 import type { JsonObject, Outcome, Tier } from './types.ts';
 
 const perspectives = z.object({
-  decisionMaker: z.string().optional().describe('Impact and urgency'),
-  user: z.string().optional().describe('What could be lost or broken'),
-  security: z.string().optional().describe('What could be exposed'),
-  cost: z.string().optional().describe('Money, retries and resources'),
+  decisionMaker: z.string().optional(),
+  user: z.string().optional(),
+  security: z.string().optional(),
+  cost: z.string().optional(),
 });
 
 export const thinkCard = z.object({
-  goal: z.string().min(1).describe('What you are trying to achieve'),
-  assumptions: z.array(z.string()).optional().describe('What you take as true without having checked'),
-  checks: z.array(z.string()).optional().describe('What you will verify before acting'),
+  goal: z.string().min(1),
+  assumptions: z.array(z.string()).optional(),
+  checks: z.array(z.string()).optional(),
   perspectives: perspectives.optional(),
 });
 export type ThinkCard = z.infer<typeof thinkCard>;
 
 export const reflectCard = z.object({
-  conclusion: z.string().min(1).describe('What the results show really happened'),
-  sideEffects: z.array(z.string()).describe('Anything else that changed; empty if nothing did'),
+  conclusion: z.string().min(1),
+  sideEffects: z.array(z.string()),
   betterWay: z.string().optional(),
   confidence: z.number().min(0).max(1),
-  answer: z.string().optional().describe('Your final reply to the user, if the task is done'),
+  answer: z.string().optional(),
 });
 export type ReflectCard = z.infer<typeof reflectCard>;
 

@@ -11,6 +11,10 @@ import type {
   LanguageModelV4Usage,
 } from '@ai-sdk/provider';
 import { DetentError } from '../../guardrails/errors.ts';
+import { clip } from '../../guardrails/wording.ts';
+import { FROM_DETENT } from '../planner/instructions.ts';
+import { NOT_DELIVERED, NOT_REFLECTED } from '../planner/objections.ts';
+import { textsOf } from './tokens.ts';
 
 /** An answer, or calls with optional commentary. A string `input` is sent as the raw argument text. */
 export type ScriptedReply =
@@ -67,7 +71,7 @@ export function scriptedModel(replies: Script): ScriptedModel {
     const reply = replies[request.turn];
     if (reply !== undefined) return reply;
     const problem = `The scripted model was asked for reply ${request.turn + 1}, and its script has ${replies.length}.`;
-    throw new DetentError('invalid_input', `${problem} Add a reply to the list.`);
+    throw new DetentError('invalid_input', `${problem} ${adviceAfter(request.prompt)}`);
   }
 
   async function generate({ prompt, tools = [] }: LanguageModelV4CallOptions): Promise<Generated> {
@@ -87,6 +91,20 @@ export function scriptedModel(replies: Script): ScriptedModel {
     doGenerate: async (options) => ({ ...(await generate(options)), warnings: [] }),
     doStream: async (options) => ({ stream: streamOf(await generate(options)) }),
   };
+}
+
+/** A script often runs out because its answer was sent back, which one more answer would not mend. */
+function adviceAfter(prompt: LanguageModelV4Prompt): string {
+  const sinceReply = prompt.slice(prompt.findLastIndex(({ role }) => role === 'assistant') + 1);
+  const refusal = sinceReply
+    .flatMap(textsOf)
+    .find((text) => text.startsWith(`${FROM_DETENT} ${NOT_DELIVERED}`));
+  if (!refusal) return 'Add a reply to the list.';
+  const advice = refusal.includes(NOT_REFLECTED)
+    ? 'The ReflectGate held its answer back. After a write, script a call of reflect with ' +
+      '{ conclusion, sideEffects, confidence, answer }, or give the agent reflect: false.'
+    : 'Its answer was sent back.';
+  return `${advice} The model was told: ${clip(refusal, 500)}`;
 }
 
 /** What the prompts seen so far came to, by their last message. A session's next prompt only adds to its last. */

@@ -8,38 +8,24 @@ const search = z.object({ query: z.string().min(1) });
 
 /** The Planner's own actions. They never pass through Policy. */
 export const CONTROLS = {
-  think: {
-    description: 'Set out your reasoning before a risky or unclear step. Optional.',
-    input: thinkCard,
-  },
-  reflect: {
-    description:
-      'Review what your changes did, once you have their results. Required before you answer. ' +
-      'If the task is done, put your reply in answer.',
-    input: reflectCard,
-  },
+  think: { description: 'Optional checklist before a risky step.', input: thinkCard },
+  reflect: { description: 'Report what your changes did.', input: reflectCard },
   plan: {
     description:
-      'Declare or update the goals of a task with several parts. You cannot answer while one is open. ' +
-      'When you close the last, put your reply in answer.',
+      'Set or close goals, for multi-part tasks. ' +
+      'covered needs evidence ids, dropped a reason; answered means by your answer.',
     input: planCard,
   },
   ask_user: {
-    description: 'End your turn with a question, when you cannot go on without the reply.',
+    description: 'End your turn to ask what you need.',
     input: z.object({ question: z.string().min(1) }),
   },
-  retrieve: {
-    description: 'Search the knowledge base. Gives passages with their sources.',
-    input: search,
-  },
-  find_tools: {
-    description: 'Search for more tools, when none that you see fits. Those found can be called next.',
-    input: search,
-  },
+  retrieve: { description: 'Search the knowledge base.', input: search },
+  find_tools: { description: 'Find more tools, if none fits.', input: search },
   read_evidence: {
-    description: 'Read a shortened result, or search it for query.',
+    description: 'Read or search a shortened result',
     input: z.object({
-      id: z.string().describe('Such as e3'),
+      id: z.string(),
       query: z.string().max(1000).optional(),
       offset: z.int().nonnegative().optional(),
       limit: z.int().positive().optional(),
@@ -52,7 +38,7 @@ export type ControlInput<Name extends ControlName> = z.infer<(typeof CONTROLS)[N
 
 export function describeControl(name: ControlName, shownChars: number): string {
   const { description } = CONTROLS[name];
-  return name === 'read_evidence' ? `${description} At most ${shownChars} characters a call.` : description;
+  return name === 'read_evidence' ? `${description}, up to ${shownChars} characters.` : description;
 }
 
 /** A user's tool keeps its name, so it is the control tool that steps aside. */

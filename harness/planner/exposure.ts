@@ -5,6 +5,7 @@ import type { Agent } from '../agent/agent.ts';
 import { estimateTokens } from '../models/tokens.ts';
 import type { Registered, Registry } from '../registry/registry.ts';
 import type { Schema } from '../schemas/schema.ts';
+import { briefSchema } from './brief-schema.ts';
 import { type ControlName, controlAlias, controlSchema, describeControl } from './controls.ts';
 import { plannerInstructions } from './instructions.ts';
 import { portableSchema } from './portable.ts';
@@ -49,8 +50,13 @@ export class Exposure {
   ) {
     this.#registry = registry;
     this.#listed = selection?.listed;
-    const toFunction = (name: string, description: string, { json }: Schema): LanguageModelV4FunctionTool => {
-      const inputSchema = agent.protocol === 'json' ? json : portableSchema(json);
+    const toFunction = (
+      name: string,
+      description: string,
+      { json }: Schema,
+      owner: 'tool' | 'control',
+    ): LanguageModelV4FunctionTool => {
+      const inputSchema = briefSchema(agent.protocol === 'json' ? json : portableSchema(json), owner);
       return { type: 'function', name, description, inputSchema };
     };
     const admit = (names: readonly string[]): Registered[] => {
@@ -63,12 +69,12 @@ export class Exposure {
     };
     admit(selection?.unlisted ?? []);
     const others = admit(selection?.listed ?? registry.list().map(({ name }) => name)).map(
-      ({ alias, tool, schema }) => toFunction(alias, tool.description, schema),
+      ({ alias, tool, schema }) => toFunction(alias, tool.description, schema, 'tool'),
     );
     const controls = controlsOf(agent, exposedTools).map((control) => {
       const target = { alias: this.nameOf(control), schema: controlSchema(control), control };
       this.#targets.set(target.alias, target);
-      return toFunction(target.alias, describeControl(control, shownChars), target.schema);
+      return toFunction(target.alias, describeControl(control, shownChars), target.schema, 'control');
     });
     this.tools = agent.protocol === 'json' ? [] : [...others, ...controls];
     const rules = plannerInstructions(agent, (control) => this.nameOf(control), { controls, others });

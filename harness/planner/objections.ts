@@ -15,6 +15,7 @@ export interface Objections {
 }
 
 export const NOT_DELIVERED = 'That was not delivered.';
+export const NOT_REFLECTED = 'You have changed something and not reflected on the result.';
 
 /** Names every objection at once, so that the model's next reply can meet them all. */
 export function explainObjections(
@@ -26,8 +27,7 @@ export function explainObjections(
   const then = kind === 'question' ? `then ${nameOf('ask_user')}` : 'with your reply in its answer';
   const objections = [
     flaw,
-    mustReflect &&
-      `You have changed something and not reflected on the result. Call ${nameOf('reflect')}, ${then}.`,
+    mustReflect && `${NOT_REFLECTED} Call ${nameOf('reflect')}, ${then}.`,
     open && `These goals are open. Finish them, then close them with ${nameOf('plan')}:\n${open}`,
     isStale && 'Read what follows, then give your whole reply.',
   ].filter(Boolean);
