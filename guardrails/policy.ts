@@ -11,6 +11,8 @@ export interface PolicyFacts {
   doubt?: string;
   /** A sentence about the tool's own flag that asks for approval. It counts as an `ask` rule. */
   flagged?: string;
+  /** The call's effects that are only assumed. Rules match them, but they do not make a mid-tier call ask. */
+  assumed?: readonly Effect[];
   /** A sentence about the cap that this call would pass. */
   shortfall?: string;
 }
@@ -53,7 +55,9 @@ export function judge(call: PolicyCall, facts: PolicyFacts): Verdict {
 
   const allowed = ruling('allow', rules, call);
   if (allowed) return { decision: 'allow', reason: allowed };
-  const reach = call.tier === 'mid' && call.effects.find((effect) => effect !== 'write');
+  const reach =
+    call.tier === 'mid' &&
+    call.effects.find((effect) => effect !== 'write' && !facts.assumed?.includes(effect));
   if (reach) return { decision: 'ask', reason: `A mid-tier call with the ${reach} effect needs a person.` };
   return { decision: 'allow', reason: `A ${call.tier}-tier call runs unasked.` };
 }

@@ -77,6 +77,7 @@ export async function rule(
     rules,
     granted: tx.state.profile.grants.includes(call.tool),
     doubt,
+    assumed: tool.assumedEffects,
     flagged: await flaggedForApproval(tool, { ...scope, id: call.id, input: () => schema.parse(call) }),
     shortfall: charge && inForce && shortfall(charge.amounts, inForce.spent, charge.caps),
   });

@@ -50,6 +50,8 @@ export interface ToolDefinition<Input, Schema> {
   /** By default `low` if `readOnly` without `network`, `mid` if `readOnly` or `workspaceBound`, else `high`. */
   tier?: Tier | ((input: Input, scope: Scope) => Tier);
   effects?: readonly Effect[];
+  /** Those of `effects` that are a cautious guess. Rules match them, but they do not make a `mid` call ask. */
+  assumedEffects?: readonly Effect[];
   workspaceBound?: boolean;
   readOnly?: boolean;
   /** Running it twice with one `callId` is harmless, so Detent may run it again after a crash. */
@@ -89,6 +91,7 @@ export const TOOL_OPTIONS: readonly string[] = [
   'execute',
   'tier',
   'effects',
+  'assumedEffects',
   'workspaceBound',
   'readOnly',
   'idempotent',
