@@ -26,8 +26,11 @@ export class Worker {
 
   async start(concurrency?: number): Promise<void> {
     const world = this.#world;
-    const log = (fields: object, message: string) =>
-      void world.history.push({ type: 'logged', message: `${message} ${JSON.stringify(fields)}` });
+    function log(fields: object, message: string): void {
+      // The moves make tools throw on purpose. Any other warning is a fault of the runtime.
+      if (message === 'A tool threw.') return;
+      world.history.push({ type: 'logged', message: `${message} ${JSON.stringify(fields)}` });
+    }
     this.runtime = await createRuntimeIn(this.#environment(), {
       agents: [agentOn(world, this)],
       store: { ...world.store, connect: async (options) => this.#wrap(await world.store.connect(options)) },
