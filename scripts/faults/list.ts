@@ -159,8 +159,8 @@ const IN_THE_HOST: Fault[] = [
   {
     name: 'take any throw as proof that nothing was applied',
     file: 'harness/tools/invocation.ts',
-    from: 'thrown instanceof ToolError',
-    to: 'thrown instanceof Error',
+    from: '|| isInstance(thrown, ToolError);',
+    to: '|| isInstance(thrown, Error);',
     suite: 'tree.test.ts',
   },
   {
