@@ -73,12 +73,13 @@ eachStore('a write that throws', (newStore) => {
     expect(await actionsUsed(runtime)).toBe(1);
   });
 
-  test('holds back a second call in the same reply', async () => {
+  test('cancels a second call in the same reply', async () => {
     const shop = await openShop(newStore(), [calls(refund(10), refund(20))]);
     const runtime = await shop.worker({ refund: { execute: throwing(new Error('socket hang up')) } });
     const run = await runtime.run('shop', 'Refund Ann');
-    expect(run.requests).toMatchObject([
-      { input: { usd: 20 }, reason: expect.stringContaining('may have been applied') },
+    expect(run.receipt).toMatchObject([
+      { outcome: 'failed', mayHaveApplied: true },
+      { outcome: 'cancelled' },
     ]);
   });
 
