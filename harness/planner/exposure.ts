@@ -8,7 +8,7 @@ import type { Schema } from '../schemas/schema.ts';
 import { briefSchema } from './brief-schema.ts';
 import { type ControlName, controlAlias, controlSchema, describeControl } from './controls.ts';
 import { plannerInstructions } from './instructions.ts';
-import { portableSchema } from './portable.ts';
+import { portableSchema } from '../schemas/portable.ts';
 import type { Selection } from './selection.ts';
 
 /** What a name that the model wrote stands for. */
