@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf } from './errors.ts';
 import { jsonCopy } from './json.ts';
 import { isControlAction, isCallAsText } from './normalize/actions.ts';
@@ -11,7 +11,7 @@ export type Evaluation = { ok: true; object?: Json } | { ok: false; flaw: string
 interface Checks {
   hasEvidence(id: string): boolean;
   isTool?(name: string): boolean;
-  output?: z.ZodType;
+  output?: StandardSchemaV1;
 }
 
 const CODE = /```[^]*?(?:```|$)|~~~[^]*?~~~|``.*?``|`[^`\n]*`/g;
@@ -32,7 +32,7 @@ function flawed(...flaws: (string | undefined)[]): Evaluation {
   return { ok: false, flaw: flaws.filter(Boolean).join(' ') };
 }
 
-function evaluateObject(text: string, output: z.ZodType, checks: Checks): Evaluation {
+function evaluateObject(text: string, output: StandardSchemaV1, checks: Checks): Evaluation {
   const mend = 'Reply with only JSON that fits the output schema.';
   const bare = readWhole(text);
   const fenced = bare.ok ? undefined : FENCED.exec(text)?.[1];
@@ -41,10 +41,11 @@ function evaluateObject(text: string, output: z.ZodType, checks: Checks): Evalua
 
   const citation = falseCitationIn(JSON.stringify(reading.value).replaceAll(CODE, '…'), checks);
   try {
-    const parsed = output.safeParse(reading.value);
-    if (!parsed.success)
-      return flawed(`The answer does not fit: ${describeFaults(parsed.error.issues)}. ${mend}`, citation);
-    return citation ? flawed(citation) : { ok: true, object: jsonCopy(parsed.data) ?? reading.value };
+    const parsed = output['~standard'].validate(reading.value);
+    if (parsed instanceof Promise) throw new Error('It must validate at once.');
+    if (parsed.issues)
+      return flawed(`The answer does not fit: ${describeFaults(parsed.issues)}. ${mend}`, citation);
+    return citation ? flawed(citation) : { ok: true, object: jsonCopy(parsed.value) ?? reading.value };
   } catch (error) {
     return flawed(`The output schema threw on the answer: ${clip(messageOf(error), 200)}. ${mend}`, citation);
   }

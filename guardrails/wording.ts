@@ -1,8 +1,8 @@
 const LISTED_FAULTS = 5;
 
-/** Something that a schema refused. A zod issue is one. */
+/** Something that a schema refused. A Standard Schema's issue is one. */
 export interface Fault {
-  path: readonly PropertyKey[];
+  path?: readonly (PropertyKey | { key: PropertyKey })[];
   message: string;
 }
 
@@ -25,8 +25,9 @@ export function abridge<Item>(items: readonly Item[], most: number, show: (item:
 
 /** A short account of faults that names the field of each. */
 export function describeFaults(faults: readonly Fault[]): string {
-  const lines = abridge(faults, LISTED_FAULTS, ({ path, message }) => {
-    const field = clip(path.map(String).join('.'), 80);
+  const lines = abridge(faults, LISTED_FAULTS, ({ path = [], message }) => {
+    const keys = Array.from(path, (step) => String(typeof step === 'object' ? step.key : step));
+    const field = clip(keys.join('.'), 80);
     return field ? `${field}: ${clip(message, 200)}` : clip(message, 200);
   });
   return lines.join('; ');

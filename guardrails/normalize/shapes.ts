@@ -34,14 +34,26 @@ function combine(shapes: JsonObject[], others: JsonObject[]): JsonObject[] {
   );
 }
 
-function follow(reference: string, root: JsonObject): Json | undefined {
+/** The schema that a local `$ref` points to. */
+export function follow(reference: string, root: JsonObject): Json | undefined {
   const [base, ...steps] = reference.split('/');
   let node: Json | undefined = base === '#' ? root : undefined;
   for (const step of steps) {
-    const key = step.replaceAll('~1', '/').replaceAll('~0', '~');
+    const key = keyOf(step);
     node = isJsonObject(node) ? node[key] : listOf(node)[Number(key)];
   }
   return node;
+}
+
+/** The key that one step of a `$ref` stands for: a JSON Pointer's token, in a URI's fragment. */
+export function keyOf(step: string): string {
+  let decoded = step;
+  try {
+    decoded = decodeURIComponent(step);
+  } catch {
+    // A bare % stands for itself.
+  }
+  return decoded.replaceAll('~1', '/').replaceAll('~0', '~');
 }
 
 export function listOf(value: Json | undefined): Json[] {

@@ -1,3 +1,4 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { z } from 'zod';
 import { budgetSchema } from '../../guardrails/budget.ts';
 import { DetentError } from '../../guardrails/errors.ts';
@@ -7,6 +8,7 @@ import { describeFaults } from '../../guardrails/wording.ts';
 import type { ModelSettings } from '../models/call.ts';
 import type { Model } from '../models/providers.ts';
 import type { Plugin } from '../plugins/plugin.ts';
+import { isStandardSchema } from '../schemas/libraries.ts';
 import type { Knowledge, Tool } from '../tools/tool.ts';
 
 export interface AgentLimits {
@@ -48,7 +50,7 @@ export interface Agent {
   /** `json` serves a model without tool calling. */
   protocol?: 'native' | 'json';
   /** The answer must be JSON that fits this, and becomes `run.object`. */
-  output?: z.ZodType;
+  output?: StandardSchemaV1;
   limits?: Partial<AgentLimits>;
   retry?: Partial<RetrySettings>;
 }
@@ -91,7 +93,7 @@ const agentSchema = z.strictObject({
   shadow: shadowSchema.optional(),
   reflect: z.boolean().optional(),
   protocol: z.enum(['native', 'json']).optional(),
-  output: z.instanceof(z.ZodType, { error: 'Expected a zod schema' }).optional(),
+  output: z.custom(isStandardSchema, 'Expected a zod schema, or another Standard Schema').optional(),
   limits: z
     .strictObject({
       steps: count,

@@ -1,4 +1,4 @@
-import { DetentError } from '../../guardrails/errors.ts';
+import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import {
   type Agent,
   type AgentLimits,
@@ -13,6 +13,7 @@ import { Exposure } from '../planner/exposure.ts';
 import { selectTools, type ToolHistory } from '../planner/selection.ts';
 import type { Match } from '../registry/matcher.ts';
 import { Registry } from '../registry/registry.ts';
+import { compileOutput } from '../schemas/standard.ts';
 
 /** An agent's definition, with its defaults filled in and its tools registered. */
 export class CompiledAgent {
@@ -29,7 +30,7 @@ export class CompiledAgent {
     definition: Agent,
     { toolsPerAgent, shownChars }: { toolsPerAgent: number; shownChars: number },
   ) {
-    this.definition = defineAgent(definition);
+    this.definition = withCompiledOutput(defineAgent(definition));
     this.name = definition.name;
     this.limits = withDefaults(DEFAULT_AGENT_LIMITS, definition.limits);
     this.retry = withDefaults(DEFAULT_RETRY, definition.retry);
@@ -99,5 +100,14 @@ export class CompiledAgent {
 
   #pinned(): string[] {
     return this.registry.list().flatMap(({ name, registered }) => (registered?.tool.pinned ? name : []));
+  }
+}
+
+function withCompiledOutput(agent: Agent): Agent {
+  try {
+    return agent.output ? { ...agent, output: compileOutput(agent.output) } : agent;
+  } catch (cause) {
+    const problem = `Agent "${agent.name}": its output schema cannot be used: ${messageOf(cause)}`;
+    throw new DetentError('invalid_input', problem, { cause });
   }
 }

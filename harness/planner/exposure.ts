@@ -8,7 +8,6 @@ import type { Schema } from '../schemas/schema.ts';
 import { briefSchema } from './brief-schema.ts';
 import { type ControlName, controlAlias, controlSchema, describeControl } from './controls.ts';
 import { plannerInstructions } from './instructions.ts';
-import { portableSchema } from '../schemas/portable.ts';
 import type { Selection } from './selection.ts';
 
 /** What a name that the model wrote stands for. */
@@ -53,10 +52,10 @@ export class Exposure {
     const toFunction = (
       name: string,
       description: string,
-      { json }: Schema,
+      schema: Schema,
       owner: 'tool' | 'control',
     ): LanguageModelV4FunctionTool => {
-      const inputSchema = briefSchema(agent.protocol === 'json' ? json : portableSchema(json), owner);
+      const inputSchema = briefSchema(schema.shown(agent.protocol === 'json' ? 'prompt' : 'provider'), owner);
       return { type: 'function', name, description, inputSchema };
     };
     const admit = (names: readonly string[]): Registered[] => {

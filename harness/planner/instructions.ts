@@ -1,6 +1,7 @@
 import type { LanguageModelV4FunctionTool } from '@ai-sdk/provider';
-import { z } from 'zod';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Agent } from '../agent/agent.ts';
+import { describe } from '../schemas/libraries.ts';
 import type { ControlName } from './controls.ts';
 
 /** Marks what the runtime says to the model, since it has to arrive in the user's role. */
@@ -32,8 +33,8 @@ export function plannerInstructions(
   return sections.filter(Boolean).join('\n\n');
 }
 
-function outputRule(output: z.ZodType): string {
-  const schema = z.toJSONSchema(output, { io: 'input', unrepresentable: 'any' });
+function outputRule(output: StandardSchemaV1): string {
+  const schema = describe(output).json;
   return `Your final answer must be JSON alone, and fit this schema:\n${JSON.stringify(schema)}`;
 }
 

@@ -1,4 +1,5 @@
 import { dereference, type OutputUnit, type SchemaDraft, validate } from '@cfworker/json-schema';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isJsonObject, jsonCopy } from '../../guardrails/json.ts';
 import {
   itemSchema,
@@ -9,29 +10,31 @@ import {
 } from '../../guardrails/normalize/shapes.ts';
 import type { Json, JsonObject } from '../../guardrails/types.ts';
 import { describeFaults, type Fault } from '../../guardrails/wording.ts';
+import { isStandardSchema } from './libraries.ts';
+import { hasLongNumber, mapLargeIntegers } from './native.ts';
 import { broken, unicodePattern, walkSchema } from './soundness.ts';
 import type { Validation, Validator } from './types.ts';
 
 type Check = (value: Json, node: JsonObject) => OutputUnit[];
 
-function isOfALibrary(value: unknown): boolean {
-  // What `z.toJSONSchema` returns has a `~standard` too.
-  return isJsonObject(value) && (('~standard' in value && !('$schema' in value)) || '_def' in value);
+/** What `z.toJSONSchema` returns has a `~standard` too, but is JSON Schema. */
+export function isOfALibrary(value: unknown): value is StandardSchemaV1 {
+  return isStandardSchema(value) && !('$schema' in value);
 }
 
 /** JSON Schema ignores the keywords that it does not know, so each of these would let any arguments pass. */
 function refuseLookalike(input: Record<string, unknown>): void {
-  if (isOfALibrary(input)) {
+  if ('_def' in input || ('~standard' in input && !('$schema' in input))) {
     throw new Error(
-      "The schema is from another library, zod/mini or zod before 4. Use zod 4's own or JSON Schema.",
+      'The schema is from another library, or zod before 4. Use a Standard Schema or JSON Schema.',
     );
   }
   const members = [
     ...Object.values(input),
     ...(isJsonObject(input.properties) ? Object.values(input.properties) : []),
   ];
-  if (members.some(isOfALibrary))
-    throw new Error('The schema is a list of zod fields. Wrap it in z.object().');
+  if (members.some((member) => isOfALibrary(member) || (isJsonObject(member) && '_def' in member)))
+    throw new Error("The schema is a list of fields. Wrap it in z.object(), or your library's like.");
   const isAnchored = ['type', 'properties', '$ref', '$schema', 'allOf', 'anyOf', 'oneOf'].some(
     (key) => key in input,
   );
@@ -60,8 +63,15 @@ export function fromJsonSchema(input: Record<string, unknown>): Validator {
   // Indexing is the costly part, and most tools of a large agent are never called.
   let lookup = references.size > 0 ? indexReferences(root, references) : undefined;
   const draft = draftOf(root);
+  // Bounds are checked on the nearest double, which is all that the schema's own numbers are.
   const check: Check = (value, node) =>
-    validate(value, node, draft, (lookup ??= dereference(root)), false).errors;
+    validate(
+      node === root && hasLongNumber(value) ? mapLargeIntegers(value, root, Number) : value,
+      node,
+      draft,
+      (lookup ??= dereference(root)),
+      false,
+    ).errors;
 
   async function accept(value: JsonObject): Promise<Validation> {
     const errors = check(value, root);
@@ -69,7 +79,8 @@ export function fromJsonSchema(input: Record<string, unknown>): Validator {
     const filled = hasDefaults ? withDefaults(value, root, { root, check }) : undefined;
     // Defaults that are sound one by one can still break a rule of the whole, such as oneOf.
     const accepted = isJsonObject(filled) && check(filled, root).length === 0 ? filled : value;
-    return { ok: true, input: accepted, output: accepted };
+    const output = hasLongNumber(accepted) ? mapLargeIntegers(accepted, root, BigInt) : accepted;
+    return { ok: true, input: accepted, output };
   }
   return { json, validate: accept };
 }

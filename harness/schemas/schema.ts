@@ -1,15 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
 import { messageOf } from '../../guardrails/errors.ts';
 import { canonical, cloneJson } from '../../guardrails/json.ts';
 import { coerce } from '../../guardrails/normalize/coerce.ts';
 import { admits, shapesOf } from '../../guardrails/normalize/shapes.ts';
 import type { Json, JsonObject } from '../../guardrails/types.ts';
 import { clip, describeFaults } from '../../guardrails/wording.ts';
-import { fromJsonSchema } from './json-schema.ts';
+import { type Aliases, aliasesOf, withRealNames } from './aliases.ts';
+import { fromJsonSchema, isOfALibrary } from './json-schema.ts';
+import { hasLongNumber, roundingFaults, withoutMarks } from './native.ts';
+import { portableSchema } from './portable.ts';
+import { fromStandard } from './standard.ts';
 import type { Refusal, Validation } from './types.ts';
 import { unknownKeysIn } from './unknown-keys.ts';
-import { fromZod } from './zod.ts';
 import type { ToolSchema } from '../tools/tool.ts';
 import { within } from '../tools/within.ts';
 
@@ -24,8 +26,10 @@ export interface Frozen {
 }
 
 export interface Schema {
-  /** What a provider is shown. */
+  /** A tool's fingerprint is a hash of this, so it must stay the same from release to release. */
   json: JsonObject;
+  /** What a model is shown: as it is in a prompt, and translated for a provider's list of tools. */
+  shown: (where: 'prompt' | 'provider') => JsonObject;
   /** Never throws. */
   accept: (value: JsonObject) => Promise<({ ok: true } & Frozen) | Refusal>;
   /** As `accept`, for a person's edit of `original`. It also refuses a key that the schema does not know. */
@@ -37,20 +41,32 @@ export interface Schema {
 /** A schema can hold the user's own code, and the session waits while that runs. */
 const VALIDATION_WAIT_MS = 5000;
 
-/** One face for zod and JSON Schema. Throws, with the reason, if the schema is broken. */
+/** One interface for Standard Schema and JSON Schema. Throws, with the reason, if the schema is broken. */
 export function compileSchema(source: ToolSchema): Schema {
-  const validator = source instanceof z.ZodType ? fromZod(source) : fromJsonSchema(source);
+  const isPlain = !isOfALibrary(source);
+  const validator = isPlain ? fromJsonSchema(source) : fromStandard(source);
   const { $schema: _dialect, ...json } = validator.json;
   if (!shapesOf(json, json).some((shape) => admits(shape, {}))) {
     throw new Error('The schema must describe an object, since arguments are named. Wrap it in one.');
   }
+  const { $schema: _same, ...marked } = validator.marked ?? json;
   const validate = (value: JsonObject): Promise<Validation> =>
     within(VALIDATION_WAIT_MS, () => validator.validate(value));
 
-  const accept: Schema['accept'] = async (value) => {
+  // Made at first use, since most tools of a large agent are never shown.
+  let aliases: Aliases | undefined;
+  let portable: JsonObject | undefined;
+  const renamed = (value: JsonObject): JsonObject =>
+    withRealNames(value, marked, (aliases ??= aliasesOf(marked)));
+  const repaired = (value: JsonObject): JsonObject => renamed(coerce(value, marked));
+
+  const accept: Schema['accept'] = async (written) => {
     try {
+      const value = renamed(written);
+      const faults = hasLongNumber(value) ? roundingFaults(value, marked, isPlain) : [];
+      if (faults.length > 0) return { ok: false, problem: describeFaults(faults) };
       const asWritten = await validate(value);
-      const valid = asWritten.ok ? asWritten : await validate(coerce(value, json));
+      const valid = asWritten.ok ? asWritten : await validate(repaired(value));
       return valid.ok ? { ok: true, ...freeze(valid.input, valid.output) } : valid;
     } catch (error) {
       return { ok: false, problem: `The schema threw on these arguments: ${clip(messageOf(error), 200)}` };
@@ -61,8 +77,14 @@ export function compileSchema(source: ToolSchema): Schema {
     json: { ...json, type: 'object' },
     accept,
 
+    shown(where) {
+      const object = { ...marked, type: 'object' };
+      if (where === 'prompt') return withoutMarks(object);
+      return (portable ??= portableSchema(object, (aliases ??= aliasesOf(marked))));
+    },
+
     async acceptEdit(value, original) {
-      const faults = unknownKeysIn(coerce(value, json), original, json);
+      const faults = unknownKeysIn(repaired(value), original, marked);
       return faults.length > 0 ? { ok: false, problem: describeFaults(faults) } : accept(value);
     },
 

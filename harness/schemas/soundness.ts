@@ -31,6 +31,28 @@ export function walkSchema(node: Json, path: string, visit: (node: JsonObject, p
   }
 }
 
+/** The schemas directly within a schema. */
+export function subschemasOf(node: JsonObject): JsonObject[] {
+  return Object.entries(node).flatMap(([keyword, value]) => {
+    if (!NESTED.has(keyword)) return [];
+    const children =
+      SCHEMA_MAPS.includes(keyword) && isJsonObject(value) ? Object.values(value) : [value].flat();
+    return children.filter(isJsonObject);
+  });
+}
+
+/** A copy of a schema in which `change` has replaced each schema that is directly within it. */
+export function mapSubschemas(node: JsonObject, change: (child: JsonObject) => JsonObject): JsonObject {
+  const one = (child: Json): Json => (isJsonObject(child) ? change(child) : child);
+  const entries = Object.entries(node).map(([keyword, value]): [string, Json] => {
+    if (!NESTED.has(keyword)) return [keyword, value];
+    if (Array.isArray(value)) return [keyword, value.map(one)];
+    if (!SCHEMA_MAPS.includes(keyword) || !isJsonObject(value)) return [keyword, one(value)];
+    return [keyword, Object.fromEntries(Object.entries(value).map(([name, child]) => [name, one(child)]))];
+  });
+  return Object.fromEntries(entries);
+}
+
 export function broken(path: string, why: string): Error {
   return new Error(`The schema is broken at ${path}: ${why}.`);
 }
@@ -50,7 +72,7 @@ export function unicodePattern(pattern: Json, path: string): string {
   throw broken(path, `${JSON.stringify(pattern)} is not a JavaScript regular expression`);
 }
 
-function compiles(pattern: string): boolean {
+export function compiles(pattern: string): boolean {
   try {
     return new RegExp(pattern, 'u').unicode;
   } catch {

@@ -1,15 +1,9 @@
 import { isJsonObject } from '../../guardrails/json.ts';
 import { lookalikeOf } from '../../guardrails/normalize/names.ts';
-import {
-  admits,
-  itemSchema,
-  memberSchema,
-  propertiesOf,
-  shapesOf,
-  soleShape,
-} from '../../guardrails/normalize/shapes.ts';
+import { itemSchema, memberSchema, propertiesOf, shapesOf } from '../../guardrails/normalize/shapes.ts';
 import type { Json, JsonObject } from '../../guardrails/types.ts';
 import type { Fault } from '../../guardrails/wording.ts';
+import { shapesFitting } from './values.ts';
 
 /**
  * The keys that an edit adds to `original` and the schema does not declare. Most schemas drop or pass on
@@ -18,9 +12,7 @@ import type { Fault } from '../../guardrails/wording.ts';
 export function unknownKeysIn(edited: JsonObject, original: JsonObject, root: JsonObject): Fault[] {
   function visit(value: Json, before: Json | undefined, node: Json | undefined, path: string[]): Fault[] {
     if (typeof value !== 'object' || value === null || node === undefined) return [];
-    const all = shapesOf(node, root);
-    const sole = soleShape(all, value);
-    const shapes = sole ? [sole] : all.filter((shape) => admits(shape, value));
+    const shapes = shapesFitting(shapesOf(node, root), value);
     if (Array.isArray(value)) {
       return value.flatMap((item, index) => {
         const anyOf = shapes.map((shape) => itemSchema(shape, index) ?? {});

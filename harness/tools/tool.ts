@@ -1,7 +1,9 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { z } from 'zod';
 import { DetentError } from '../../guardrails/errors.ts';
 import { EFFECTS, isTier, TIERS } from '../../guardrails/tiers.ts';
 import type { Effect, JsonObject, Scope, Tier } from '../../guardrails/types.ts';
+import { isStandardSchema } from '../schemas/libraries.ts';
 import type { Memo } from './memo.ts';
 
 /** Something that a call produced beside its result: a file, a diff, an image. */
@@ -44,7 +46,7 @@ export interface Finding {
 export interface ToolDefinition<Input, Schema> {
   name: string;
   description: string;
-  /** A zod schema, or a JSON Schema object. */
+  /** A Standard Schema that can give JSON Schema, such as zod's or ArkType's, or a JSON Schema object. */
   input: Schema;
   execute(input: Input, context: ToolContext): unknown;
   /** By default `low` if `readOnly` without `network`, `mid` if `readOnly` or `workspaceBound`, else `high`. */
@@ -74,7 +76,7 @@ export interface ToolDefinition<Input, Schema> {
   summarize?(output: unknown): Finding;
 }
 
-export type ToolSchema = z.ZodType | Record<string, unknown>;
+export type ToolSchema = StandardSchemaV1 | Record<string, unknown>;
 
 /** A tool of any input type. Only the registry calls it, with input that its schema accepted. */
 export type Tool = ToolDefinition<never, ToolSchema>;
@@ -106,7 +108,7 @@ export const TOOL_OPTIONS: readonly string[] = [
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /**
- * Defines a tool. With a zod schema, the type of its input is inferred.
+ * Defines a tool. With a Standard Schema, such as zod's, the type of its input is inferred.
  *
  * @example
  * const refund = defineTool({
@@ -120,6 +122,9 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export function defineTool<Schema extends z.ZodType>(
   tool: ToolDefinition<z.output<Schema>, Schema>,
 ): ToolDefinition<z.output<Schema>, Schema>;
+export function defineTool<Schema extends StandardSchemaV1>(
+  tool: ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema>,
+): ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema>;
 export function defineTool<Input = JsonObject>(
   tool: ToolDefinition<Input, Record<string, unknown>>,
 ): ToolDefinition<Input, Record<string, unknown>>;
@@ -140,8 +145,8 @@ export function checkTool(tool: Tool): void {
 function mistakeIn(tool: Tool): string | undefined {
   const { tier, effects = [], timeoutMs = 1 } = tool;
   if (typeof tool.description !== 'string') return 'description must be text';
-  if (typeof tool.input !== 'object' || tool.input === null) {
-    return 'input must be a zod schema or a JSON Schema object';
+  if (!isStandardSchema(tool.input) && (typeof tool.input !== 'object' || tool.input === null)) {
+    return 'input must be a zod schema, another Standard Schema or a JSON Schema object';
   }
   if (typeof tool.execute !== 'function') return 'execute must be a function';
   if (tier !== undefined && typeof tier !== 'function' && !isTier(tier)) {
