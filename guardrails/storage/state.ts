@@ -10,12 +10,15 @@ const KEY = 'detent:guardrails';
 const FORMAT = 1;
 const MAX_RACES = 200;
 const LONGEST_PAUSE_MS = 250;
+const REMEMBERED_WRITES = 256;
 
 const stateSchema = z.object({
   format: z.literal(FORMAT),
   shadow: shadowSchema,
   day: z.iso.date(),
   used: z.record(z.string(), z.int().nonnegative()),
+  /** The ids of the latest writes, oldest first. */
+  writes: z.array(z.string()).optional(),
 });
 export type State = z.infer<typeof stateSchema>;
 
@@ -47,15 +50,34 @@ export async function transact<Decision extends { next?: State }>(
 ): Promise<Decision> {
   for (let lost = 0; lost < MAX_RACES; lost += 1) {
     const text = await storage.get(KEY);
-    const decision = decide(todays(text));
-    if (!decision.next || (await storage.compareAndSet(KEY, text, JSON.stringify(decision.next)))) {
-      return decision;
-    }
+    const state = todays(text);
+    const decision = decide(state);
+    if (!decision.next || (await write(storage, text, decision.next))) return decision;
     // Jitter thins out a crowd, which would otherwise have one winner a round.
     const pauseMs = Math.random() * Math.min(4 ** lost, LONGEST_PAUSE_MS);
     if (lost > 0) await new Promise((resolve) => setTimeout(resolve, pauseMs));
   }
   throw new DetentError('store_unavailable', `compareAndSet on "${KEY}" failed ${MAX_RACES} times in a row.`);
+}
+
+/**
+ * A compare-and-set that is safe to send twice. ioredis sends a command again if the connection drops before
+ * the reply, and the second copy then loses to the first. So each write leaves its id in the record.
+ */
+async function write(storage: Storage, expected: string | null, next: State): Promise<boolean> {
+  const id = btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(6))));
+  const { writes: before = [] } = next;
+  const writes = [...before, id].slice(-REMEMBERED_WRITES);
+  if (await storage.compareAndSet(KEY, expected, JSON.stringify({ ...next, writes }))) return true;
+
+  const { writes: after = [] } = await readState(storage);
+  if (after.includes(id)) return true;
+  // The id would follow the last of `before`. Once that is forgotten, the id's absence proves nothing.
+  if (after.length < REMEMBERED_WRITES || after.includes(before.at(-1) ?? id)) return false;
+  throw new DetentError(
+    'store_unavailable',
+    `A write to "${KEY}" was answered too late to tell if it applied.`,
+  );
 }
 
 /** The state with a charge added (`1`) or given back (`-1`). */
