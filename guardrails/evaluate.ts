@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf } from './errors.ts';
-import { jsonCopy } from './json.ts';
+import { exactBigint, jsonCopy } from './json.ts';
 import { isControlAction, isCallAsText } from './normalize/actions.ts';
 import { readWhole } from './normalize/reader.ts';
 import type { Json } from './types.ts';
@@ -45,7 +45,9 @@ function evaluateObject(text: string, output: StandardSchemaV1, checks: Checks):
     if (parsed instanceof Promise) throw new Error('It must validate at once.');
     if (parsed.issues)
       return flawed(`The answer does not fit: ${describeFaults(parsed.issues)}. ${mend}`, citation);
-    return citation ? flawed(citation) : { ok: true, object: jsonCopy(parsed.value) ?? reading.value };
+    return citation
+      ? flawed(citation)
+      : { ok: true, object: jsonCopy(parsed.value, exactBigint) ?? reading.value };
   } catch (error) {
     return flawed(`The output schema threw on the answer: ${clip(messageOf(error), 200)}. ${mend}`, citation);
   }

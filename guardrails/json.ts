@@ -31,12 +31,21 @@ export function isDeeperThan(value: unknown, levels: number): boolean {
 }
 
 /** The value as it would come back from a store, or `undefined` if it cannot be written as JSON. */
-export function jsonCopy(value: unknown): Json | undefined {
+export function jsonCopy(
+  value: unknown,
+  replacer?: (key: string, value: unknown) => unknown,
+): Json | undefined {
   try {
-    return JSON.parse(JSON.stringify(value));
+    return JSON.parse(JSON.stringify(value, replacer));
   } catch {
     return undefined;
   }
+}
+
+/** A replacer for `JSON.stringify`: a bigint becomes a number if that is exact, and otherwise its digits. */
+export function exactBigint(_key: string, value: unknown): unknown {
+  if (typeof value !== 'bigint') return value;
+  return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
 }
 
 /** A deep copy. For small values it is many times quicker than `structuredClone`. */

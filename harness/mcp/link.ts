@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { ProtocolError } from '@modelcontextprotocol/client';
 import { messageOf, ToolError } from '../../guardrails/errors.ts';
 import type { PluginContext } from '../plugins/plugin.ts';
+import { withRawIntegers } from '../schemas/native.ts';
 import { ConnectionLost, type ToolContext } from '../tools/tool.ts';
 import { within } from '../tools/within.ts';
 import { describeTool, type Listing, listing } from './listing.ts';
@@ -140,7 +141,7 @@ export class Link {
       if (this.#tools.has(name)) continue;
       const remove = this.#plugin.addTool({
         ...describeTool(this.#settings.name, listed, this.#settings.options),
-        execute: (input, context) => this.#execute(listed, input, context),
+        execute: (input, context) => this.#execute(listed, withRawIntegers(input), context),
       });
       this.#tools.set(name, { listed, remove });
     }

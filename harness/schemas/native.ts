@@ -98,3 +98,13 @@ export function roundingFaults(value: Json, schema: JsonObject, anyIntegerIsExac
 export function withoutMarks(schema: JsonObject): JsonObject {
   return JSON.parse(JSON.stringify(schema, (key, value: unknown) => (key === NATIVE ? undefined : value)));
 }
+
+/** A copy that `JSON.stringify` can write, with each bigint as a JSON number of the same digits. */
+export function withRawIntegers(value: unknown): unknown {
+  // TypeScript's library does not have it yet.
+  const json = JSON as JSON & { rawJSON: (text: string) => unknown };
+  if (typeof value === 'bigint') return json.rawJSON(String(value));
+  if (Array.isArray(value)) return value.map(withRawIntegers);
+  if (typeof value !== 'object' || value === null) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withRawIntegers(member)]));
+}

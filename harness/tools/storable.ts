@@ -1,5 +1,6 @@
-import { inspect } from 'node:util';
-import { isDeeperThan } from '../../guardrails/json.ts';
+import { inspect, types } from 'node:util';
+import { isError, messageOf } from '../../guardrails/errors.ts';
+import { exactBigint, isDeeperThan, isJsonObject } from '../../guardrails/json.ts';
 import type { Json } from '../../guardrails/types.ts';
 import { headAndTail } from './evidence.ts';
 
@@ -26,10 +27,30 @@ export function storable(value: unknown, resultBytes: number): Json | undefined 
 
 function serialized(value: unknown): string {
   try {
-    const isOpaque = value instanceof Error || value instanceof Map || value instanceof Set;
-    if (!isOpaque) return JSON.stringify(value) ?? 'null';
+    return JSON.stringify(value, withContent) ?? 'null';
   } catch {
-    // It holds a cycle or a bigint.
+    // It holds a cycle, or a getter that throws.
+    return JSON.stringify(inspect(value, { depth: 8, maxArrayLength: 10_000, maxStringLength: null }));
   }
-  return JSON.stringify(inspect(value, { depth: 8, maxArrayLength: 10_000, maxStringLength: null }));
+}
+
+/** Replaces what `JSON.stringify` would refuse or leave empty, and what `JSON.parse` would round. */
+function withContent(key: string, value: unknown): unknown {
+  if (!isJsonObject(value)) return exactBigint(key, value);
+  if (types.isMap(value)) {
+    return value.keys().every((key) => typeof key === 'string') ? Object.fromEntries(value) : [...value];
+  }
+  if (types.isSet(value) || value instanceof Headers || value instanceof URLSearchParams) return [...value];
+  if (types.isRegExp(value)) return String(value);
+  if (isError(value)) return contentOf(value);
+  // What JSON.rawJSON makes.
+  const raw = Object.getPrototypeOf(value) === null && Object.isFrozen(value) && value.rawJSON;
+  return typeof raw === 'string' && /^-?\d+$/.test(raw) ? exactBigint(key, BigInt(raw)) : value;
+}
+
+/** The stack is left out: the model has no use for it, and it names the server's files. */
+function contentOf(error: Error): object {
+  const errors: unknown = Reflect.get(error, 'errors');
+  const own = Object.fromEntries(Object.entries(error));
+  return { name: error.name, message: messageOf(error), cause: error.cause, errors, ...own };
 }
