@@ -1,6 +1,9 @@
 import { budgetSchema, capsOf, chargeOf, shortfall } from './budget.ts';
-import { DetentError, messageOf } from './errors.ts';
+import { DetentError, type ErrorFields, errorFields, messageOf } from './errors.ts';
+import { finalValue } from './generators.ts';
 import { isJsonObject } from './json.ts';
+import { foldName, lookalikeOf } from './normalize/names.ts';
+import { unknownKeys, warnOfUnknownOptions } from './options.ts';
 import { isShadowed, judge, type Verdict } from './policy.ts';
 import { charged, readState, type State, transact } from './storage/state.ts';
 import type { Storage } from './storage/storage.ts';
@@ -41,11 +44,21 @@ export interface GuardResult {
   data?: unknown;
 }
 
-type Ending = Partial<GuardResult> & { summary: string };
+type Ending = Partial<GuardResult> & { summary: string; thrown?: ErrorFields };
 /** Either the call ends without running, or it may run, with `next` as the state that holds its charge. */
 type Admission = { ending?: Ending; next?: State };
 
 const CHARGE = chargeOf();
+const OPTIONS = [
+  'storage',
+  'executor',
+  'policy',
+  'approve',
+  'logger',
+  'dailyCap',
+] satisfies (keyof GuardOptions)[];
+/** Options that `guardExecute` lacks, and that whoever wrote them relies on to hold an action back. */
+const SAFEGUARD = /^(?:shadow(?:mode)?|dryrun|budget|rules|(?:needs|requires?)approval)$/;
 
 /**
  * Runs one action behind its tier, the daily cap and shadow mode. A refusal or a failure is a result;
@@ -73,8 +86,9 @@ export async function guardExecute(
   } catch (error) {
     ending = blocked(action, `It could not be checked: ${messageOf(error)}`);
   }
-  const result = { ok: false, simulated: false, blocked: false, tier, ...ending };
-  void log(options.logger, action, result);
+  const { thrown, ...ended } = ending;
+  const result = { ok: false, simulated: false, blocked: false, tier, ...ended };
+  void log(options.logger, action, result, thrown);
   return result;
 }
 
@@ -89,6 +103,20 @@ function checkOptions(options: GuardOptions): void {
   for (const [need, isMet] of Object.entries(needs)) {
     if (!isMet) throw new DetentError('invalid_input', `guardExecute needs ${need}.`);
   }
+  warnOfUnknownOptions('guardExecute', options, OPTIONS);
+}
+
+/** Why no change may run, if the options hold a safeguard that would otherwise be ignored. */
+function ignoredSafeguard(options: GuardOptions): string | undefined {
+  const isCap = (key: string): boolean =>
+    options.dailyCap === undefined && lookalikeOf(key, ['dailyCap', 'dailyLimit', 'cap']) !== undefined;
+  for (const key of unknownKeys(options, OPTIONS)) {
+    if (isCap(key)) return `guardExecute has no option "${key}". The cap is dailyCap.`;
+    if (SAFEGUARD.test(foldName(key)) && Reflect.get(options, key)) {
+      return `guardExecute has no option "${key}". Use policy, dailyCap or setShadowMode.`;
+    }
+  }
+  return undefined;
 }
 
 function checkTier(tier: Tier): Tier {
@@ -112,6 +140,9 @@ async function admit(options: GuardOptions, call: PolicyCall): Promise<Admission
     ending: { simulated: true, summary: `${call.tool} was only simulated, since shadow mode is on.` },
   };
 
+  const ignored = ignoredSafeguard(options);
+  if (ignored) return refuse(ignored);
+
   const before = await readState(options.storage);
   const { decision, reason } = verdictOn(call, before, options);
   if (decision === 'ask') {
@@ -133,21 +164,28 @@ async function admit(options: GuardOptions, call: PolicyCall): Promise<Admission
 
 async function execute(options: GuardOptions, call: PolicyCall, chargedDay?: string): Promise<Ending> {
   try {
-    const data = await options.executor.execute(call.tool, call.input);
+    const data = await finalValue(options.executor.execute(call.tool, call.input));
     if (!isJsonObject(data) || data.ok !== false) {
       return { ok: true, summary: `${call.tool} succeeded.`, data };
     }
     return { mayHaveApplied: true, summary: `${call.tool} ran, and reported a failure.`, data };
   } catch (error) {
-    // By name, since the class comes with the root entry, which needs Node.
-    if (!(error instanceof Error && error.name === 'ToolError')) {
-      return {
-        mayHaveApplied: true,
-        summary: `${call.tool} failed, and may have been applied: ${messageOf(error)}`,
-      };
+    const thrown = errorFields(error);
+    if (!isToolError(error)) {
+      const summary = `${call.tool} failed, and may have been applied: ${thrown.error}`;
+      return { mayHaveApplied: true, summary, thrown };
     }
     if (chargedDay) await release(options.storage, chargedDay);
-    return { summary: `${call.tool} failed, and applied nothing: ${error.message}` };
+    return { summary: `${call.tool} failed, and applied nothing: ${thrown.error}`, thrown };
+  }
+}
+
+/** By name, since the class comes with the root entry, which needs Node. */
+function isToolError(thrown: unknown): boolean {
+  try {
+    return thrown instanceof Error && thrown.name === 'ToolError';
+  } catch {
+    return false;
   }
 }
 
@@ -159,10 +197,15 @@ async function release(storage: Storage, day: string): Promise<void> {
   }
 }
 
-async function log(logger: ActionLogger | undefined, action: string, result: GuardResult): Promise<void> {
+async function log(
+  logger: ActionLogger | undefined,
+  action: string,
+  result: GuardResult,
+  thrown?: ErrorFields,
+): Promise<void> {
   const { data: _data, summary, ...fields } = result;
   try {
-    await logger?.info({ action, ...fields }, summary);
+    await logger?.info({ action, ...fields, ...thrown }, summary);
   } catch {
     // A caller who got a throw for an action that ran might run it again.
   }

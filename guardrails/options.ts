@@ -8,6 +8,17 @@ export function unknownKeys(given: object, known: readonly string[]): string[] {
   );
 }
 
+const warned = new Set<string>();
+
+/** Warns once in a process of each unknown option, for a function that is called often and has no logger. */
+export function warnOfUnknownOptions(owner: string, given: object, known: readonly string[]): void {
+  for (const message of unknownKeys(given, known).map((key) => ignoredOption(owner, key, known))) {
+    if (warned.has(message)) continue;
+    warned.add(message);
+    console.warn(`detent: ${message}`);
+  }
+}
+
 /** The warning for an option that `owner` does not have, with the option that was probably meant. */
 export function ignoredOption(owner: string, key: string, known: readonly string[]): string {
   const meant = lookalikeOf(key, known);

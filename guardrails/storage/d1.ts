@@ -1,4 +1,5 @@
 import { DetentError } from '../errors.ts';
+import { warnOfUnknownOptions } from '../options.ts';
 import type { Storage } from './storage.ts';
 
 /** The part of a Cloudflare D1 binding that is used. */
@@ -33,6 +34,7 @@ export class D1Storage implements Storage {
     const table = identifier('table', names?.table);
     const key = identifier('keyColumn', names.keyColumn ?? 'key');
     const value = identifier('valueColumn', names.valueColumn ?? 'value');
+    warnOfUnknownOptions('D1Storage', names, ['table', 'keyColumn', 'valueColumn']);
     this.#database = database;
     this.#sql = {
       select: `SELECT ${value} AS stored FROM ${table} WHERE ${key} = ?1`,

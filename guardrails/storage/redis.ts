@@ -1,4 +1,5 @@
 import { DetentError } from '../errors.ts';
+import { warnOfUnknownOptions } from '../options.ts';
 import type { Storage } from './storage.ts';
 
 /** The part of an ioredis client that is used. */
@@ -23,12 +24,13 @@ export class RedisStorage implements Storage {
   readonly #client: RedisClient;
   readonly #prefix: string;
 
-  constructor(client: RedisClient, { prefix = '' }: { prefix?: string } = {}) {
+  constructor(client: RedisClient, options: { prefix?: string } = {}) {
     if (typeof client?.eval !== 'function') {
       throw new DetentError('invalid_input', 'RedisStorage takes an ioredis client, such as new Redis(url).');
     }
+    warnOfUnknownOptions('RedisStorage', options, ['prefix']);
     this.#client = client;
-    this.#prefix = prefix;
+    this.#prefix = options.prefix ?? '';
   }
 
   get(key: string): Promise<string | null> {

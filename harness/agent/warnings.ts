@@ -2,15 +2,33 @@
 import { ignoredOption, unknownKeys } from '../../guardrails/options.ts';
 import { coversTool } from '../../guardrails/policy.ts';
 import { derivedTier } from '../../guardrails/tiers.ts';
+import type { ModelSettings } from '../models/call.ts';
 import { isApprovalFlag } from '../tools/approval.ts';
 import { type Tool, TOOL_OPTIONS } from '../tools/tool.ts';
 import type { Agent } from './agent.ts';
 import type { Logger } from './logger.ts';
 
+const SETTINGS = [
+  'maxOutputTokens',
+  'temperature',
+  'topP',
+  'topK',
+  'presencePenalty',
+  'frequencyPenalty',
+  'stopSequences',
+  'seed',
+  'reasoning',
+  'headers',
+  'providerOptions',
+] satisfies (keyof ModelSettings)[];
+
 export function warnOfIdleOptions(agent: Agent, logger: Logger): void {
   const { name, tools = [], plugins = [], rules = [], budget } = agent;
   const warn: Logger['warn'] = (fields, message) => logger.warn({ agent: name, ...fields }, message);
   warnOfToolOptions(tools, warn);
+  for (const option of unknownKeys(agent.settings ?? {}, SETTINGS)) {
+    warn({ option }, ignoredOption('settings', option, SETTINGS));
+  }
 
   const caps = Object.keys(budget?.amounts ?? {});
   const spenders = tools.filter((tool) => tool.spends !== undefined);
@@ -37,8 +55,11 @@ export function warnOfIdleOptions(agent: Agent, logger: Logger): void {
 }
 
 /** Warns once of each unknown option, however many of the tools have it. */
-export function warnOfToolOptions(tools: readonly Tool[], warn: Logger['warn']): void {
-  const seen = new Set<string>();
+export function warnOfToolOptions(
+  tools: readonly Tool[],
+  warn: Logger['warn'],
+  seen = new Set<string>(),
+): void {
   for (const tool of tools) {
     for (const option of unknownKeys(tool, TOOL_OPTIONS)) {
       if (seen.has(option) || isApprovalFlag(option)) continue;

@@ -2,6 +2,7 @@ import { type Actor, createActor, type InspectionEvent, type SnapshotFrom } from
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { fiber } from '../../machines/fiber.ts';
 import type { Logger } from '../agent/logger.ts';
+import { warnOfToolOptions } from '../agent/warnings.ts';
 import type { Registry } from '../registry/registry.ts';
 import { within } from '../tools/within.ts';
 import type { Plugin, PluginContext } from './plugin.ts';
@@ -77,11 +78,15 @@ export class Fiber {
   async #load(): Promise<void> {
     const { logger, setupTimeoutMs } = this.#options;
     const { signal } = this.#lifetime;
+    const warned = new Set<string>();
     const context: PluginContext = {
       services: this.#takeServices(),
       provide: (name, service) => this.#provide(name, service),
-      addTool: (tool, options) =>
-        this.#register((registry) => registry.add(tool, this.plugin.name, options?.disabled)),
+      addTool: (tool, options) => {
+        const remove = this.#register((registry) => registry.add(tool, this.plugin.name, options?.disabled));
+        warnOfToolOptions([tool], (fields, message) => logger.warn(fields, message), warned);
+        return remove;
+      },
       addInstructions: (text) =>
         this.#register((registry) => registry.addInstructions(text, this.plugin.name)),
       setDisconnected: (cause) => this.#setDisconnected(cause),

@@ -4,6 +4,8 @@ import { DetentError, type Token } from 'detent';
 import type { Context } from 'hono';
 import { z } from 'zod';
 import type { TokenScope } from '../../actors/api/config.ts';
+import { foldName, lookalikeOf } from '../../guardrails/normalize/names.ts';
+import { unknownKeys } from '../../guardrails/options.ts';
 import { type Authenticate, caller, type Caller, type Settings } from './options.ts';
 
 // Not among the context's variables, which a mounted app shares with its host.
@@ -55,6 +57,7 @@ function digestOf(token: string): Buffer {
 }
 
 function byFunction(authenticate: Authenticate, { logger }: Settings): Authenticate {
+  const warned = new Set<string>();
   return async (request) => {
     let found: unknown;
     try {
@@ -67,7 +70,24 @@ function byFunction(authenticate: Authenticate, { logger }: Settings): Authentic
     }
     if (!found) return undefined;
     const parsed = caller.safeParse(found);
-    if (parsed.success) return parsed.data;
-    throw new Error(`authenticate must give { name, scopes, tenant? }.\n${z.prettifyError(parsed.error)}`);
+    if (!parsed.success) {
+      throw new Error(`authenticate must give { name, scopes, tenant? }.\n${z.prettifyError(parsed.error)}`);
+    }
+    if (parsed.data.tenant !== undefined) return parsed.data;
+
+    // A caller with no tenant sees every tenant, so a tenant under another key must not pass for none.
+    const others = unknownKeys(found, Object.keys(caller.shape));
+    const misnamed = others.find((key) => foldName(key).includes('tenant') || lookalikeOf(key, ['tenant']));
+    if (misnamed) {
+      throw new Error(`authenticate gave "${misnamed}" and no tenant. Rename it to tenant, or leave it out.`);
+    }
+    for (const key of others.filter((each) => !warned.has(each))) {
+      warned.add(key);
+      logger.warn(
+        { key },
+        'authenticate gave a key that is ignored, and no tenant: the caller sees every tenant',
+      );
+    }
+    return parsed.data;
   };
 }

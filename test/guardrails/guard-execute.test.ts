@@ -148,3 +148,42 @@ test('console logs an action without its arguments, and a failing logger changes
     [{ action: 'mid', tier: 'mid', ok: true, simulated: false, blocked: false }, 'mid succeeded.'],
   ]);
 });
+
+test.each([{ dailycap: 1 }, { daily_limit: 1 }, { shadow: true }, { dryRun: true }])(
+  'the unknown safeguard %j blocks changes and is named, and reads still run',
+  async (option) => {
+    const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+    onTestFinished(() => warn.mockRestore());
+    const { run } = guarded(option);
+    expect(await run('mid')).toMatchObject({
+      blocked: true,
+      summary: expect.stringContaining(Object.keys(option)[0]),
+    });
+    expect((await run('low')).ok).toBe(true);
+  },
+);
+
+test('any other unknown option gets one warning', async () => {
+  const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+  onTestFinished(() => warn.mockRestore());
+  const { run } = guarded({ loger: console });
+  expect([(await run('mid')).ok, (await run('mid')).ok]).toEqual([true, true]);
+  expect(warn.mock.calls).toEqual([[expect.stringMatching(/"loger".*logger/)]]);
+});
+
+test('an executor that is a generator runs to its end', async () => {
+  async function* execute() {
+    yield 'working';
+    yield 'done';
+  }
+  expect(await guarded({ executor: { execute } }).run('mid')).toMatchObject({ ok: true, data: 'done' });
+});
+
+test("an executor's error is logged with its stack, whatever its message is", async () => {
+  const logger = { info: vi.fn() };
+  const error = Object.assign(new Error(), { message: Symbol('declined') });
+  const result = await guarded({ ...throwing(error), logger }).run('mid');
+  expect(result).toMatchObject({ mayHaveApplied: true, summary: expect.stringContaining('declined') });
+  await guarded({ ...throwing(new Error('No', { cause: 'Why' })), logger }).run('mid');
+  expect(logger.info.mock.lastCall[0]).toMatchObject({ stack: expect.any(String), cause: { error: 'Why' } });
+});

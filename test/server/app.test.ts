@@ -57,6 +57,21 @@ describe('authenticate', () => {
     expect(JSON.stringify(log)).not.toContain('secret');
   });
 
+  test.each(['tenantId', 'tenant_id', 'Tenant', 'tennant'])(
+    'lets nobody in with %s for a tenant',
+    async (key) => {
+      const { call, log } = await withFunction(() => ({ name: 'ada', scopes: ['read'], [key]: 'acme' }));
+      expect((await call('GET /v1/runs')).status).toBe(500);
+      expect(log[0]).toMatchObject({ level: 'error', error: expect.stringContaining(key) });
+    },
+  );
+
+  test('warns once of another key in a caller with no tenant', async () => {
+    const { call, log } = await withFunction(() => ({ name: 'ada', scopes: ['read'], org: 'acme' }));
+    expect([(await call('GET /v1/runs')).status, (await call('GET /v1/runs')).status]).toEqual([200, 200]);
+    expect(log.filter(({ level }) => level === 'warn')).toMatchObject([{ key: 'org' }]);
+  });
+
   test('lets nobody in with a tenant that it failed to find', async () => {
     const { call, log } = await withFunction(() => ({ name: 'ada', scopes: ['read'], tenant: null }));
     const { status, body } = await call('GET /v1/runs');

@@ -1,3 +1,4 @@
+import { definePlugin } from 'detent';
 import { describe, expect, test } from 'vitest';
 import { callWith, recording } from './support.ts';
 
@@ -61,6 +62,7 @@ describe('a warning', () => {
     ["a tool's unknown option", { teir: 'high' }, {}, {}, /"teir".*Did you mean tier/],
     ["the runtime's unknown option", {}, {}, { retentionMS: 5 }, /"retentionMS".*Did you mean retentionMs/],
     ["an agent's option that was given to the runtime", {}, {}, { shadow: true }, /"shadow"/],
+    ['an unknown setting', {}, { settings: { maxTokens: 5 } }, {}, /"maxTokens"/],
     ['an amount that has no cap', { spends: () => ({ dollars: 1 }) }, { budget }, {}, /no amount/],
     ['a spends that returns nothing', { spends() {} }, { budget }, {}, /no amount/],
     ['a cap that no tool spends on', {}, { budget }, {}, /no tool declares spends/],
@@ -84,4 +86,11 @@ describe('a warning', () => {
     expect(warnings()).toEqual([expect.stringMatching(warning)]);
     expect(ran).toHaveLength(2);
   });
+});
+
+test("the unknown option of a plugin's tool gets a warning too", async () => {
+  const { tool } = recording({ teir: 'high' });
+  const plugins = [definePlugin({ name: 'crm', setup: ({ addTool }) => void addTool(tool) })];
+  const { warnings } = await callWith(tool, [{}], { tools: [], plugins });
+  expect(warnings()).toEqual([expect.stringContaining('"teir"')]);
 });
