@@ -11,14 +11,11 @@ const UNPORTABLE_REGEX = /\(\?[=!<]|\\[pPkc\d]|\\u\{|\[\^?\]/;
 const isText = (value: Json): boolean => typeof value === 'string';
 const isCount = (value: Json): boolean => typeof value === 'number' && Number.isInteger(value) && value >= 0;
 const isSchema = (value: Json): boolean => typeof value === 'boolean' || isJsonObject(value);
-/** zod gives every integer the bounds of a safe one, which cost tokens and tell the model nothing. */
-const isBound = (value: Json): boolean =>
-  typeof value === 'number' && Math.abs(value) !== Number.MAX_SAFE_INTEGER;
 
 const KEYWORDS: [keywords: string, isValid: (value: Json) => boolean][] = [
   ['type const default', () => true],
   ['$ref title description format contentEncoding contentMediaType', isText],
-  ['minimum maximum exclusiveMinimum exclusiveMaximum', isBound],
+  ['minimum maximum exclusiveMinimum exclusiveMaximum', (value) => typeof value === 'number'],
   ['multipleOf', (value) => typeof value === 'number' && value > 0],
   ['minLength maxLength minItems maxItems minProperties maxProperties', isCount],
   ['uniqueItems deprecated readOnly', (value) => typeof value === 'boolean'],

@@ -15,15 +15,17 @@ export function mapValue<Leaf>(whole: Json, root: JsonObject, mapper: Mapper<Lea
   function visit(value: Json, nodes: (Json | undefined)[], path: string[]): Tree<Leaf> {
     const all = [...new Set(nodes)].flatMap((node) => shapesOf(node, root));
     if (!Array.isArray(value) && !isJsonObject(value)) return mapper.leaf(value, all, path);
-    const shapes = shapesFitting(all, value);
     if (Array.isArray(value)) {
+      const shapes = shapesFitting(all, value);
       return value.map((item, index) => {
         const schemas = shapes.map((shape) => itemSchema(shape, index));
         return visit(item, schemas, [...path, String(index)]);
       });
     }
-    const members = Object.entries(value).map(([written, member]): [string, Tree<Leaf>] => {
-      const key = mapper.key?.(written, shapes, value) ?? written;
+    // The keys come first, since they decide which alternative of a union is meant.
+    const entries = Object.entries(value).map(([key, member]): [string, Json] => [mapper.key?.(key, all, value) ?? key, member]);
+    const shapes = shapesFitting(all, Object.fromEntries(entries));
+    const members = entries.map(([key, member]): [string, Tree<Leaf>] => {
       const schemas = shapes.flatMap((shape) => memberSchema(shape, key) ?? []);
       return [key, visit(member, schemas, [...path, key])];
     });

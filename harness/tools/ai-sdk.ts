@@ -2,6 +2,7 @@ import { asSchema, type Schema, type Tool as AiSdkTool } from '@ai-sdk/provider-
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { DetentError, messageOf, ToolError } from '../../guardrails/errors.ts';
 import { finalValue } from '../../guardrails/generators.ts';
+import { isJsonObject } from '../../guardrails/json.ts';
 import { givesJsonSchema, isStandardSchema } from '../schemas/libraries.ts';
 import { checkTool, type Tool, type ToolContext, type ToolDefinition, type ToolSchema } from './tool.ts';
 
@@ -67,10 +68,11 @@ function inputOf(name: string, { inputSchema }: AiSdkTool): ToolSchema {
     return inputSchema;
   }
   const { jsonSchema, validate } = asSchema(inputSchema);
-  if ('then' in jsonSchema && typeof jsonSchema.then === 'function') {
+  const json: unknown = jsonSchema;
+  if (!isJsonObject(json) || typeof json.then === 'function') {
     throw refusal(name, 'its JSON Schema is a promise. Await it first');
   }
-  return validate ? toStandard({ ...jsonSchema }, validate) : { ...jsonSchema };
+  return validate ? toStandard(json, validate) : json;
 }
 
 function toStandard(

@@ -4,8 +4,6 @@ import { DetentError, type Token } from 'detent';
 import type { Context } from 'hono';
 import { z } from 'zod';
 import type { TokenScope } from '../../actors/api/config.ts';
-import { foldName, lookalikeOf } from '../../guardrails/normalize/names.ts';
-import { unknownKeys } from '../../guardrails/options.ts';
 import { type Authenticate, caller, type Caller, type Settings } from './options.ts';
 
 // Not among the context's variables, which a mounted app shares with its host.
@@ -76,8 +74,8 @@ function byFunction(authenticate: Authenticate, { logger }: Settings): Authentic
     if (parsed.data.tenant !== undefined) return parsed.data;
 
     // A caller with no tenant sees every tenant, so a tenant under another key must not pass for none.
-    const others = unknownKeys(found, Object.keys(caller.shape));
-    const misnamed = others.find((key) => foldName(key).includes('tenant') || lookalikeOf(key, ['tenant']));
+    const others = Object.entries(found).flatMap(([key, value]) => (value === undefined || key in caller.shape ? [] : key));
+    const misnamed = others.find((key) => /ten+[ae]nt/i.test(key));
     if (misnamed) {
       throw new Error(`authenticate gave "${misnamed}" and no tenant. Rename it to tenant, or leave it out.`);
     }

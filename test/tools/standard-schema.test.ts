@@ -52,7 +52,7 @@ describe.each([
 
   test("is shown, validates and transforms as a tool's input", async () => {
     const { tool, ran } = recording({ input, tier: 'high' });
-    const { model, evidence, run, approve } = await callWith(tool, [
+    const { model, evidence, approve } = await callWith(tool, [
       { ...valid, usd: 5 },
       { ...valid, usd: '4' },
     ]);
@@ -63,7 +63,7 @@ describe.each([
     });
     expect(evidence[0].outcome).toBe('invalid');
     expect(JSON.stringify(evidence[0])).toContain('usd: ');
-    await expect(approve({ ...run.requests[0].input, trys: 1 })).rejects.toThrow('trys');
+    await expect(approve({ ...valid, trys: 1 })).rejects.toThrow('trys');
     await approve();
     expect(ran).toEqual([{ usd: 400, tries: 3, at: new Date('2025-03-01'), id: 7n }]);
   });
