@@ -23,7 +23,10 @@ export function mapValue<Leaf>(whole: Json, root: JsonObject, mapper: Mapper<Lea
       });
     }
     // The keys come first, since they decide which alternative of a union is meant.
-    const entries = Object.entries(value).map(([key, member]): [string, Json] => [mapper.key?.(key, all, value) ?? key, member]);
+    const entries = Object.entries(value).map(([key, member]): [string, Json] => [
+      mapper.key?.(key, all, value) ?? key,
+      member,
+    ]);
     const shapes = shapesFitting(all, Object.fromEntries(entries));
     const members = entries.map(([key, member]): [string, Tree<Leaf>] => {
       const schemas = shapes.flatMap((shape) => memberSchema(shape, key) ?? []);

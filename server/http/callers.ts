@@ -74,7 +74,9 @@ function byFunction(authenticate: Authenticate, { logger }: Settings): Authentic
     if (parsed.data.tenant !== undefined) return parsed.data;
 
     // A caller with no tenant sees every tenant, so a tenant under another key must not pass for none.
-    const others = Object.entries(found).flatMap(([key, value]) => (value === undefined || key in caller.shape ? [] : key));
+    const others = Object.entries(found).flatMap(([key, value]) =>
+      value === undefined || key in caller.shape ? [] : key,
+    );
     const misnamed = others.find((key) => /ten+[ae]nt/i.test(key));
     if (misnamed) {
       throw new Error(`authenticate gave "${misnamed}" and no tenant. Rename it to tenant, or leave it out.`);

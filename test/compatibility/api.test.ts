@@ -23,7 +23,7 @@ test('the library has the exports and types of its report', { timeout: 180_000 }
   const entries = Object.entries(manifest.exports).flatMap(([path, target]) =>
     typeof target === 'string'
       ? []
-      : `export * as detent${path.slice(1).replace('/', '_')} from '${target.default}';`,
+      : `export * as detent${path.slice(1).replaceAll(/[/-]/g, '_')} from '${target.default}';`,
   );
   writeFileSync(join(folder, 'entries.d.ts'), entries.join('\n'));
   writeFileSync(join(folder, 'package.json'), JSON.stringify(manifest));
