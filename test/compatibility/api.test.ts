@@ -1,5 +1,5 @@
-// A program written against a release has to keep working, so every change to these reports is reviewed.
-// After an addition, run `npm run update`.
+// A program written against a release has to keep working. Each test first fails on a break with the released API.
+// It then compares a report, so that additions are reviewed too. After an addition, run `npm run update`.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -10,6 +10,10 @@ import { sqliteStore } from 'detent/sqlite';
 import { expect, onTestFinished, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
 import { createProgram } from '../../server/cli/program.ts';
+import { commandsBreaks, grammarOf } from './breaks/commands.ts';
+import { libraryBreaks } from './breaks/library.ts';
+import { released } from './breaks/released.ts';
+import { routesBreaks } from './breaks/routes.ts';
 
 const root = join(import.meta.dirname, '../..');
 
@@ -58,6 +62,7 @@ test('the library has the exports and types of its report', { timeout: 180_000 }
     .split('```')[1]
     .replace(/^ts\n+/, '')
     .replaceAll(/^ *\/\/.*\n/gm, '');
+  expect(libraryBreaks(released.library, [declarations]).flat()).toEqual([]);
   await expect(declarations).toMatchFileSnapshot('api/library.txt');
 });
 
@@ -74,11 +79,13 @@ test('the service has the routes and schemas of its report', async () => {
     ),
     ...Object.entries(components.schemas),
   ].map(([name, shape]) => `${name}\n  ${JSON.stringify(shape, withoutProse)}\n`);
+  expect(routesBreaks(released.routes, lines.join(''))).toEqual([]);
   await expect(lines.join('')).toMatchFileSnapshot('api/routes.txt');
 });
 
 test('the command has the arguments and flags of its report', async () => {
   const program = createProgram(() => {});
+  expect(commandsBreaks(released.commands, grammarOf(program))).toEqual([]);
   const lines = [program, ...program.commands].map((command) => {
     const flags = command.options.map(
       (option) => `  ${option.flags}${option.argChoices ? ` (${option.argChoices.join(', ')})` : ''}\n`,
