@@ -44,17 +44,6 @@ export function copyOf(client: Client, options: RedisOptions): Client {
   return copy.on('error', () => {});
 }
 
-/**
- * Sends the commands of this tick in one write. ioredis's auto-pipelining does that too, but makes a
- * lone command wait for the next turn of the event loop, and a run is a chain of lone commands.
- */
-export function batchWrites(client: Client): void {
-  const socket = isCluster(client) || client.status !== 'ready' ? undefined : client.stream;
-  if (!socket || socket.writableCorked > 0) return;
-  socket.cork();
-  process.nextTick(() => socket.uncork());
-}
-
 /** Where the client connects, without its password. */
 function addressOf(client: Client): string {
   if (isCluster(client)) return 'the Redis Cluster';

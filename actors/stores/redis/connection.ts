@@ -13,7 +13,7 @@ import type {
   StoredRun,
   StoredSession,
 } from '../store.ts';
-import { batchWrites, type ScriptedClient, unavailable } from './client.ts';
+import { type ScriptedClient, unavailable } from './client.ts';
 import { RedisNotifier } from './notifier.ts';
 import { stepArguments } from './step.ts';
 
@@ -44,7 +44,7 @@ export class RedisConnection implements Connection {
 
   async commit(commit: Commit): Promise<'committed' | 'stale'> {
     const step = stepArguments(commit);
-    if (step && (await this.#ask(this.#redis.detentStep(this.#prefix, ...step))) === 1) return 'committed';
+    if (step && (await this.#ask(this.#client.detentStep(this.#prefix, ...step))) === 1) return 'committed';
 
     const { snapshot, chunk, expectedSnapshot = '', ...rest } = commit;
     const spendings = rest.spendings.map((spending) => ({
@@ -55,28 +55,28 @@ export class RedisConnection implements Connection {
     const orders = JSON.stringify({ ...rest, spendings, signals, blobs: rest.blobs.map(({ key }) => key) });
     const blobs = rest.blobs.map(({ bytes }) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
     const result = await this.#ask(
-      this.#redis.detentCommit(this.#prefix, orders, snapshot, pack(chunk), expectedSnapshot, ...blobs),
+      this.#client.detentCommit(this.#prefix, orders, snapshot, pack(chunk), expectedSnapshot, ...blobs),
     );
     return result === 'committed' ? result : 'stale';
   }
 
   async renew({ id, agent }: SessionKey, worker: string, ms: number): ReturnType<Connection['renew']> {
-    const reply = await this.#ask(this.#redis.detentRenew(this.#prefix, id, agent, worker, ms));
+    const reply = await this.#ask(this.#client.detentRenew(this.#prefix, id, agent, worker, ms));
     if (!Array.isArray(reply)) return undefined;
     return { version: Number(reply[0]), hasMail: Boolean(reply[1]) };
   }
 
   async post(sessionId: string, { id, body }: Mail, capacity: number): ReturnType<Connection['post']> {
-    const result = await this.#ask(this.#redis.detentPost(this.#prefix, sessionId, id, body, capacity));
+    const result = await this.#ask(this.#client.detentPost(this.#prefix, sessionId, id, body, capacity));
     return result as 'posted' | 'full' | 'missing';
   }
 
   async delete({ id }: SessionKey, version: number): Promise<boolean> {
-    return (await this.#ask(this.#redis.detentErase(this.#prefix, id, version))) === 1;
+    return (await this.#ask(this.#client.detentErase(this.#prefix, id, version))) === 1;
   }
 
   async session(id: string): Promise<StoredSession | undefined> {
-    const fields = (await this.#ask(this.#redis.detentLoad(this.#prefix, id))) as Loaded | null;
+    const fields = (await this.#ask(this.#client.detentLoad(this.#prefix, id))) as Loaded | null;
     if (!fields) return undefined;
     const [agent, tenant, version, profile, snapshot, holder, hasMail, held] = fields;
     const lease = holder ? { worker: holder, expired: !held } : undefined;
@@ -93,19 +93,19 @@ export class RedisConnection implements Connection {
   }
 
   async inbox(sessionId: string): Promise<Mail[]> {
-    const page = (await this.#ask(this.#redis.detentInbox(this.#prefix, sessionId))) as [string, string][];
+    const page = (await this.#ask(this.#client.detentInbox(this.#prefix, sessionId))) as [string, string][];
     return page.map(([id, body]) => ({ id, body }));
   }
 
   async blob(sessionId: string, key: string): Promise<Uint8Array | undefined> {
     return (
-      (await this.#ask(this.#redis.hgetBuffer(`${this.#prefix}session:${sessionId}`, `blob:${key}`))) ??
+      (await this.#ask(this.#client.hgetBuffer(`${this.#prefix}session:${sessionId}`, `blob:${key}`))) ??
       undefined
     );
   }
 
   async journal(sessionId: string, after: number, limit: number): ReturnType<Connection['journal']> {
-    const reply = await this.#ask(this.#redis.detentJournalBuffer(this.#prefix, sessionId, after, limit));
+    const reply = await this.#ask(this.#client.detentJournalBuffer(this.#prefix, sessionId, after, limit));
     const [stored, isEnd] = reply as [Buffer[], 0 | 1];
     const texts = stored.values().map((chunk) => unpack(chunk, sessionId));
     const chunks = takePage(texts, (text) => text);
@@ -133,7 +133,7 @@ export class RedisConnection implements Connection {
     ];
     return this.#page(narrowestIndex(query), 'newest', query, async (id) => {
       const found = await this.#ask(
-        this.#redis.hmget(
+        this.#client.hmget(
           `${this.#prefix}run:${id}`,
           'agent',
           'tenant',
@@ -150,37 +150,37 @@ export class RedisConnection implements Connection {
   requests(page: PageQuery): Promise<Positioned<string>[]> {
     return this.#page(scoped('requests', page.tenant), 'oldest', page, async (member) => {
       const [id, runId] = splitAtSpace(member);
-      const request = await this.#ask(this.#redis.hget(`${this.#prefix}run:${runId}`, `request:${id}`));
+      const request = await this.#ask(this.#client.hget(`${this.#prefix}run:${runId}`, `request:${id}`));
       return request ? splitAtSpace(request)[1] : undefined;
     });
   }
 
   async feed({ tenant, cursor = 0, limit }: PageQuery): Promise<Positioned<string>[]> {
     const key = this.#prefix + scoped('feed', tenant);
-    const entries = await this.#ask(this.#redis.xrange(key, `${cursor + 1}-0`, '+', 'COUNT', limit));
+    const entries = await this.#ask(this.#client.xrange(key, `${cursor + 1}-0`, '+', 'COUNT', limit));
     return entries.map(([id, [, item = '']]) => ({ position: Number.parseInt(id), item }));
   }
 
   async feedEnd(): Promise<number> {
-    return Number(await this.#ask(this.#redis.get(`${this.#prefix}position`)));
+    return Number(await this.#ask(this.#client.get(`${this.#prefix}position`)));
   }
 
   async due(agent: string, now: number, limit: number): Promise<{ ids: string[]; nextAt?: number }> {
-    const found = await this.#ask(this.#redis.detentDue(this.#prefix, agent, now, limit));
+    const found = await this.#ask(this.#client.detentDue(this.#prefix, agent, now, limit));
     const [expired, overdue, withMail, nextAt] = found as [string[], string[], string[], string | null];
     return { ids: mergeDue(expired, overdue, withMail, limit), nextAt: nextAt ? Number(nextAt) : undefined };
   }
 
   async idle(agent: string, before: number, limit: number): Promise<string[]> {
-    return (await this.#ask(this.#redis.detentIdle(this.#prefix, agent, before, limit))) as string[];
+    return (await this.#ask(this.#client.detentIdle(this.#prefix, agent, before, limit))) as string[];
   }
 
   async settings(key: string): Promise<string> {
-    return (await this.#ask(this.#redis.hget(`${this.#prefix}settings`, key))) ?? '';
+    return (await this.#ask(this.#client.hget(`${this.#prefix}settings`, key))) ?? '';
   }
 
   async setSettings(key: string, expected: string, next: string): Promise<boolean> {
-    return (await this.#ask(this.#redis.detentSetSettings(this.#prefix, key, expected, next))) === 1;
+    return (await this.#ask(this.#client.detentSetSettings(this.#prefix, key, expected, next))) === 1;
   }
 
   async spent(owner: Omit<SessionKey, 'id'>, day: string): Promise<Counters> {
@@ -193,12 +193,6 @@ export class RedisConnection implements Connection {
     this.#client.disconnect();
   }
 
-  /** The client, for a command that is about to be sent. */
-  get #redis(): ScriptedClient {
-    batchWrites(this.#client);
-    return this.#client;
-  }
-
   #ask<Result>(command: Promise<Result>): Promise<Result> {
     return command.catch((error: unknown) => {
       throw unavailable(this.#client, error);
@@ -206,7 +200,7 @@ export class RedisConnection implements Connection {
   }
 
   #hash(key: string): Promise<Hash> {
-    return this.#ask(this.#redis.hgetall(this.#prefix + key));
+    return this.#ask(this.#client.hgetall(this.#prefix + key));
   }
 
   /** Walks an index until the page is full. `read` gives nothing for what the filter leaves out. */
@@ -222,8 +216,8 @@ export class RedisConnection implements Connection {
       const range = ['WITHSCORES', 'LIMIT', 0, count] as const;
       const flat = await this.#ask(
         first === 'oldest'
-          ? this.#redis.zrangebyscore(key, `(${cursor ?? 0}`, '+inf', ...range)
-          : this.#redis.zrevrangebyscore(key, `(${cursor ?? '+inf'}`, '-inf', ...range),
+          ? this.#client.zrangebyscore(key, `(${cursor ?? 0}`, '+inf', ...range)
+          : this.#client.zrevrangebyscore(key, `(${cursor ?? '+inf'}`, '-inf', ...range),
       );
       const items = await Promise.all(flat.filter((_, at) => at % 2 === 0).map(read));
       for (const [at, item] of items.entries()) {

@@ -1,7 +1,7 @@
 import type { Logger } from '../../../harness/agent/logger.ts';
 import type { Listener, Notifier } from '../notifier.ts';
 import type { SessionKey } from '../store.ts';
-import { batchWrites, type Client } from './client.ts';
+import type { Client } from './client.ts';
 import { Reminders } from './reminders.ts';
 import { Signals } from './signals.ts';
 
@@ -20,7 +20,6 @@ export class RedisNotifier implements Notifier {
   }
 
   publish(topic: string, message: string): void {
-    batchWrites(this.#client);
     this.#client.publish(this.#prefix + topic, message).catch(() => {});
   }
 
