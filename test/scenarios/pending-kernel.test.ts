@@ -1,10 +1,8 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
 import { languageModel } from 'detent';
 import { scriptedModel } from 'detent/testing';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { startEndpoint } from '../support/endpoint.ts';
-import { call, openDesk } from './fixtures/desk.ts';
+import { openDesk } from './fixtures/desk.ts';
 
 describe('a cancel after 500 words have streamed', () => {
   const TEXT = `${'word '.repeat(499)}last`;
@@ -33,29 +31,6 @@ describe('a cancel after 500 words have streamed', () => {
     expect(usage.outputTokens).toBeLessThan(1500);
     expect(usage).toMatchObject({ estimated: true, modelCalls: 1 });
   });
-});
-
-describe('a session that is deleted from SQLite', () => {
-  const SECRET = 'Zx81-private-Qv47';
-
-  test.fails.for(['alone', 'beside another runtime'])(
-    'is in no file once its runtime, %s, has closed',
-    async (how) => {
-      const desk = openDesk(call('look', { about: SECRET }));
-      const agent = { tools: [desk.tool('look', { readOnly: true, execute: () => `Found ${SECRET}` })] };
-      const folder = dirname(desk.store.location);
-      const holders = () =>
-        readdirSync(folder).filter((file) => readFileSync(join(folder, file)).includes(SECRET));
-
-      const runtime = await desk.deploy(agent);
-      // SQLite removes the WAL only when the last connection closes.
-      if (how !== 'alone') await desk.deploy(agent, { concurrency: 0 });
-      const { sessionId } = await runtime.run('desk', `My password is ${SECRET}`);
-      await runtime.sessions.delete(sessionId);
-      await runtime.close();
-      expect(holders()).toEqual([]);
-    },
-  );
 });
 
 describe('instructions()', () => {

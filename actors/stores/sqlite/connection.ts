@@ -67,7 +67,7 @@ export class SqliteConnection implements Connection {
   delete({ id }: SessionKey, version: number): Promise<boolean> {
     const sql =
       'DELETE FROM sessions WHERE id = ? AND (SELECT version FROM states WHERE session = position) = ?';
-    return this.#db.write(false, () => this.#db.run(sql, id, version).changes > 0);
+    return this.#db.erase(() => this.#db.run(sql, id, version).changes > 0);
   }
 
   session(id: string): Promise<StoredSession | undefined> {
@@ -184,8 +184,7 @@ export class SqliteConnection implements Connection {
 
   close(): Promise<void> {
     this.notifier.close();
-    this.#db.close();
-    return Promise.resolve();
+    return this.#db.close();
   }
 
   /** `work` gives the signals to publish after its transaction, or the reason why it wrote nothing. */

@@ -11,6 +11,10 @@ const APPLICATION_ID = 0x44544e54;
 /** SQLite waits for a lock on the event loop, so it waits briefly, and the longer wait is ours. */
 const BLOCKING_WAIT_MS = 20;
 const LOCK_WAIT_MS = 2000;
+/** Deletes come in bursts, and emptying the log syncs the disk, so it is done this long after the first. */
+const SCRUB_DELAY_MS = 1000;
+/** VACUUM locks out other processes while it rewrites the file, and this much takes well under `LOCK_WAIT_MS`. */
+const VACUUM_MAX_BYTES = 64 * 1024 * 1024;
 const SQLITE_BUSY = 5;
 
 function isBusy(error: unknown): boolean {
@@ -44,6 +48,9 @@ export class Database {
   readonly #statements = new Map<string, StatementSync>();
   #syncs = false;
   #isLockedOut = false;
+  #hasErased = false;
+  /** Set while the write-ahead log may hold deleted text. */
+  #scrubTimer: NodeJS.Timeout | undefined;
 
   private constructor(path: string) {
     this.#path = path;
@@ -95,6 +102,16 @@ export class Database {
     });
   }
 
+  /** A write that deletes. SQLite zeroes what it frees, but the log has older copies until it is emptied. */
+  async erase(work: () => boolean): Promise<boolean> {
+    const isErased = await this.write(false, work);
+    if (isErased && this.isFile) {
+      this.#hasErased = true;
+      this.#scrubTimer ??= setInterval(() => this.#scrub(), SCRUB_DELAY_MS).unref();
+    }
+    return isErased;
+  }
+
   get<Row>(sql: string, ...values: SQLInputValue[]): Row | undefined {
     return this.#statement(sql).get(...values) as Row | undefined;
   }
@@ -112,12 +129,36 @@ export class Database {
     return { changes: Number(changes), rowId: Number(lastInsertRowid) };
   }
 
-  pragma(name: 'application_id' | 'user_version' | 'data_version'): number {
+  pragma(name: 'application_id' | 'user_version' | 'data_version' | 'page_count' | 'page_size'): number {
     return this.get<Record<string, number>>(`PRAGMA ${name}`)?.[name] ?? 0;
   }
 
-  close(): void {
+  async close(): Promise<void> {
+    if (this.#hasErased) {
+      // The delete has committed, so a lock or a full disk here is no reason to fail.
+      await patiently(this.#path, () => this.#vacuum()).catch(() => {});
+      const giveUpAt = performance.now() + LOCK_WAIT_MS;
+      while (!this.#scrub() && performance.now() < giveUpAt) await sleep(BLOCKING_WAIT_MS);
+    }
+    clearInterval(this.#scrubTimer);
     if (this.isFile) this.#db.close();
+  }
+
+  /** `secure_delete` misses the fragments that a row can leave behind when SQLite moves it to another page. */
+  #vacuum(): void {
+    if (this.pragma('page_count') * this.pragma('page_size') <= VACUUM_MAX_BYTES) this.#db.exec('VACUUM');
+  }
+
+  /** Moves the log into the file and empties it. That cannot finish while another process is in a transaction. */
+  #scrub(): boolean {
+    try {
+      if (this.get<{ busy: number }>('PRAGMA wal_checkpoint(TRUNCATE)')?.busy) return false;
+    } catch {
+      return false;
+    }
+    clearInterval(this.#scrubTimer);
+    this.#scrubTimer = undefined;
+    return true;
   }
 
   /** Once one write has waited in vain, the others do not block the event loop to learn the same. */
@@ -132,6 +173,8 @@ export class Database {
     // A commit changes a little in each of a few pages, and the log takes whole pages.
     if (format === 0) this.#db.exec('PRAGMA page_size = 1024');
     this.#db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON');
+    // Always on, since every rewritten row frees a copy of its text that a later delete could not reach.
+    this.#db.exec('PRAGMA secure_delete = ON');
     // Each checkpoint syncs twice, on the event loop. This lets the log grow to 4 MB between two.
     this.#db.exec('PRAGMA wal_autocheckpoint = 4000');
     if (format === FORMAT) return;
