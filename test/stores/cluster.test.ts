@@ -5,6 +5,8 @@ import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { answer, HIGH, openShop } from '../scenarios/fixtures/shop.ts';
 import { freePort, redisServer, startRedis } from '../support/redis.ts';
 import { storeContract } from './contract.ts';
+import { inboxContract } from './inbox-contract.ts';
+import { notifierContract } from './notifier-contract.ts';
 
 const HOST = '127.0.0.1';
 const SLOTS = [
@@ -49,6 +51,8 @@ describe.skipIf(!redisServer)('a Redis Cluster of three nodes', () => {
   }
 
   storeContract(newStore);
+  inboxContract(newStore);
+  notifierContract(newStore);
 
   // These three names hash to the three shards.
   test.for(['b', 'c', 'a'].entries().toArray())(

@@ -1,53 +1,20 @@
-import type { Store } from 'detent';
-import { expect, onTestFinished, test } from 'vitest';
-import type { Commit, Connection, Positioned, SessionKey } from '../../actors/stores/store.ts';
-
-const DAY = '2030-06-01';
-const LONG_MS = 600_000;
-const ann: SessionKey = { id: 'ann', agent: 'shop', tenant: 'acme' };
-const bob: SessionKey = { id: 'bob', agent: 'shop' };
-const cat: SessionKey = { id: 'cat', agent: 'desk', tenant: 'acme' };
-
-/** The commit that takes a session to `version`, one entry on. */
-function step(session: SessionKey, version: number, rest: Partial<Commit> = {}): Commit {
-  const nothing = {
-    runs: [],
-    lines: [],
-    opened: [],
-    closed: [],
-    feed: [],
-    spendings: [],
-    signals: [],
-    blobs: [],
-    taken: [],
-    sent: [],
-  };
-  const documents = {
-    snapshot: `snapshot ${version}`,
-    chunk: `chunk ${version}`,
-    profile: version === 1 ? 'profile' : undefined,
-  };
-  return { session, expectedVersion: version - 1, version, sync: false, ...nothing, ...documents, ...rest };
-}
-
-function run(id: string, status: Commit['runs'][number]['status'] = 'running', isNew = true) {
-  return { id, status, isNew, row: id };
-}
-
-/** Something for every table and index. */
-function everything(name: string): Partial<Commit> {
-  return {
-    runs: [run(name)],
-    lines: [{ runId: name, position: 0, line: 'line' }],
-    opened: [{ id: 'request', runId: name, request: `request of ${name}` }],
-    feed: [`event of ${name}`],
-    spendings: [{ day: DAY, amounts: { actions: 1 } }],
-    dueAt: 5,
-    idleSince: 5,
-  };
-}
-
-const itemsOf = <Item>(page: Positioned<Item>[]) => page.map(({ item }) => item);
+import { createHash } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { type Commit, type Connection, PAGE_BYTES, type Positioned } from '../../actors/stores/store.ts';
+import {
+  ann,
+  bob,
+  cat,
+  connectors,
+  DAY,
+  everything,
+  itemsOf,
+  LONG_MS,
+  mail,
+  type NewStore,
+  run,
+  step,
+} from './support.ts';
 
 /** All that can be read of Ann's session and her agent. */
 async function readAll(store: Connection) {
@@ -55,6 +22,9 @@ async function readAll(store: Connection) {
   return {
     session: await store.session(ann.id),
     journal: (await store.journal(ann.id, 0, limit)).chunks,
+    inbox: await store.inbox(ann.id),
+    blob: await store.blob(ann.id, 'blob'),
+    tagged: await store.runs({ limit, tag: 'tag' }),
     sessions: await store.sessions({ limit }),
     runs: await store.runs({ limit }),
     running: await store.runs({ limit, status: 'running' }),
@@ -65,25 +35,17 @@ async function readAll(store: Connection) {
   };
 }
 
-/** What every store must do. `newStore` gives an empty one, and each `open` another process's way into it. */
-export function storeContract(newStore: () => { open(): Store }) {
-  async function connect(place = newStore()) {
-    const logger = { info() {}, warn() {}, error() {} };
-    const connection = await place.open().connect({ logger, now: Date.now });
-    onTestFinished(() => connection.close());
-    return connection;
-  }
-
-  async function twoConnections() {
-    const place = newStore();
-    return Promise.all([connect(place), connect(place)]);
-  }
+/** What every store must do. */
+export function storeContract(newStore: NewStore) {
+  const { connect, twoConnections } = connectors(newStore);
 
   test('finds nothing in an empty store, whatever another holds', async () => {
     await (await connect()).commit(step(ann, 1, everything('r1')));
     const store = await connect();
     expect(await readAll(store)).toEqual({
       journal: [],
+      inbox: [],
+      tagged: [],
       sessions: [],
       runs: [],
       running: [],
@@ -155,6 +117,7 @@ export function storeContract(newStore: () => { open(): Store }) {
     ["another worker's lease", { lease: { worker: 'other', ms: LONG_MS } }],
     ["a release of another worker's lease", { lease: { worker: 'other', ms: 0 } }],
     ['settings that have changed', { settings: { shop: '' } }],
+    ['one of several settings that has changed', { settings: { shop: 'new', desk: 'old' } }],
     ['a run id that is taken', { runs: [run('r2'), run('r1')] }],
     [
       'one counter past its cap',
@@ -165,12 +128,14 @@ export function storeContract(newStore: () => { open(): Store }) {
     await store.commit(step(ann, 1, { ...everything('r1'), lease: { worker: 'holder', ms: LONG_MS } }));
     await store.setSettings('shop', '', 'new');
     const before = await readAll(store);
-    expect(await store.commit(step(ann, 2, { ...everything('r2'), ...fault }))).toBe('stale');
+    expect(
+      await store.commit(step(ann, 2, { ...everything('r2'), sent: [{ ...mail('m'), to: ann }], ...fault })),
+    ).toBe('stale');
     expect(await readAll(store)).toEqual(before);
     expect(await store.spent(ann, DAY)).toEqual({ actions: 1 });
-    expect(await store.commit(step(ann, 2, { ...everything('r2'), settings: { shop: 'new' } }))).toBe(
-      'committed',
-    );
+    expect(
+      await store.commit(step(ann, 2, { ...everything('r2'), settings: { shop: 'new', desk: '' } })),
+    ).toBe('committed');
   });
 
   test('reads the journal from the chunk that holds the next entry, and keeps the profile', async () => {
@@ -382,6 +347,7 @@ export function storeContract(newStore: () => { open(): Store }) {
     await store.commit(step(bob, 1, everything('b')));
     const before = await readAll(store);
     await store.commit(step(ann, 1, everything('a')));
+    await store.post(ann.id, mail('m'), 9);
     expect([await store.delete(ann, 2), await store.delete(ann, 1), await store.delete(ann, 1)]).toEqual([
       false,
       true,
@@ -392,47 +358,121 @@ export function storeContract(newStore: () => { open(): Store }) {
     expect(await store.commit(step(ann, 2))).toBe('stale');
     expect(await store.commit(step(ann, 1, { runs: [run('a')] }))).toBe('committed');
     expect(await store.run('a')).toEqual({ row: 'a', lines: [], requests: [] });
+    expect(await readAll(store)).toMatchObject({ inbox: [], blob: undefined, tagged: before.tagged });
   });
 
-  test('carries a message to the listeners of its topic, until they stop', async () => {
-    const store = await connect();
-    const heard: string[] = [];
-    const listener = (name: string) => (message?: string) => {
-      if (message) heard.push(`${name} ${message}`);
-    };
-    const stop = await store.notifier.subscribe('news', listener('brief'));
-    await store.notifier.subscribe('news', listener('patient'));
-    store.notifier.publish('other', 'stray');
-    store.notifier.publish('news', 'one');
-    await expect.poll(() => heard).toEqual(['brief one', 'patient one']);
-    stop();
-    await store.commit(step(ann, 1, { signals: ['news'] }));
-    await expect.poll(() => heard.slice(2)).toEqual(['patient ann']);
-  });
-
-  test("signals another connection's commit", async () => {
+  test('keeps blobs byte for byte, by session and key, and replaces a namesake', async () => {
     const [writer, reader] = await twoConnections();
-    let seen: number | undefined;
-    await reader.notifier.subscribe(
-      'news',
-      () =>
-        void reader.session(ann.id).then(
-          (found) => (seen = found?.version),
-          () => {},
-        ),
+    const everyByte = Uint8Array.from({ length: 70_000 }, (_, at) => at);
+    const lease = { worker: 'a', ms: LONG_MS };
+    const read = async (id: string, key: string) => (await reader.blob(id, key))?.join();
+    const blobs = [
+      { key: 'version', bytes: everyByte },
+      { key: 'empty', bytes: new Uint8Array() },
+    ];
+    await writer.commit(step(ann, 1, { lease, blobs }));
+    await writer.commit(step(bob, 1));
+    expect(await read('ann', 'version')).toBe(everyByte.join());
+    expect([await read('ann', 'empty'), await read('ann', 'other'), await read('bob', 'version')]).toEqual([
+      '',
+      undefined,
+      undefined,
+    ]);
+
+    await writer.commit(
+      step(ann, 2, { lease, blobs: [{ key: 'version', bytes: everyByte.subarray(3, 6) }] }),
     );
-    for (const version of [1, 2]) {
-      await writer.commit(step(ann, version, { signals: ['news'], lease: { worker: 'a', ms: LONG_MS } }));
-      await expect.poll(() => seen).toBe(version);
-    }
+    expect([await read('ann', 'version'), await read('ann', 'empty')]).toEqual(['3,4,5', '']);
   });
 
-  test('passes a reminder to a worker of that agent', async () => {
+  test.for([
+    ['deflates well', (chars: number) => 'x'.repeat(chars)],
+    [
+      'deflates badly',
+      (chars: number) => createHash('shake256', { outputLength: chars * 0.75 }).digest('base64'),
+    ],
+  ] as const)(
+    'ends a page of the journal with the chunk that fills it, for text that %s',
+    async ([, textOf]) => {
+      const store = await connect();
+      const sizes = [0.75, 0.75, 2, 0.25, 0.25];
+      for (const [at, size] of sizes.entries()) {
+        await store.commit(step(ann, at + 1, { chunk: textOf(size * PAGE_BYTES) }));
+      }
+      async function page(after: number, limit = 9) {
+        const { chunks, isEnd } = await store.journal(ann.id, after, limit);
+        return [chunks.map(({ length }) => length / PAGE_BYTES), isEnd];
+      }
+      expect(await page(0)).toEqual([[0.75, 0.75], false]);
+      expect(await page(2)).toEqual([[2], false]);
+      expect(await page(3, 1)).toEqual([[0.25], false]);
+      expect(await page(3, 2)).toEqual([[0.25, 0.25], true]);
+      expect(await page(5)).toEqual([[], true]);
+      expect(await store.journal('nobody', 0, 9)).toEqual({ chunks: [], isEnd: true });
+    },
+  );
+
+  test('finds runs by the tags that they began with', async () => {
     const store = await connect();
-    const woken = Promise.withResolvers<string | undefined>();
-    store.notifier.onReminder(['shop'], async (id) => woken.resolve(id));
-    store.notifier.remind(ann, 0);
-    // A reminder may leave the worker to look up which session it is.
-    expect([ann.id, undefined]).toContain(await woken.promise);
+    const tagged = (id: string, ...tags: string[]) => ({ ...run(id), tags });
+    await store.commit(step(ann, 1, { runs: [tagged('a1', 'red', 'red', 'a b:返'), tagged('a2', 'blue')] }));
+    await store.commit(step(bob, 1, { runs: [tagged('b1', 'red'), run('b2')] }));
+    await store.commit(step(cat, 1, { runs: [tagged('c1', 'red')] }));
+    await store.commit(step(ann, 2, { runs: [{ ...run('a1', 'waiting', false), tags: ['blue'] }] }));
+    const found = async (query: object) =>
+      itemsOf(await store.runs({ limit: 9, ...query })).map(({ row }) => row);
+
+    expect(await found({ tag: 'red' })).toEqual(['c1', 'b1', 'a1']);
+    expect([
+      await found({ tag: 'blue' }),
+      await found({ tag: 'a b:返' }),
+      await found({ tag: 'Red' }),
+    ]).toEqual([['a2'], ['a1'], []]);
+    expect(await found({ tag: 'red', tenant: 'acme' })).toEqual(['c1', 'a1']);
+    expect(await found({ tag: 'red', agent: 'shop', status: 'running' })).toEqual(['b1']);
+    expect(await found({ tag: 'red', sessionId: 'bob' })).toEqual(['b1']);
+    const [newest] = await store.runs({ tag: 'red', limit: 1 });
+    expect(await found({ tag: 'red', cursor: newest?.position })).toEqual(['b1', 'a1']);
+  });
+
+  test("draws on another agent's budget for the session's tenant, and adds up what shares a budget", async () => {
+    const store = await connect();
+    const one = (agent?: string) => ({ agent, day: DAY, amounts: { actions: 1 }, caps: { actions: 2 } });
+    expect(await store.commit(step(ann, 1, { spendings: [one(), one('desk')] }))).toBe('committed');
+    expect(await store.commit(step(ann, 2, { spendings: [one(), one('shop')] }))).toBe('stale');
+    expect(await store.commit(step(cat, 1, { spendings: [one()] }))).toBe('committed');
+    expect(await store.commit(step(ann, 2, { spendings: [one(), one('desk')] }))).toBe('stale');
+    expect([await store.spent(ann, DAY), await store.spent(cat, DAY)]).toEqual([
+      { actions: 1 },
+      { actions: 2 },
+    ]);
+  });
+
+  test('never shows an event of the feed behind one that was read, however commits race', async () => {
+    const [one, two] = await twoConnections();
+    const ids = Array.from({ length: 30 }, (_, at) => `s${at}`);
+    const writing = ids.map(async (id, at) => {
+      for (const version of [1, 2]) {
+        const feed = [`${id} ${version}a`, `${id} ${version}b`];
+        await (at % 2 ? one : two).commit(step({ ...ann, id }, version, { feed }));
+      }
+    });
+    const followed: Positioned<string>[] = [];
+    const follow = async () => {
+      const page = await two.feed({ cursor: followed.at(-1)?.position, limit: 7 });
+      followed.push(...page);
+      return page.length;
+    };
+    while (followed.length < ids.length) await follow();
+    await Promise.all(writing);
+    while (await follow());
+
+    expect(followed).toEqual(await one.feed({ limit: 999 }));
+    expect(followed).toEqual(await one.feed({ tenant: 'acme', limit: 999 }));
+    expect(await one.feedEnd()).toBe(followed.at(-1)?.position);
+    for (const id of ids) {
+      const own = itemsOf(followed).filter((event) => event.startsWith(`${id} `));
+      expect(own).toEqual(['1a', '1b', '2a', '2b'].map((name) => `${id} ${name}`));
+    }
   });
 }
