@@ -1,6 +1,6 @@
 import type { LanguageModelV4Prompt } from '@ai-sdk/provider';
 import { DetentError } from '../../guardrails/errors.ts';
-import { readComplaint, type Complaint } from './complaint.ts';
+import { readProviderError, type ProviderError } from './provider-error.ts';
 import type { Model } from './providers.ts';
 import { keyVariableOf, scrubKeys } from './secrets.ts';
 import { textsOf } from './tokens.ts';
@@ -77,7 +77,7 @@ const UNSENDABLE =
   /^AI_(InvalidPrompt|InvalidArgument|UnsupportedFunctionality|NoSuchModel|LoadSetting)Error$/;
 const TRANSIENT_STATUSES = new Set([408, 409, 425, 429, 498, 499]);
 
-function wordsOf({ messages, codes }: Complaint): string {
+function wordsOf({ messages, codes }: ProviderError): string {
   return (
     [...messages, ...codes]
       .join('\n')
@@ -89,7 +89,7 @@ function wordsOf({ messages, codes }: Complaint): string {
 }
 
 /** Whether waiting a few minutes will not lift the limit. */
-function isSpent(words: string, { status, retryAfterMs, codes }: Complaint): boolean {
+function isSpent(words: string, { status, retryAfterMs, codes }: ProviderError): boolean {
   if (status === 402 || WORDING.noAllowance.test(words)) return true;
   // Google names a short delay even when the quota that ran out is a day's.
   if (codes.some((code) => code.includes('PerDay'))) return true;
@@ -100,15 +100,15 @@ function isSpent(words: string, { status, retryAfterMs, codes }: Complaint): boo
 }
 
 /** The body goes before the status: a spent quota comes as 400, 402 or 429, and an overflow even as 500. */
-function kindOf(complaint: Complaint, errorName: string): Kind {
-  const { status } = complaint;
-  const words = wordsOf(complaint);
+function kindOf(providerError: ProviderError, errorName: string): Kind {
+  const { status } = providerError;
+  const words = wordsOf(providerError);
   if (errorName === 'AI_LoadAPIKeyError') return 'model_auth';
   if (UNSENDABLE.test(errorName)) return 'model_request';
   if (WORDING.refusedCall.test(words)) return 'call_refused';
   // Also sent as a rate limit, when one request is larger than a whole minute's allowance.
   if (status === 413 || WORDING.neverFits.test(words)) return 'context_overflow';
-  if (isSpent(words, complaint)) return 'model_quota';
+  if (isSpent(words, providerError)) return 'model_quota';
   if (status === 401) return 'model_auth';
   if (status === 429 || WORDING.throttled.test(words)) return 'transient';
   if (WORDING.overflow.test(words)) return 'context_overflow';
@@ -159,8 +159,12 @@ function withoutEcho(quote: string, prompt: LanguageModelV4Prompt): string {
   return end < quote.length ? `${quote.slice(0, end)}…` : quote;
 }
 
-function quotationOf(complaint: Complaint, kind: Kind, { model, prompt, settings }: FailedRequest): string {
-  const said = scrubKeys(complaint.messages.slice(0, 2).join('; '), model, settings?.headers);
+function quotationOf(
+  providerError: ProviderError,
+  kind: Kind,
+  { model, prompt, settings }: FailedRequest,
+): string {
+  const said = scrubKeys(providerError.messages.slice(0, 2).join('; '), model, settings?.headers);
   const short = said.length > MAX_QUOTE_CHARS ? `${said.slice(0, MAX_QUOTE_CHARS)}…` : said;
   // The model is told why its call was refused, so the prompt may rightly hold these words already.
   const safe = kind === 'call_refused' ? short : withoutEcho(short, prompt);
@@ -177,18 +181,18 @@ export function noFinishReason(): ModelFailure {
 export function classifyError(error: unknown, request: FailedRequest): ModelFailure {
   if (error instanceof DetentError) return { kind: 'model_request', message: error.message };
   const { model } = request;
-  const complaint = readComplaint(error);
-  const kind = kindOf(complaint, error instanceof Error ? error.name : '');
+  const providerError = readProviderError(error);
+  const kind = kindOf(providerError, error instanceof Error ? error.name : '');
   const { cause, remedy } = EXPLANATIONS[kind];
-  const status = complaint.status === undefined ? '' : ` (status ${complaint.status})`;
-  const said = quotationOf(complaint, kind, request);
+  const status = providerError.status === undefined ? '' : ` (status ${providerError.status})`;
+  const said = quotationOf(providerError, kind, request);
   const variable = kind === 'model_auth' ? keyVariableOf(model) : undefined;
   const sentences = [
     `The model ${model.provider}:${model.modelId} ${cause}${status}${said && `: ${said}`}.`,
     variable ? `Set ${variable}, or apiKey, to a key that may use this model.` : remedy,
   ];
   const failure: ModelFailure = { kind, message: sentences.join(' ') };
-  if (kind === 'transient' && complaint.retryAfterMs !== undefined)
-    failure.retryAfterMs = complaint.retryAfterMs;
+  if (kind === 'transient' && providerError.retryAfterMs !== undefined)
+    failure.retryAfterMs = providerError.retryAfterMs;
   return failure;
 }

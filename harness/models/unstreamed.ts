@@ -1,5 +1,5 @@
 import { DetentError } from '../../guardrails/errors.ts';
-import { readComplaint } from './complaint.ts';
+import { readProviderError } from './provider-error.ts';
 
 /**
  * `fetch` for a request that asks for a stream. Provider packages read any 200 as one, and so would lose an
@@ -9,7 +9,7 @@ export async function fetchStream(...request: Parameters<typeof fetch>): Promise
   const response = await fetch(...request);
   if (!response.ok || !(await isDocument(response))) return response;
   const responseBody = await response.text();
-  const [message] = readComplaint({ responseBody }).messages;
+  const [message] = readProviderError({ responseBody }).messages;
   if (message !== undefined) {
     throw Object.assign(new Error(message), {
       responseBody,

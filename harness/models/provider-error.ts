@@ -1,5 +1,5 @@
 /** What a provider said, whichever envelope it came in. */
-export interface Complaint {
+export interface ProviderError {
   status?: number;
   /** Prose, outermost first. */
   messages: string[];
@@ -33,50 +33,48 @@ function parseBody(body: string): unknown {
 }
 
 /** Reads an HTTP error, an error inside a stream, or anything else that a model threw. */
-export function readComplaint(error: unknown): Complaint {
-  const complaint: Complaint = { messages: [], codes: [] };
+export function readProviderError(error: unknown): ProviderError {
+  const found: ProviderError = { messages: [], codes: [] };
   const fields = isRecord(error) ? error : {};
   if (fields.name === 'AI_TypeValidationError' || fields.name === 'AI_JSONParseError') {
     // The package's own message quotes the whole chunk, which may be an error in a shape that it does not know.
-    gather(fields.value, complaint, 0);
-    if (complaint.messages.length === 0) complaint.messages.push('a chunk of the stream could not be read');
+    gather(fields.value, found, 0);
+    if (found.messages.length === 0) found.messages.push('a chunk of the stream could not be read');
   } else {
-    if (typeof fields.responseBody === 'string') gather(parseBody(fields.responseBody), complaint, 0);
-    gather(error, complaint, 0);
+    if (typeof fields.responseBody === 'string') gather(parseBody(fields.responseBody), found, 0);
+    gather(error, found, 0);
   }
-  if (isErrorStatus(fields.statusCode)) complaint.status = fields.statusCode;
-  complaint.retryAfterMs =
-    waitInHeaders(fields.responseHeaders) ??
-    complaint.retryAfterMs ??
-    waitInProse(complaint.messages.join(' '));
-  return complaint;
+  if (isErrorStatus(fields.statusCode)) found.status = fields.statusCode;
+  found.retryAfterMs =
+    waitInHeaders(fields.responseHeaders) ?? found.retryAfterMs ?? waitInProse(found.messages.join(' '));
+  return found;
 }
 
 function isErrorStatus(value: unknown): value is number {
   return typeof value === 'number' && value >= 400 && value <= 599;
 }
 
-function gather(value: unknown, complaint: Complaint, depth: number): void {
-  if (typeof value === 'string') addProse(value, complaint);
+function gather(value: unknown, found: ProviderError, depth: number): void {
+  if (typeof value === 'string') addProse(value, found);
   if (!isRecord(value) || depth > MAX_DEPTH) return;
   if (Array.isArray(value)) {
-    for (const item of value.slice(0, MAX_ITEMS)) gather(item, complaint, depth + 1);
+    for (const item of value.slice(0, MAX_ITEMS)) gather(item, found, depth + 1);
     return;
   }
   for (const field of PROSE_FIELDS) {
-    if (typeof value[field] === 'string') addProse(value[field], complaint);
+    if (typeof value[field] === 'string') addProse(value[field], found);
   }
   for (const field of CODE_FIELDS) {
-    if (typeof value[field] === 'string') complaint.codes.push(value[field].slice(0, 200));
+    if (typeof value[field] === 'string') found.codes.push(value[field].slice(0, 200));
   }
-  complaint.status ??= STATUS_FIELDS.map((field) => Number(value[field])).find(isErrorStatus);
-  if (typeof value.retryDelay === 'string') complaint.retryAfterMs ??= parseDuration(value.retryDelay);
+  found.status ??= STATUS_FIELDS.map((field) => Number(value[field])).find(isErrorStatus);
+  if (typeof value.retryDelay === 'string') found.retryAfterMs ??= parseDuration(value.retryDelay);
   for (const field of NESTED_FIELDS) {
-    if (isRecord(value[field])) gather(value[field], complaint, depth + 1);
+    if (isRecord(value[field])) gather(value[field], found, depth + 1);
   }
 }
 
-function addProse(text: string, { messages }: Complaint): void {
+function addProse(text: string, { messages }: ProviderError): void {
   const prose = text.slice(0, MAX_PROSE_CHARS).trim();
   if (prose && !messages.some((message) => message.includes(prose))) messages.push(prose);
 }
