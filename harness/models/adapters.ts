@@ -91,8 +91,13 @@ export async function anthropic({ modelId, ...settings }: Connection): Promise<A
   };
 }
 
+/** Also through Vertex or a gateway, whose packages read the same `anthropic` options. */
+export function isClaude({ provider, modelId }: { provider: string; modelId: string }): boolean {
+  return /anthropic/i.test(provider) || /claude/i.test(modelId);
+}
+
 /** Marks the instructions, which sessions share, and the end of the prompt, which the next step extends. */
-function withCacheMarks(options: LanguageModelV4CallOptions): LanguageModelV4CallOptions {
+export function withCacheMarks(options: LanguageModelV4CallOptions): LanguageModelV4CallOptions {
   if (options.providerOptions?.anthropic?.cacheControl) return options;
   const last = options.prompt.length - 1;
   const mark = (message: LanguageModelV4Message, index: number): LanguageModelV4Message =>

@@ -4,12 +4,15 @@ import type {
   LanguageModelV4Prompt,
   LanguageModelV4StreamPart,
 } from '@ai-sdk/provider';
+import { isClaude, withCacheMarks } from './adapters.ts';
 import { classifyError, type ModelFailure } from './failures.ts';
 import { readEnding, readUsage, type FinishChunk } from './finish.ts';
-import { type HistoryTurn, replay } from './history.ts';
+import { type HistoryTurn, holdsReasoning, replay } from './history.ts';
 import { type Model, nameOfModel } from './providers.ts';
 import { ReplyBuilder, REPLY_LIMITS, type ModelReply } from './reply.ts';
+import { scrubKeys } from './secrets.ts';
 import { asText, estimateTokens, textsOf } from './tokens.ts';
+import { describeTruncation, describeWarning, isFirstWarning } from './warnings.ts';
 
 export type { ModelFailure } from './failures.ts';
 export type { ModelReply, ReplyPart } from './reply.ts';
@@ -66,8 +69,21 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const FRAMING_TOKENS_PER_MESSAGE = 4;
 
 /** One attempt at a reply. It never throws and always settles, even if the model ignores the signal. */
-export function callModel(request: ModelRequest): Promise<ModelResult> {
-  return new Promise((resolve) => new Attempt(request, resolve).start());
+export async function callModel(request: ModelRequest): Promise<ModelResult> {
+  const send = (withReasoning: boolean): Promise<ModelResult> =>
+    new Promise((resolve) => new Attempt(request, withReasoning, resolve).start());
+  const result = await send(true);
+  if (result.ok || !refusesReasoning(result.failure) || !holdsReasoning(request.history ?? [])) return result;
+  // Reasoning can lapse for causes that the history does not show, such as another account or a user's middleware.
+  if (isFirstWarning(request.model, 'reasoning')) {
+    request.onWarning?.(`${result.failure.message} The request is sent again without earlier reasoning.`);
+  }
+  return send(false);
+}
+
+function refusesReasoning({ kind, message }: ModelFailure): boolean {
+  const aboutReasoning = /\(status 4\d\d\): .*(thinking|reasoning|signature|encrypted|is bound to)/i;
+  return kind === 'model_request' && aboutReasoning.test(message);
 }
 
 /** Whichever comes first settles it: the stream's end, an error, silence or the caller's signal. */
@@ -82,8 +98,9 @@ class Attempt {
   #heardAtMs = performance.now();
   #isSettled = false;
 
-  constructor(request: ModelRequest, resolve: (result: ModelResult) => void) {
-    const { prompt, record } = replay(nameOfModel(request.model), request, request.history ?? []);
+  constructor(request: ModelRequest, withReasoning: boolean, resolve: (result: ModelResult) => void) {
+    const { model, history = [] } = request;
+    const { prompt, record } = replay(nameOfModel(model), request, history, { withReasoning });
     this.#request = { ...request, prompt };
     this.#record = record;
     this.#resolve = resolve;
@@ -122,7 +139,11 @@ class Attempt {
       const { done, value: chunk } = await reader.read();
       if (this.#isSettled) return;
       if (done) return this.#conclude(finish);
-      this.#heardAtMs = performance.now();
+      // A raw chunk may be empty, and one with content is followed by its parsed form.
+      if (chunk.type !== 'raw') this.#heardAtMs = performance.now();
+      if (chunk.type === 'stream-start') {
+        for (const warning of chunk.warnings ?? []) this.#warn(describeWarning(this.#request.model, warning));
+      }
       if (chunk.type === 'error') throw chunk.error;
       if (chunk.type === 'finish') finish = chunk;
       this.#reply.add(chunk);
@@ -131,8 +152,11 @@ class Attempt {
   }
 
   #conclude(finish: FinishChunk | undefined): void {
-    const ending = readEnding(finish);
-    if ('kind' in ending) return this.#fail(ending);
+    const ending = readEnding(finish, this.#reply.refusal, this.#request);
+    if ('kind' in ending)
+      return this.#fail(ending, ending.kind === 'transient' ? undefined : this.#usage(finish));
+    const truncation = describeTruncation(this.#request, readUsage(finish).inputTokens ?? 0);
+    if (truncation) this.#warn(truncation, 'truncation');
     const reply = { ...this.#record(this.#reply.finish(ending.cutOff)), cutOff: ending.cutOff };
     this.#settle({ ok: true, reply, usage: this.#usage(finish) });
   }
@@ -165,6 +189,12 @@ class Attempt {
     this.#reader?.cancel().catch(() => {});
   }
 
+  #warn(message: string, subject = message): void {
+    const { model, settings } = this.#request;
+    if (isFirstWarning(model, subject))
+      this.#request.onWarning?.(scrubKeys(message, model, settings?.headers));
+  }
+
   #showDelta(kind: 'text' | 'reasoning', text: string): void {
     try {
       if (!this.#isSettled) this.#request.onDelta?.(kind, text);
@@ -178,14 +208,16 @@ async function openStream(
   { model, prompt, tools, toolUse, settings }: ModelRequest,
   abortSignal: AbortSignal,
 ): Promise<ReadableStreamDefaultReader<LanguageModelV4StreamPart>> {
-  const options: LanguageModelV4CallOptions = { ...settings, prompt, abortSignal };
+  const options: LanguageModelV4CallOptions = { ...settings, prompt, abortSignal, includeRawChunks: true };
   // Providers refuse an empty list of tools, and a choice with no list.
   if (tools.length > 0) {
     options.tools = tools;
     options.toolChoice = { type: toolUse };
   }
   // For text, reasoning and function calls the three versions differ only in the finish chunk.
-  const { stream } = await (model as Extract<Model, { specificationVersion: 'v4' }>).doStream(options);
+  const { stream } = await (model as Extract<Model, { specificationVersion: 'v4' }>).doStream(
+    isClaude(model) ? withCacheMarks(options) : options,
+  );
   return stream.getReader();
 }
 

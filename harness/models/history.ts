@@ -8,6 +8,7 @@ import type {
 } from '@ai-sdk/provider';
 import type { JsonObject } from '../../guardrails/types.ts';
 import { FROM_DETENT } from '../planner/instructions.ts';
+import { hostFieldsOf, isInThinkTag } from './host-fields.ts';
 import type { ModelReply, ReplyPart } from './reply.ts';
 
 /** A part of a stored reply. A call's `id` is Detent's own, and `hostId` is the one that the provider gave it. */
@@ -80,6 +81,15 @@ export function replay(
       origin: isSigned(parts) ? { model, binding: bindingSoFar() } : { model },
     }),
   };
+}
+
+/** Whether leaving the reasoning out would change what is sent of this history. */
+export function holdsReasoning(history: readonly HistoryTurn[]): boolean {
+  return history.some(
+    (turn) =>
+      turn.kind === 'exchange' &&
+      turn.parts.some((part) => part.type === 'reasoning' || part.providerOptions),
+  );
 }
 
 /** Keeps each id that the provider gave a call, unless it could not be sent back. Hosts omit and repeat ids. */
@@ -159,9 +169,12 @@ function exchangeMessages({ parts, results }: Exchange, form: Form): LanguageMod
       const input = wellFormedInput(part.input);
       return { type: 'tool-call' as const, toolCallId: idOf(part), toolName: part.name, input, ...metadata };
     }
+    if (isInThinkTag(part)) return { type: 'text' as const, text: wellFormed(`<think>${part.text}</think>`) };
     return { type: part.type, text: wellFormed(part.text), ...metadata };
   });
   const reply: LanguageModelV4Message = { role: 'assistant', content };
+  const hostFields = form === 'verbatim' && hostFieldsOf(parts);
+  if (hostFields) reply.providerOptions = hostFields;
   if (results.length === 0) return [reply];
 
   // With `protocol: 'json'` the actions were text, and so are their results.

@@ -55,7 +55,8 @@ export function languageModel(
   options: { baseUrl?: string; apiKey?: string } = {},
 ): LanguageModelV4 {
   const { name, modelId, provider } = parseSpec(spec);
-  const baseURL = findBaseUrl(spec, provider, options.baseUrl);
+  const url = findBaseUrl(spec, provider, options.baseUrl);
+  const baseURL = url && url.origin + url.pathname.replace(/(\/chat\/completions)?\/*$/, '');
   const apiKey = findKey(spec, provider, options.apiKey);
   const connection = { modelId, baseURL, apiKey };
   let streaming: Promise<adapters.Adapter> | undefined;
@@ -65,15 +66,18 @@ export function languageModel(
     modelId,
     supportedUrls: {},
     async doStream(call) {
-      const { model, prepare } = await (streaming ??= provider.load({ ...connection, fetch: fetchStream }));
+      const { model, prepare } = await (streaming ??= provider.load({
+        ...connection,
+        fetch: withQuery(fetchStream, url),
+      }));
       return model.doStream(prepare?.(call) ?? call);
     },
     async doGenerate(call) {
-      const { model, prepare } = await provider.load(connection);
+      const { model, prepare } = await provider.load({ ...connection, fetch: withQuery(fetch, url) });
       return model.doGenerate(prepare?.(call) ?? call);
     },
   };
-  rememberKey(lazyModel, apiKey, provider.keyVariables[0]);
+  rememberKey(lazyModel, apiKey, provider.keyVariables[0], url?.searchParams);
   return lazyModel;
 }
 
@@ -116,7 +120,7 @@ function findBaseUrl(
   spec: string,
   { urlVariable, requires }: Provider,
   given: string | undefined,
-): string | undefined {
+): URL | undefined {
   const text = given?.trim() || readUrlVariable(urlVariable);
   const setting = urlVariable ? `${urlVariable} or baseUrl` : 'baseUrl';
   const remedy = `Set ${setting} to an address such as http://127.0.0.1:8000/v1.`;
@@ -127,10 +131,20 @@ function findBaseUrl(
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw invalid(`The base URL for ${spec} is not an http or https address. ${remedy}`);
   }
-  if (url.username || url.password || url.search) {
-    throw invalid(`The base URL for ${spec} holds credentials or a query. Give the key as apiKey. ${remedy}`);
+  if (url.username || url.password) {
+    throw invalid(`The base URL for ${spec} holds credentials. Give the key as apiKey. ${remedy}`);
   }
-  return url.origin + url.pathname.replace(/(\/chat\/completions)?\/*$/, '');
+  return url;
+}
+
+/** Provider packages append their path to the base URL, so its query, such as `api-version`, is added afterwards. */
+function withQuery(send: typeof fetch, base: URL | undefined): typeof fetch {
+  if (!base?.search) return send;
+  return (input, init) => {
+    const url = new URL(input instanceof Request ? input.url : input);
+    url.search = url.search ? `${url.search}&${base.search.slice(1)}` : base.search;
+    return send(url, init);
+  };
 }
 
 function readUrlVariable(variable: string | undefined): string | undefined {

@@ -5,6 +5,7 @@ import type {
   SharedV4ProviderOptions,
 } from '@ai-sdk/provider';
 import type { Origin } from './history.ts';
+import { HostFields, IN_THINK_TAG } from './host-fields.ts';
 import { ThinkSplitter, type TextKind } from './think.ts';
 
 /** Plain JSON. `providerOptions` holds signatures and the like, and goes back to the provider unchanged. */
@@ -72,6 +73,7 @@ export class ReplyBuilder {
   /** Several calls can be open under one id: providers repeat and omit them. */
   readonly #openCalls = new Map<string, CallDraft[]>();
   readonly #splitter = new ThinkSplitter((kind, text) => this.#writeSplit(kind, text));
+  readonly #hostFields = new HostFields();
   #textBlock: TextDraft | undefined;
   #thinkBlock: TextDraft | undefined;
   #lastWritten: Draft | undefined;
@@ -84,10 +86,14 @@ export class ReplyBuilder {
 
   get isTooLarge(): boolean {
     return (
-      this.#characters > REPLY_LIMITS.characters ||
+      this.#characters + this.#hostFields.characters > REPLY_LIMITS.characters ||
       this.#drafts.length > REPLY_LIMITS.parts ||
       this.#chunks > REPLY_LIMITS.chunks
     );
+  }
+
+  get refusal(): string {
+    return this.#hostFields.refusal;
   }
 
   /** All that the model has written so far. */
@@ -96,6 +102,7 @@ export class ReplyBuilder {
   }
 
   add(chunk: LanguageModelV4StreamPart): void {
+    if (chunk.type === 'raw') return this.#hostFields.read(chunk.rawValue);
     this.#chunks++;
     switch (chunk.type) {
       case 'text-start':
@@ -133,6 +140,7 @@ export class ReplyBuilder {
 
   finish(cutOff: boolean): ReplyPart[] {
     this.#splitter.end();
+    this.#noteReasoningForm();
     const parts: ReplyPart[] = [];
     // The limit fell in the part that was written last; any part after that one had only been announced.
     let isAtEnd = this.#lastWritten === undefined;
@@ -145,6 +153,15 @@ export class ReplyBuilder {
       parts.push(part);
     }
     return parts;
+  }
+
+  #noteReasoningForm(): void {
+    const host = this.#hostFields.reasoningForm;
+    if (!host) return;
+    let first = this.#drafts.find((draft) => draft.type === 'reasoning' && draft !== this.#thinkBlock);
+    // Encrypted details come with no text.
+    if (!first) this.#drafts.unshift((first = { type: 'reasoning', text: '' }));
+    this.#annotate(first, { host });
   }
 
   #startBlock(type: TextKind, id: string): TextDraft {
@@ -190,7 +207,7 @@ export class ReplyBuilder {
     if (!this.#textBlock) return;
     if (kind === 'text') return this.#write(this.#textBlock, text);
     if (!this.#thinkBlock) {
-      this.#thinkBlock = { type: 'reasoning', text: '' };
+      this.#thinkBlock = { type: 'reasoning', text: '', metadata: IN_THINK_TAG };
       this.#drafts.splice(this.#drafts.indexOf(this.#textBlock), 0, this.#thinkBlock);
     }
     this.#write(this.#thinkBlock, text);

@@ -1,5 +1,5 @@
 /** Kept beside the models and not on them, so that printing or copying a model shows no key. */
-const credentials = new WeakMap<object, { key: string | undefined; variable: string }>();
+const credentials = new WeakMap<object, { secrets: (string | undefined)[]; variable: string }>();
 
 /** The usual shapes of a key, for models whose key Detent was never given. */
 const KEY_SHAPES = [
@@ -11,9 +11,18 @@ const KEY_SHAPES = [
 ];
 
 const MASK = '[redacted]';
+/** Of a header or a query parameter. */
+const SECRET_NAME = /auth|key|token|secret|cookie|password|^sig|^code$/i;
 
-export function rememberKey(model: object, key: string | undefined, variable: string): void {
-  credentials.set(model, { key, variable });
+export function rememberKey(
+  model: object,
+  key: string | undefined,
+  variable: string,
+  query?: URLSearchParams,
+): void {
+  const inQuery = [...(query ?? [])].filter(([name]) => SECRET_NAME.test(name));
+  const secrets = inQuery.flatMap(([, value]) => [value, encodeURIComponent(value)]);
+  credentials.set(model, { secrets: [key, ...secrets], variable });
 }
 
 /** The variable that this model's key is usually read from. */
@@ -28,10 +37,10 @@ export function scrubKeys(
   headers: Record<string, string | undefined> = {},
 ): string {
   const headerSecrets = Object.entries(headers)
-    .filter(([name]) => /auth|key|token|secret|cookie/i.test(name))
+    .filter(([name]) => SECRET_NAME.test(name))
     .map(([, value]) => value?.trim().replace(/^(Bearer|Basic) /i, ''));
   let scrubbed = text;
-  for (const secret of [credentials.get(model)?.key, ...headerSecrets]) {
+  for (const secret of [...(credentials.get(model)?.secrets ?? []), ...headerSecrets]) {
     if (secret) scrubbed = maskSecret(scrubbed, secret);
   }
   return KEY_SHAPES.reduce((rest, shape) => rest.replaceAll(shape, MASK), scrubbed);

@@ -21,10 +21,10 @@ describe('the end of a stream', () => {
     ['compatible:m', { raw: '<html>Sign in</html>' }, ''],
     ['openai:gpt-4o', { text: 'Half', finish: null }, ''],
     ['openai:gpt-5', responsesStream(responsesCall('{}')), '/responses'],
-    ['deepseek:deepseek-chat', { text: 'Half', finish: null }, ''],
-    ['deepseek:deepseek-chat', { text: 'Half', finish: 'insufficient_system_resource' }, ''],
+    ['deepseek:deepseek-flash', { text: 'Half', finish: null }, ''],
+    ['deepseek:deepseek-flash', { text: 'Half', finish: 'insufficient_system_resource' }, ''],
     ['anthropic:claude-sonnet-4-5', anthropicStream([anthropicCall('{}')]), ''],
-    ['google:gemini-3-pro', googleStream([{ text: 'Half' }]), ''],
+    ['google:gemini-3.1-pro-preview', googleStream([{ text: 'Half' }]), ''],
   ] as const)('is a transient failure without a true finish (%#, %s)', async ([spec, reply, path]) => {
     const result = await ask((await serve(spec, () => reply, path)).model);
     expect(result).toMatchObject({ failure: { kind: 'transient' }, usage: { estimated: true } });
@@ -32,7 +32,6 @@ describe('the end of a stream', () => {
 
   test.for([
     ['length', true],
-    ['content_filter', true],
     ['model_length', true],
     ['eos_token', false],
   ] as const)('on %s gives a reply with cutOff %s', async ([reason, cutOff]) => {
@@ -41,7 +40,9 @@ describe('the end of a stream', () => {
   });
 
   test("on Google's malformed call is a refused call", async () => {
-    const { model } = await serve('google:gemini-3-pro', () => googleStream([], 'MALFORMED_FUNCTION_CALL'));
+    const { model } = await serve('google:gemini-3.1-pro-preview', () =>
+      googleStream([], 'MALFORMED_FUNCTION_CALL'),
+    );
     expect(failureOf(await ask(model)).kind).toBe('call_refused');
   });
 });

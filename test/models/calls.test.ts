@@ -4,7 +4,7 @@ import type { Reply } from '../support/endpoint.ts';
 import { ask, finish, replyOf, serve, streaming } from './support.ts';
 import { anthropicCall, anthropicStream, googleStream, responsesCall, responsesStream } from './wire.ts';
 
-const chatSpecs = ['compatible:m', 'openai:gpt-4o', 'deepseek:deepseek-chat'];
+const chatSpecs = ['compatible:m', 'openai:gpt-4o', 'deepseek:deepseek-flash'];
 const call = (args: string) => ({ type: 'call', name: 'lookup', args });
 const cut = (args: string) => ({ ...call(args), cutOff: true });
 
@@ -76,7 +76,10 @@ test('streamed arguments that google never finishes are cut off, not completed',
     [{ functionCall: { name: 'lookup', partialArgs, willContinue: true } }],
     'MAX_TOKENS',
   );
-  expect(await replyTo('google:gemini-3-pro', reply)).toEqual({ parts: [cut('{"path":"/sr')], cutOff: true });
+  expect(await replyTo('google:gemini-3.1-pro-preview', reply)).toEqual({
+    parts: [cut('{"path":"/sr')],
+    cutOff: true,
+  });
 });
 
 test('a call that is never closed is cut off whatever the finish reason', async () => {

@@ -48,7 +48,7 @@ const classes: Record<string, string> = {
 /** Every provider that a user could reasonably point at the server that sent this. */
 function specsFor({ file, wireFormat }: RecordedStream) {
   if (wireFormat === 'anthropic-messages') return ['anthropic:claude-sonnet-4-5'];
-  const own = { openai: 'openai:gpt-4o', deepseek: 'deepseek:deepseek-chat', ollama: 'ollama:qwen3:8b' };
+  const own = { openai: 'openai:gpt-4o', deepseek: 'deepseek:deepseek-flash', ollama: 'ollama:qwen3:8b' };
   const native = Object.entries(own).filter(([provider]) => file.startsWith(provider));
   return ['compatible:m', 'openai:other-model', ...native.map(([, spec]) => spec)];
 }

@@ -34,7 +34,7 @@ test.for([
     'model_request',
   ],
   [400, 'Unsupported value: temperature', 'model_request'],
-  [403, 'Your input was flagged by moderation.', 'model_request'],
+  [403, 'Your input was flagged by moderation.', 'model_refusal'],
   [404, 'model "m" not found, try pulling it first', 'model_request'],
   [501, 'No.', 'model_request'],
   [400, 'API key not valid. Please pass a valid API key.', 'model_auth'],
@@ -143,15 +143,17 @@ describe('the wait that a provider asks for', () => {
       message: 'You exceeded your current quota.',
       details,
     };
-    expect(await fail({ status: 429, body: { error } }, {}, 'google:gemini-3-pro')).toMatchObject(expected);
+    expect(await fail({ status: 429, body: { error } }, {}, 'google:gemini-3.1-pro-preview')).toMatchObject(
+      expected,
+    );
   });
 });
 
 describe('the message', () => {
   test('names the model, the cause and the remedy, and not the key', async () => {
-    const { message } = await fail(saying(401, `We do not know ${apiKey}.`), {}, 'deepseek:deepseek-chat');
+    const { message } = await fail(saying(401, `We do not know ${apiKey}.`), {}, 'deepseek:deepseek-flash');
     expect(message).toBe(
-      'The model deepseek:deepseek-chat refused the API key (status 401): We do not know [redacted]. ' +
+      'The model deepseek:deepseek-flash refused the API key (status 401): We do not know [redacted]. ' +
         'Set DEEPSEEK_API_KEY, or apiKey, to a key that may use this model.',
     );
   });

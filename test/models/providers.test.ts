@@ -39,7 +39,6 @@ describe('is refused with the remedy:', () => {
   test.for([
     { baseUrl: 'localhost:8000/hunter2' },
     { baseUrl: 'http://me:hunter2@127.0.0.1/v1' },
-    { baseUrl: 'http://127.0.0.1/v1?key=hunter2' },
     { baseUrl: 'http://127.0.0.1/v1', apiKey: 'hunter2\nmore' },
   ])('%j, which is not quoted', (options) => {
     expect(() => languageModel('compatible:m', options)).toThrow(refusal('Set DETENT_'));

@@ -1,9 +1,11 @@
 import type { LanguageModelV4Prompt } from '@ai-sdk/provider';
+import { languageModel } from 'detent';
 import * as fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import type { ReplyPart } from '../../harness/models/call.ts';
 import type { Reply } from '../support/endpoint.ts';
-import { ask, finish, joined, question, recordDeltas, replyOf, serve, streaming } from './support.ts';
+import { startHost } from '../support/hosts.ts';
+import { apiKey, ask, finish, joined, question, recordDeltas, replyOf, serve, streaming } from './support.ts';
 import { anthropicCall, anthropicStream, googleStream, responsesCall, responsesStream } from './wire.ts';
 
 const thought = '\n  Check "order 7" — 注文 😀 \\n first.\t\n';
@@ -50,7 +52,7 @@ describe('reasoning goes back byte for byte', () => {
     });
   });
 
-  test.for(['deepseek:deepseek-reasoner', 'compatible:m', 'ollama:qwen3'])(
+  test.for(['deepseek:deepseek-v4-pro', 'compatible:m', 'ollama:qwen3'])(
     '%s: reasoning text',
     async (spec) => {
       const body = await nextRequest(spec, { reasoning: thought, calls: [{ tool: 'lookup', input: {} }] });
@@ -64,7 +66,7 @@ describe('reasoning goes back byte for byte', () => {
       { text: 'Looking.', thoughtSignature: 'dGV4dA==' },
       { functionCall: { name: 'lookup', args: { id: 7 } }, thoughtSignature: signature },
     ];
-    const body = await nextRequest('google:gemini-3-pro', googleStream(parts, 'STOP'));
+    const body = await nextRequest('google:gemini-3.1-pro-preview', googleStream(parts, 'STOP'));
     expect(body).toMatchObject({ contents: [{}, { parts }, {}] });
   });
 
@@ -94,6 +96,32 @@ describe('reasoning goes back byte for byte', () => {
   });
 });
 
+describe('a reply stored in format 1, which names no model,', () => {
+  const history = (providerOptions?) => [
+    { kind: 'user' as const, text: 'Where is order 7?' },
+    {
+      kind: 'exchange' as const,
+      parts: [
+        { type: 'reasoning' as const, text: thought, providerOptions },
+        { type: 'call' as const, id: 'call_abcdefghijk', name: 'lookup', input: {} },
+      ],
+      results: [{ text: 'shipped' }],
+    },
+  ];
+
+  test.for([
+    ['loses signed thinking, whose binding is unknown', 'anthropic', { anthropic: { signature } }, false],
+    ['keeps plain reasoning, which some providers demand', 'deepseek', undefined, true],
+  ] as const)('%s', async ([, name, metadata, isKept]) => {
+    const { baseUrl, specs, asked, refusals, close } = await startHost(name, () => ({ text: 'Shipped.' }));
+    onTestFinished(close);
+    replyOf(
+      await ask(languageModel(specs[0], { baseUrl, apiKey }), { prompt: [], history: history(metadata) }),
+    );
+    expect([refusals, asked[0].sent.includes('注文')]).toEqual([[], isKept]);
+  });
+});
+
 describe('a <think> block', () => {
   async function read(pieces: string[]) {
     const { deltas, onDelta } = recordDeltas();
@@ -105,7 +133,7 @@ describe('a <think> block', () => {
 
   test('becomes a reasoning part before the answer', async () => {
     const { parts } = await read(['<thi', 'nk>a < b</th', 'ink>', '\nYes.']);
-    expect(parts).toEqual([
+    expect(parts).toMatchObject([
       { type: 'reasoning', text: 'a < b' },
       { type: 'text', text: '\nYes.' },
     ]);
