@@ -5,6 +5,7 @@ export interface Flags {
   config?: string;
   store?: string;
   model?: string;
+  contextTokens?: number;
   workspace?: string;
   mcp?: string;
   json?: boolean;
@@ -31,6 +32,8 @@ export function wholeNumber(least: number, most: number): (text: string) => numb
     throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
   };
 }
+
+export const tokenCount = wholeNumber(1000, 100_000_000);
 
 export function duration(text: string): number {
   const [, count, unit = ''] = /^([1-9]\d{0,5})([smhd])$/.exec(text) ?? [];

@@ -4,7 +4,7 @@ import type { Reply } from 'detent';
 import { checked, reply, runFilter } from '../../actors/api/inputs.ts';
 import { ownPackage } from '../package.ts';
 import { EXIT, type ExitStatus } from './exit.ts';
-import { duration, filled, type Flags, json, wholeNumber } from './flags.ts';
+import { duration, filled, type Flags, json, tokenCount, wholeNumber } from './flags.ts';
 
 type Finish = (status: ExitStatus) => void;
 
@@ -29,6 +29,7 @@ export function createProgram(finish: Finish): Command {
     .option('--config <file>', 'the config (default: detent.config.ts, .js or .mjs)', filled)
     .option('--store <place>', 'a SQLite file or a redis:// URL (default: .detent/detent.db)', filled)
     .option('--model <provider:model>', 'such as deepseek:deepseek-flash', filled)
+    .option('--context-tokens <count>', "the model's context window (default: 128000)", tokenCount)
     .option('--workspace <folder>', 'where the work is done (default: the current folder)', filled)
     .option('--mcp <file>', 'MCP servers for the workspace agent, as an mcpServers file', filled)
     .option('--json', 'print only JSON on stdout')

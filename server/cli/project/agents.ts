@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { type Agent, type Config, languageModel } from 'detent';
-import { misuse } from '../misuse.ts';
+import { tokenCount } from '../flags.ts';
+import { misuse, reasonOf } from '../misuse.ts';
 import { type Project, variable } from './project.ts';
 import { WORKSPACE, workspaceAgent, workspaceAgentName } from './workspace-agent.ts';
 
@@ -20,7 +21,8 @@ export async function agentsOf(project: Project): Promise<Agent[]> {
   if (!config) {
     const spec = flags.model ?? variable('DETENT_MODEL');
     if (!spec) throw misuse(`No model is set. ${HOW_TO_SET_A_MODEL} To look around without one: detent demo`);
-    return [await workspaceAgent(project, modelOf(spec))];
+    const contextTokens = flags.contextTokens ?? contextTokensVariable();
+    return [withWindow(await workspaceAgent(project, modelOf(spec)), contextTokens)];
   }
   if (flags.mcp) {
     throw misuse(
@@ -28,7 +30,20 @@ export async function agentsOf(project: Project): Promise<Agent[]> {
     );
   }
   const model = flags.model === undefined ? undefined : modelOf(flags.model);
-  return config.agents.map((agent) => (model ? { ...agent, model } : agent));
+  return config.agents.map((agent) => withWindow(model ? { ...agent, model } : agent, flags.contextTokens));
+}
+
+function withWindow(agent: Agent, contextTokens: number | undefined): Agent {
+  return contextTokens ? { ...agent, limits: { ...agent.limits, contextTokens } } : agent;
+}
+
+function contextTokensVariable(): number | undefined {
+  const text = variable('DETENT_CONTEXT_TOKENS');
+  try {
+    return text === undefined ? undefined : tokenCount(text);
+  } catch (error) {
+    throw misuse(`DETENT_CONTEXT_TOKENS is not valid. ${reasonOf(error)}`);
+  }
 }
 
 /** The agent that the user named, or the only one. */

@@ -6,6 +6,7 @@ import { misuse } from '../misuse.ts';
 import { terminalLogger } from '../terminal/output.ts';
 import { CONFIG_NAMES, loadConfig } from './config-file.ts';
 import { loadEnvFile } from './env-file.ts';
+import { useProxyFromEnv } from './proxy.ts';
 import { prepareStateFolder, STATE_FOLDER } from './state-folder.ts';
 import { type StorePlace, storePlace } from './store.ts';
 
@@ -27,6 +28,7 @@ export async function loadProject(flags: Flags, need: 'agents' | 'store'): Promi
   // A Python environment is often a folder named .env.
   const envFiles = folders.map((folder) => join(folder, '.env')).filter(isFile);
   for (const file of envFiles) loadEnvFile(file);
+  useProxyFromEnv();
 
   const named = flags.store ?? variable('DETENT_STORE');
   const configFile = findConfig(flags.config, folders);
