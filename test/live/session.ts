@@ -10,7 +10,7 @@ export interface SessionOptions {
   nextModel: Agent['model'];
   /** A SQLite file that does not exist yet. */
   file: string;
-  onStage?(stage: string): void;
+  onStage?: (stage: string) => void;
 }
 
 const SERVICES = ['invoice', 'voucher', 'warranty', 'newsletter', 'catalogue', 'survey', 'wrapping'];

@@ -175,7 +175,7 @@ interface ChatRules {
   fields: string[];
   /** Whether a call that this model made has come back with its thought. */
   isWhole?(message, thought: string, signature: string): boolean;
-  idOf?(count: number, tool: string): string;
+  idOf?: (count: number, tool: string) => string;
   /** What the id of every call in a request must look like, whoever made it. */
   idPattern?: RegExp;
 }
@@ -293,7 +293,7 @@ export async function startHost(name: HostName, script: (asked: Asked) => Said) 
   const issued: Issued = new Map();
   const asked: Asked[] = [];
   const endpoint = await startEndpoint(({ body, path }: EndpointRequest) => {
-    const model = String(body.model ?? /models\/(.*):/.exec(path)?.[1]);
+    const model = typeof body.model === 'string' ? body.model : (/models\/(.*):/.exec(path)?.[1] ?? '');
     const sent = JSON.stringify(body);
     const tools = host.check(body, model, issued);
     const isOff = /"tool_choice":("none"|\{"type":"none")|"mode":"NONE"/.test(sent);
