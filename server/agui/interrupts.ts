@@ -1,4 +1,5 @@
 // Requests as interrupts, and their answers as replies.
+import { isDeepStrictEqual } from 'node:util';
 import type { Interrupt } from '@ag-ui/core';
 import { DetentError, type Reply, type Request, type Run, type Runtime } from 'detent';
 import { z } from 'zod';
@@ -36,40 +37,93 @@ export function interruptOf(request: Request): Interrupt {
   };
 }
 
-/**
- * Gives the replies, in order. None is given until all of them have been read. The result is the run to follow, or
- * nothing if the thread's new message should start one.
- */
+/** What became of a resume's entries. */
+export interface Resumed {
+  /** The run to follow. Absent if the thread's new message should start one. */
+  runId?: string;
+  /** The requests that were answered. */
+  answered: string[];
+  /** The ids that name no interrupt of this thread. AG-UI has the run go on without them, with a warning. */
+  ignored: string[];
+}
+
+interface Answer {
+  interruptId: string;
+  runId: string;
+  requestId: string;
+  /** Absent for a cancelled interrupt. */
+  reply: Reply | undefined;
+}
+
+/** Gives the replies, in order. None is given until all of them have been read. */
 export async function resume(
   runtime: Runtime,
   caller: Caller,
   agent: string,
   input: RunInput,
-): Promise<{ runId: string; answered: string[] } | undefined> {
+): Promise<Resumed> {
   requireScope(caller, 'approve');
-  const answers = (input.resume ?? []).map(({ interruptId, status, payload }) => ({
-    ...idsOf(interruptId),
-    reply: status === 'resolved' ? replyOf(payload) : undefined,
-  }));
-  const run = await visibleRun(runtime, caller, answers[0]?.runId ?? '');
-  if (
-    run.agent !== agent ||
-    run.sessionId !== input.threadId ||
-    answers.some(({ runId }) => runId !== run.id)
-  ) {
-    throw new DetentError('not_found', 'This thread has no such interrupt. Answer those of its last run.');
-  }
-  const movesOn = await hasNewMessage(runtime, run, input);
+  const answers = answersOf(input);
+  const run = await interruptedRun(runtime, caller, { agent, sessionId: input.threadId }, answers);
+  const movesOn = run ? await hasNewMessage(runtime, run, input) : newMessageOf(input) !== undefined;
   // A client keeps its interrupts after a RUN_ERROR, and sends no message without a resume for them.
-  if (movesOn && run.status !== 'failed') {
+  if (run && movesOn && run.status !== 'failed') {
     throw new DetentError('invalid_input', 'A resume takes no new message. Send the resume alone first.');
   }
 
-  for (const { requestId, reply } of answers) {
-    if (reply) await runtime.respond(run.id, requestId, { ...reply, via: caller.name });
-    else await abandon(runtime, run, requestId, caller);
+  const resumed: Resumed = { runId: movesOn ? undefined : run?.id, answered: [], ignored: [] };
+  for (const answer of answers) {
+    const isGiven = answer.runId === run?.id && (await unlessNotFound(give(runtime, run, answer, caller)));
+    if (isGiven) resumed.answered.push(answer.requestId);
+    else resumed.ignored.push(answer.interruptId);
   }
-  return movesOn ? undefined : { runId: run.id, answered: answers.map(({ requestId }) => requestId) };
+  if (movesOn || resumed.answered.length > 0) return resumed;
+  throw new DetentError('not_found', 'This thread has no such interrupt. Answer those of its last run.');
+}
+
+function answersOf({ resume: entries = [] }: RunInput): Answer[] {
+  const answers = new Map<string, Answer>();
+  for (const { interruptId, status, payload } of entries) {
+    const answer = {
+      interruptId,
+      ...idsOf(interruptId),
+      reply: status === 'resolved' ? replyOf(payload) : undefined,
+    };
+    if (!isDeepStrictEqual(answers.get(interruptId) ?? answer, answer)) {
+      throw new DetentError('invalid_input', 'An interrupt has two different answers. Give each one entry.');
+    }
+    answers.set(interruptId, answer);
+  }
+  return [...answers.values()];
+}
+
+/** The latest run of this thread that an answer names. */
+async function interruptedRun(
+  runtime: Runtime,
+  caller: Caller,
+  thread: Pick<Run, 'agent' | 'sessionId'>,
+  answers: Answer[],
+): Promise<Run | undefined> {
+  let latest: Run | undefined;
+  for (const runId of new Set(answers.map((answer) => answer.runId))) {
+    const run = await unlessNotFound(visibleRun(runtime, caller, runId));
+    if (run?.agent !== thread.agent || run.sessionId !== thread.sessionId) continue;
+    if (!latest || run.createdAt > latest.createdAt) latest = run;
+  }
+  return latest;
+}
+
+async function give(runtime: Runtime, run: Run, { requestId, reply }: Answer, caller: Caller): Promise<true> {
+  if (reply) await runtime.respond(run.id, requestId, { ...reply, via: caller.name });
+  else await abandon(runtime, run, requestId, caller);
+  return true;
+}
+
+function unlessNotFound<Value>(work: Promise<Value>): Promise<Value | undefined> {
+  return work.catch((error: unknown) => {
+    if (error instanceof DetentError && error.code === 'not_found') return undefined;
+    throw error;
+  });
 }
 
 function idsOf(interruptId: string): { runId: string; requestId: string } {

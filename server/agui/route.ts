@@ -18,6 +18,8 @@ interface Stretch {
   runId: string;
   /** On a resume, the client has seen everything before the first of these requests closed. */
   answered: string[];
+  /** The ids in the resume that name no interrupt of the thread. */
+  ignored: string[];
 }
 
 export function aguiRoute(service: Service): void {
@@ -40,9 +42,10 @@ export function aguiRoute(service: Service): void {
       return streams.respond(c, async (signal) => {
         const caller = callerOf(c);
         const resumed = input.resume?.length ? await resume(runtime, caller, agent, input) : undefined;
-        const stretch = resumed ?? {
-          runId: (await startAs(runtime, caller, { agent, ...startOf(input) })).id,
-          answered: [],
+        const stretch = {
+          runId: resumed?.runId ?? (await startAs(runtime, caller, { agent, ...startOf(input) })).id,
+          answered: resumed?.runId === undefined ? [] : resumed.answered,
+          ignored: resumed?.ignored ?? [],
         };
         return framed(tell(service, input, stretch, signal));
       });
@@ -57,6 +60,10 @@ async function* tell(
   signal: AbortSignal,
 ): AsyncGenerator<Event> {
   yield { type: EventType.RUN_STARTED, threadId, runId, protocolVersion: PROTOCOL_VERSION };
+  for (const interruptId of stretch.ignored) {
+    const message = 'This thread has no such interrupt, so its answer was ignored.';
+    yield { type: EventType.CUSTOM, name: 'detent.warning', value: { interruptId, message } };
+  }
   const translator = new Translator(runId);
   let isNews = stretch.answered.length === 0;
   try {

@@ -238,6 +238,50 @@ test('a resume is refused, and nothing runs, unless all of it is right', async (
   expect([(await runtime.get('one')).status, refunds]).toEqual(['waiting', []]);
 });
 
+describe('a defective resume', () => {
+  const post = async ({ send }, json) =>
+    (await readFrames(send(ROUTE, { json: { threadId: 'thread', runId: 'two', ...json } }))).map(
+      ({ data }) => data,
+    );
+  const warned = (events) =>
+    events.filter(({ name }) => name === 'detent.warning').map(({ value }) => value.interruptId);
+
+  test.each(['one/req_unknown', 'deleted/req_1'])(
+    'goes on without the entry for %s, and warns',
+    async (interruptId) => {
+      const world = await chat();
+      const { resume } = resolving(await world.turn({ runId: 'one' }), { approved: true });
+      const stray = { interruptId, status: 'resolved', payload: { approved: true } };
+      const events = await post(world, { messages: world.agent.messages, resume: [stray, ...resume] });
+      expect([warned(events), events.at(-1).outcome.type]).toEqual([[interruptId], 'success']);
+      expect(world.refunds).toHaveLength(1);
+    },
+  );
+
+  test('for a run that is gone lets the new message start the next', async () => {
+    const world = await chat({ script: ['Hello.'] });
+    const resume = [{ interruptId: 'deleted/req_1', status: 'cancelled' }];
+    const events = await post(world, { messages: world.agent.messages, resume });
+    expect([warned(events), events.at(-1).result.output]).toEqual([['deleted/req_1'], 'Hello.']);
+  });
+
+  test('that both approves and rejects one interrupt is refused before either is given', async () => {
+    const { agent, turn, call, runtime } = await chat();
+    const interrupted = await turn({ runId: 'one' });
+    const resume = [true, false].flatMap((approved) => resolving(interrupted, { approved }).resume);
+    const json = { threadId: 'thread', runId: 'two', messages: agent.messages, resume };
+    expect((await call(ROUTE, { json })).status).toBe(400);
+    expect((await runtime.get('one')).requests).toHaveLength(1);
+  });
+
+  test('that leaves an interrupt out ends with that interrupt again', async () => {
+    const world = await chat({ script: [{ calls: [refundCall('1'), refundCall('2')] }, 'Both.'] });
+    const [first, second] = resolving(await world.turn(), { approved: true }).resume;
+    const events = await post(world, { messages: world.agent.messages, resume: [first] });
+    expect(events.at(-1).outcome.interrupts).toMatchObject([{ id: second.interruptId }]);
+  });
+});
+
 test('an image is refused rather than dropped', async () => {
   const image = { type: 'image', source: { type: 'data', value: '', mimeType: 'image/png' } };
   const json = { threadId: 't', runId: 'r', messages: [{ role: 'user', content: [image] }] };
