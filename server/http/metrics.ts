@@ -2,6 +2,15 @@ import type { Runtime } from 'detent';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Observation } from '../../actors/api/diagnostics.ts';
 import type { StoredEvent } from '../../actors/api/events.ts';
+import {
+  DECISIONS,
+  ENDINGS,
+  FINISHED_OUTCOMES,
+  MODEL_RESULTS,
+  REQUEST_TYPES,
+  RESOLUTIONS,
+  TIERS,
+} from './metric-labels.ts';
 
 const QUICK_SECONDS = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60];
 const SLOW_SECONDS = [0.01, 0.1, 0.5, 1, 2.5, 5, 15, 60, 300];
@@ -37,6 +46,8 @@ export class Metrics {
   constructor(runtime: Runtime, streams: { size: number }) {
     this.#runtime = runtime;
     this.#streams = streams;
+    for (const { name } of runtime.agents()) this.#startAtZero(name);
+    for (const result of ['committed', 'stale', 'failed']) this.#commitTime.zero({ result });
     runtime.diagnostics.observe((observation) => this.#observe(observation));
   }
 
@@ -56,6 +67,21 @@ export class Metrics {
     }
     const all = Registry.merge([this.#registry, processRegistry]);
     return { contentType: all.contentType, text: await all.metrics() };
+  }
+
+  /** `increase()` needs a sample before an event, so a series that first appears at 1 hides that event. */
+  #startAtZero(agent: string): void {
+    this.#started.inc({ agent }, 0);
+    for (const [status, reasons] of Object.entries(ENDINGS)) {
+      for (const reason of reasons) this.#ended.inc({ agent, status, reason }, 0);
+    }
+    for (const tier of TIERS)
+      for (const decision of DECISIONS) this.#decisions.inc({ agent, tier, decision }, 0);
+    for (const type of REQUEST_TYPES) this.#opened.inc({ agent, type }, 0);
+    for (const resolution of RESOLUTIONS) this.#closed.inc({ agent, resolution }, 0);
+    for (const result of MODEL_RESULTS) this.#models.inc({ agent, result }, 0);
+    for (const direction of ['input', 'output']) this.#tokens.inc({ agent, direction }, 0);
+    this.#modelTime.zero({ agent });
   }
 
   #observe(seen: Observation): void {
@@ -81,6 +107,7 @@ export class Metrics {
         return this.#decisions.inc({ agent, tier: event.tier, decision: event.decision });
       case 'call.ended': {
         const tool = this.#toolLabel(event);
+        for (const outcome of FINISHED_OUTCOMES) this.#calls.inc({ agent, tool, outcome }, 0);
         this.#calls.inc({ agent, tool, outcome: event.outcome });
         if (hasRun(event)) this.#callTime.observe({ agent, tool }, event.durationMs / 1000);
         return;

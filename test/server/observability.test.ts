@@ -45,6 +45,19 @@ describe('metrics', () => {
     );
   });
 
+  test('are there at 0 before their first event, so that an alert on an increase sees it', async () => {
+    const { call } = await service();
+    expect((await call('GET /metrics')).body.split('\n')).toEqual(
+      expect.arrayContaining([
+        'detent_requests_opened_total{agent="support",type="unknown_outcome"} 0',
+        'detent_runs_ended_total{agent="support",status="completed",reason="budget_exhausted"} 0',
+        'detent_runs_ended_total{agent="support",status="failed",reason="model_auth"} 0',
+        'detent_decisions_total{agent="support",tier="high",decision="deny"} 0',
+        'detent_runs_started_total{agent="support"} 0',
+      ]),
+    );
+  });
+
   test('take no label from a caller or a model', async () => {
     const { call, runtime } = await service({ script: [{ calls: [{ tool: 'whimsy' }] }, 'No such tool.'] });
     await runtime.run('support', 'Hello', { id: 'whimsy', sessionId: 'whimsy', tenant: 'whimsy' });
