@@ -47,7 +47,8 @@ export async function survey(boundary: Boundary, signal?: AbortSignal): Promise<
   for (const path of [...hidden, ...controls]) {
     for (const folder of foldersBetween(root, path)) mark(folder, 'pinned');
   }
-  const loaded = ['.env', '.git/commondir', ...['ts', 'js', 'mjs'].map((type) => `detent.config.${type}`)];
+  const configs = ['ts', 'js', 'mjs', 'mts', 'cts', 'cjs'].map((type) => `detent.config.${type}`);
+  const loaded = ['.env', '.git/commondir', ...configs];
   const expected = new Set([...loaded.map((name) => join(root, name)), ...hidden, ...controls]);
   return { guarded: [...found.values()], absent: [...expected].filter((path) => !found.has(path)) };
 }

@@ -26,7 +26,7 @@ export function createProgram(finish: Finish): Command {
   const program = new Command('detent')
     .description('A durable runtime for AI agents whose tools change real things.')
     .version(ownPackage().version)
-    .option('--config <file>', 'the config (default: detent.config.ts, .js or .mjs)', filled)
+    .option('--config <file>', 'the config (default: detent.config.ts, .mts, .js or .mjs)', filled)
     .option('--store <place>', 'a SQLite file or a redis:// URL (default: .detent/detent.db)', filled)
     .option('--model <provider:model>', 'such as deepseek:deepseek-flash', filled)
     .option('--context-tokens <count>', "the model's context window (default: 128000)", tokenCount)

@@ -37,7 +37,7 @@ describe('settings', () => {
     expect(existsSync(join(cwd, 'my runs.db'))).toBe(true);
   });
 
-  test.each(['ts', 'js', 'mjs'])(
+  test.each(['ts', 'mts', 'js', 'mjs'])(
     'detent.config.%s loads in a CommonJS package without detent',
     async (type) => {
       const cwd = folderWith({
@@ -49,6 +49,19 @@ describe('settings', () => {
       expect([stdout, stderr]).toEqual([expect.stringContaining('I am helper'), '']);
     },
   );
+
+  test.each(['cjs', 'cts'])('detent.config.%s loads as CommonJS', async (type) => {
+    const cwd = folderWith({
+      [`detent.config.${type}`]: `const model = require('detent/testing').scriptedModel(['I am here']);
+        module.exports = { agents: [require('detent').defineAgent({ name: 'a', model })] };`,
+    });
+    expect((await detent({ cwd }, 'run', 'Hi')).stdout).toContain('I am here');
+  });
+
+  test('a file that looks like a config and is not loaded is named', async () => {
+    const cwd = folderWith({ 'detent.config.ts.txt': config() });
+    expect((await detent({ cwd }, 'runs')).stderr).toMatch(/detent\.config\.ts\.txt is not loaded/);
+  });
 
   test('a config may require detent and zod without installing them', async () => {
     const cwd = folderWith({

@@ -7,7 +7,8 @@ import { checked } from '../../../actors/api/inputs.ts';
 import { codeOf, misuse, reasonOf } from '../misuse.ts';
 import { readSettings } from './settings-text.ts';
 
-export const CONFIG_NAMES = ['detent.config.ts', 'detent.config.js', 'detent.config.mjs'];
+/** In order of preference. The sandbox of the workspace tools lets no command create one of them. */
+export const CONFIG_NAMES = ['ts', 'js', 'mjs', 'mts', 'cts', 'cjs'].map((type) => `detent.config.${type}`);
 
 const has = (key: string) => (value: unknown) => typeof value === 'object' && value !== null && key in value;
 const passedOn = z.unknown().optional();
@@ -75,7 +76,7 @@ const lendPackages: ResolveHookSync = (specifier, context, next) => {
 
 /** A file of the user's that has `export` in it is a module, whatever their package.json says. */
 const loadAsModule: LoadHookSync = (url, context, next) => {
-  const type = /^file:.*\.(m?[jt]s)$/.exec(url)?.[1];
+  const type = /^file:.*\.(m?js|[mc]?ts)$/.exec(url)?.[1];
   if (!type || url.includes('/node_modules/')) return next(url, context);
   const text = readSettings(fileURLToPath(url));
   if (!/^\s*(export|import)\s/m.test(text)) return next(url, context);
@@ -96,7 +97,7 @@ function remedyFor(error: unknown): string {
     case 'ERR_MODULE_NOT_FOUND':
       return 'Install the package, or give the path with the extension that the file has, such as .ts.';
     case 'ERR_UNKNOWN_FILE_EXTENSION':
-      return 'A config ends in .ts, .js or .mjs, and .ts needs Node 22.15 or later.';
+      return 'A config ends in .ts, .mts, .js, .mjs or .cjs, and TypeScript needs Node 22.15 or later.';
     case 'invalid_input':
       return '';
     default:

@@ -1,9 +1,9 @@
-import { existsSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { type Config, createRuntime, type Runtime, type RuntimeOptions } from 'detent';
 import type { Flags } from '../flags.ts';
 import { misuse } from '../misuse.ts';
-import { terminalLogger } from '../terminal/output.ts';
+import { complain, terminalLogger } from '../terminal/output.ts';
 import { CONFIG_NAMES, loadConfig } from './config-file.ts';
 import { loadEnvFile } from './env-file.ts';
 import { useProxyFromEnv } from './proxy.ts';
@@ -91,11 +91,29 @@ function findConfig(given: string | undefined, folders: string[]): string | unde
     throw misuse(`There is no config file ${resolve(given)}. Check the path given to --config.`);
   }
   for (const folder of folders) {
-    const [first, second] = CONFIG_NAMES.map((name) => join(folder, name)).filter(isFile);
-    if (second) throw misuse(`Both ${first} and ${second} exist. Remove one, or choose with --config.`);
+    const found = CONFIG_NAMES.map((name) => join(folder, name)).filter(isFile);
+    const [first, second] = found;
+    // One of the rarer extensions may be there for another purpose, such as the source of a compiled config.
+    if (second && !/\.(mts|cts|cjs)$/.test(second)) {
+      throw misuse(`Both ${first} and ${second} exist. Remove one, or choose with --config.`);
+    }
+    for (const ignored of first ? found.slice(1) : lookalikesIn(folder)) {
+      complain(
+        `${ignored} is not loaded. ${first ? `The config is ${first}.` : 'Name a config detent.config.ts.'}`,
+      );
+    }
     if (first) return first;
   }
   return undefined;
+}
+
+/** Such as `detent.config.json`, or the `detent.config.ts.txt` that Notepad saves. */
+function lookalikesIn(folder: string): string[] {
+  const isLookalike = (name: string): boolean =>
+    /^detent\.config(\.(json[c5]?|ya?ml|toml|[cm]?[jt]sx?))?(\.txt)?$/i.test(name);
+  return readdirSync(folder)
+    .filter(isLookalike)
+    .map((name) => join(folder, name));
 }
 
 function isFile(path: string): boolean {
