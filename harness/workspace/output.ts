@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { execFile } from 'node:child_process';
 import { closeSync, constants, openSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
@@ -6,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { decode, detectEncoding, UTF8 } from '../text/encoding.ts';
 
 const KEPT_BYTES = 128 * 1024;
 const DRAIN_MS = 250;
@@ -49,8 +51,8 @@ export class Output {
     this.#reader.destroy();
     const tail = Buffer.concat(this.#tail).subarray(-KEPT_BYTES);
     const omittedBytes = this.#totalBytes - this.#head.length - tail.length;
-    const gap = Buffer.from(omittedBytes > 0 ? `\n[${omittedBytes} bytes omitted]\n` : '');
-    return { output: Buffer.concat([this.#head, gap, tail]).toString(), omittedBytes };
+    const parts = omittedBytes > 0 ? [this.#head, tail] : [Buffer.concat([this.#head, tail])];
+    return { output: textOf(parts, `\n[${omittedBytes} bytes omitted]\n`), omittedBytes };
   }
 
   #add(chunk: Buffer): void {
@@ -64,4 +66,17 @@ export class Output {
     this.#tail = [Buffer.concat(this.#tail).subarray(-KEPT_BYTES)];
     this.#tailBytes = KEPT_BYTES;
   }
+}
+
+/** Decodes output as `read_file` does a file, and says so unless it is UTF-8. */
+function textOf(parts: Buffer[], gap: string): string {
+  const bytes = Buffer.concat(parts);
+  if (isUtf8(bytes)) return parts.join(gap);
+  const encoding = detectEncoding(bytes) ?? UTF8;
+  const texts = parts.map((part) => decode(part, encoding));
+  if (encoding.name !== UTF8.name) return `${texts.join(gap)}\n[Not UTF-8: read as ${encoding.name}.]`;
+  // The gap may have cut a character in two.
+  const whole = parts.length > 1 ? texts.map((text) => text.replace(/^\uFFFD+|\uFFFD$/g, '')) : texts;
+  const text = whole.join(gap);
+  return text.includes('\uFFFD') ? `${text}\n[Some bytes are not UTF-8, and are shown as \uFFFD.]` : text;
 }

@@ -150,3 +150,13 @@ test('to grep, the glob of a folder means the files in it', async () => {
   expect(await call('grep', { pattern: 'hit', glob: 'src/' })).toBe('src/deep/a:1:hit');
   expect(await call('grep', { pattern: 'hit', glob: '!src/' })).toBe('test/a:1:hit');
 });
+
+test("a command's output is decoded as a file is, or says that it is not UTF-8", async () => {
+  const damaged = Buffer.concat([Buffer.from('你好世界 '), Buffer.from([0xff])]);
+  const files = { latin: Buffer.from('café crème\n', 'latin1'), damaged, long: '好'.repeat(100_000) };
+  const { call } = workspace(files, { sandbox: false });
+  const cat = async (path) => JSON.stringify(await call('shell', { command: `cat ${path}` }));
+  expect(await cat('latin')).toContain('café crème');
+  expect(await cat('damaged')).toMatch(/你好世界.*not UTF-8/);
+  expect(await cat('long')).not.toMatch(/not UTF-8|\uFFFD/i);
+});

@@ -19,12 +19,14 @@ test.each([
   ['UTF-16LE', false, 'naïve 你好'],
   ['UTF-16BE', false, 'naïve'],
   ['UTF-32LE', true, 'naïve 😀'],
-  ['GBK', false, '你好'],
-  ['GBK', false, '退款将在三个工作日内到账，请耐心等待。'],
-  ['Windows-1252', false, 'café'],
-  ['Windows-1252', false, '“Größe” – 5 €, informação, AÇÃO, déjà'],
-  ['Shift_JIS', false, 'これは日本語のテキストです。返金には三日かかります。'],
-  ['windows-1251', false, 'Возврат денег занимает три рабочих дня после получения товара на склад.'],
+  ['GB18030', false, '你好'],
+  ['GB18030', false, '退款将在三个工作日内到账，请耐心等待。'],
+  ['WINDOWS-1252', false, 'café'],
+  ['WINDOWS-1252', false, 'café crème, £5'],
+  ['WINDOWS-1250', false, 'Zwrot pieniędzy nastąpi w ciągu trzech dni roboczych od złożenia zamówienia.'],
+  ['WINDOWS-1252', false, '“Größe” – 5 €, informação, AÇÃO, déjà'],
+  ['CP932', false, 'これは日本語のテキストです。返金には三日かかります。'],
+  ['WINDOWS-1251', false, 'Возврат денег занимает три рабочих дня после получения товара на склад.'],
 ])('%s (BOM: %s) is read and kept, with CRLF: %s', async (encoding, addBOM, words) => {
   const saved = (text: string) => iconv.encode(text, encoding, { addBOM });
   const { call, bytes } = workspace({ a: saved(`${words}\r\nx = 1\r\n`) });
