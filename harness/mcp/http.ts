@@ -8,6 +8,7 @@ import {
   type TransportSendOptions,
 } from '@modelcontextprotocol/client';
 import { z } from 'zod';
+import { messageOf } from '../../guardrails/errors.ts';
 import { within } from '../tools/within.ts';
 import type { HttpServer } from './settings.ts';
 import { SessionGone, Undelivered } from './undelivered.ts';
@@ -18,6 +19,8 @@ const SHOWN_BODY_CHARS = 500;
 const REFUSALS = [401, 403, 404, 405, 406, 413, 415, 429];
 /** Failures that come before a connection exists. */
 const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
+/** The client itself watches these requests of revision 2026-07-28, and reads their HTTP errors. */
+const SELF_SUPERVISED = ['server/discover', 'subscriptions/listen'];
 const fetchFailure = z.object({ cause: z.object({ code: z.string().optional(), message: z.string() }) });
 
 /** Streamable HTTP, where a failed request says whether it was delivered and none is left hanging. */
@@ -37,15 +40,19 @@ export class HttpTransport extends StreamableHTTPClientTransport {
     message: JSONRPCMessage | JSONRPCMessage[],
     options?: TransportSendOptions,
   ): Promise<void> {
-    if (!isJSONRPCRequest(message)) return super.send(message, options);
+    if (!isJSONRPCRequest(message) || SELF_SUPERVISED.includes(message.method))
+      return super.send(message, options);
     try {
       await new Promise<void>((resolve, reject) => {
         this.#unanswered.set(message.id, resolve);
+        options?.requestSignal?.addEventListener('abort', () => resolve());
         const onRequestStreamEnd = (): void => reject(new Error('the stream ended before the reply'));
         super.send(message, { ...options, onRequestStreamEnd }).catch(reject);
       });
     } catch (error) {
-      throw this.#classify(error);
+      throw error instanceof SdkHttpError
+        ? classifyStatus(error.status, error, this.sessionId !== undefined)
+        : classifyFetchError(error);
     } finally {
       this.#unanswered.delete(message.id);
     }
@@ -56,20 +63,20 @@ export class HttpTransport extends StreamableHTTPClientTransport {
     await within(GOODBYE_MS, () => this.terminateSession()).catch(() => {});
     await super.close();
   }
+}
 
-  #classify(error: unknown): unknown {
-    if (error instanceof SdkHttpError) {
-      const { status } = error;
-      const reason = `HTTP ${status} (${error.message.slice(0, SHOWN_BODY_CHARS)})`;
-      // The protocol says 404 for a forgotten session; many servers say 400.
-      const isForgotten =
-        status === 404 || (status === 400 && /session|not initialized/i.test(error.message));
-      if (isForgotten && this.sessionId !== undefined) return new SessionGone(reason);
-      return REFUSALS.includes(status) ? new Undelivered(reason) : new Error(reason);
-    }
-    const cause = fetchFailure.safeParse(error).data?.cause;
-    if (!cause) return error;
-    const reason = cause.message || cause.code;
-    return NO_CONNECTION.test(cause.code ?? '') ? new SessionGone(reason) : new Error(reason);
-  }
+/** Tells a request that was refused before any tool saw it from one whose outcome is unknown. */
+export function classifyStatus(status: number, cause: unknown, hasSession: boolean): Error {
+  const reason = `HTTP ${status} (${messageOf(cause).slice(0, SHOWN_BODY_CHARS)})`;
+  // The protocol says 404 for a forgotten session; many servers say 400.
+  const isForgotten = status === 404 || (status === 400 && /session|not initialized/i.test(messageOf(cause)));
+  if (isForgotten && hasSession) return new SessionGone(reason, { cause });
+  return new (REFUSALS.includes(status) ? Undelivered : Error)(reason, { cause });
+}
+
+export function classifyFetchError(error: unknown): unknown {
+  const cause = fetchFailure.safeParse(error).data?.cause;
+  if (!cause) return error;
+  const reason = cause.message || cause.code;
+  return NO_CONNECTION.test(cause.code ?? '') ? new SessionGone(reason) : new Error(reason);
 }

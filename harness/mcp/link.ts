@@ -5,37 +5,36 @@ import type { PluginContext } from '../plugins/plugin.ts';
 import { withRawIntegers } from '../schemas/native.ts';
 import { ConnectionLost, type ToolContext } from '../tools/tool.ts';
 import { within } from '../tools/within.ts';
-import { describeTool, type Listing, listing } from './listing.ts';
+import { describeTool, disabledReason, type Listing, listing } from './listing.ts';
 import { readResult } from './result.ts';
-import { Session } from './session.ts';
-import { FOREVER_MS, type McpOptions, type McpServer, redact } from './settings.ts';
+import { type Handshake, handshakesFor, isWrongHandshake, Session } from './session.ts';
+import { FOREVER_MS, type McpSettings, redact } from './settings.ts';
 import { SessionGone, Undelivered } from './undelivered.ts';
-
-interface Settings {
-  name: string;
-  server: McpServer;
-  options: McpOptions;
-}
 
 const RECONNECT_MS = 60_000;
 const RETRY = { firstMs: 250, longestMs: 30_000 };
-/** How long calls in flight get when the plugin is unloaded. */
-const UNLOAD_GRACE_MS = 5000;
+const INSTRUCTION_CHARS = 10_000;
+const HANDSHAKE_NAMES: Record<Handshake, string> = {
+  initialize: 'streamable HTTP',
+  discover: 'revision 2026-07-28',
+  sse: 'HTTP+SSE',
+};
 
 /** Keeps one server's tools registered and callable, through any number of sessions. */
 export class Link {
-  readonly #settings: Settings;
+  readonly #settings: McpSettings;
   readonly #plugin: PluginContext;
   readonly #label: string;
   readonly #tools = new Map<string, { listed: Listing; remove: () => void }>();
   /** The current session, and lost ones that still wait for a reply. */
   readonly #sessions = new Set<Session>();
+  #instructions: { text: string; remove: () => void } | undefined;
   #current: Session | undefined;
   #connecting: Promise<Session> | undefined;
   #refresh: 'idle' | 'running' | 'due' = 'idle';
   #retry: { timer?: NodeJS.Timeout; delayMs: number; at: number } = { delayMs: 0, at: -Infinity };
 
-  constructor(settings: Settings, plugin: PluginContext) {
+  constructor(settings: McpSettings, plugin: PluginContext) {
     this.#settings = settings;
     this.#plugin = plugin;
     this.#label = `MCP server "${settings.name}"`;
@@ -61,29 +60,53 @@ export class Link {
     return this.#connecting;
   }
 
+  /** The plugin's fiber has already waited for the calls in flight. */
   async close(): Promise<void> {
     clearTimeout(this.#retry.timer);
     this.#current = undefined;
-    await Promise.all([...this.#sessions].map((session) => session.close(UNLOAD_GRACE_MS)));
+    await Promise.all([...this.#sessions].map((session) => session.close(0)));
   }
 
+  /** Tries each handshake until the server takes one. */
   async #open(limitMs: number): Promise<Session> {
-    const { signal } = this.#plugin;
-    if (signal.aborted) throw new Error(`${this.#label} was unloaded`);
-    const session: Session = new Session(this.#settings.server, {
-      onToolsChanged: () => void this.#refreshTools(),
-      onLost: () => this.#lose(session),
-    });
-    this.#sessions.add(session);
-    try {
-      await within(limitMs, () => session.open(signal), signal);
-      this.#register(await within(limitMs, () => session.listTools(signal), signal));
-    } catch (error) {
-      await this.#end(session, 0);
-      throw new Error(`${this.#label} cannot be used: ${session.explain(error)}`);
+    const { signal, setDisconnected } = this.#plugin;
+    const failures: string[] = [];
+    for (const handshake of handshakesFor(this.#settings.server)) {
+      if (signal.aborted) throw new Error(`${this.#label} was unloaded`);
+      const session: Session = new Session(this.#settings.server, handshake, {
+        onToolsChanged: () => void this.#refreshTools(),
+        onLost: () => this.#lose(session),
+      });
+      this.#sessions.add(session);
+      let isOpen = false;
+      try {
+        await within(limitMs, () => session.open(signal), signal);
+        isOpen = true;
+        this.#register(await within(limitMs, () => session.listTools(signal), signal));
+        this.#instruct(session.instructions);
+        setDisconnected(undefined);
+        return (this.#current = session);
+      } catch (error) {
+        await this.#end(session, 0);
+        failures.push(
+          (failures.length > 0 ? `With ${HANDSHAKE_NAMES[handshake]}: ` : '') + session.explain(error),
+        );
+        if (isOpen || !isWrongHandshake(error)) break;
+      }
     }
-    this.#current = session;
-    return session;
+    const failure = `${this.#label} cannot be used: ${failures.join('\n')}`;
+    setDisconnected(failure);
+    throw new Error(failure);
+  }
+
+  /** Only a trusted server may write in the system prompt. */
+  #instruct(given: string | undefined): void {
+    const text = this.#settings.options.trusted
+      ? given?.slice(0, INSTRUCTION_CHARS).toWellFormed()
+      : undefined;
+    if (text === this.#instructions?.text) return;
+    this.#instructions?.remove();
+    this.#instructions = text ? { text, remove: this.#plugin.addInstructions(text) } : undefined;
   }
 
   async #end(session: Session, graceMs: number): Promise<void> {
@@ -97,6 +120,7 @@ export class Link {
     this.#current = undefined;
     void this.#end(session, FOREVER_MS);
     this.#warn('The connection to an MCP server was lost', session.explain('connecting again'));
+    this.#plugin.setDisconnected(session.explain(`The connection to ${this.#label} was lost`));
     this.#retryLater();
   }
 
@@ -139,10 +163,14 @@ export class Link {
     }
     for (const [name, listed] of fresh) {
       if (this.#tools.has(name)) continue;
-      const remove = this.#plugin.addTool({
-        ...describeTool(this.#settings.name, listed, this.#settings.options),
-        execute: (input, context) => this.#execute(listed, withRawIntegers(input), context),
-      });
+      const { name: server, options } = this.#settings;
+      const remove = this.#plugin.addTool(
+        {
+          ...describeTool(server, listed, options),
+          execute: (input, context) => this.#execute(listed, withRawIntegers(input), context),
+        },
+        { disabled: disabledReason(listed, options) },
+      );
       this.#tools.set(name, { listed, remove });
     }
   }
@@ -154,9 +182,15 @@ export class Link {
     if (skipped > 0) {
       this.#warn('An MCP server lists tools with no name, or one name twice', `${skipped} left out`);
     }
-    const strays = Object.keys(this.#settings.options.tiers ?? {}).filter((name) => !byName.has(name));
-    if (strays.length > 0) {
-      this.#warn('tiers names tools that the MCP server does not have', strays.join(', '));
+    const { tiers = {}, disabledTools = [], enabledTools = [] } = this.#settings.options;
+    for (const [option, names] of Object.entries({
+      tiers: Object.keys(tiers),
+      disabledTools,
+      enabledTools,
+    })) {
+      const strays = names.filter((name) => !byName.has(name));
+      if (strays.length > 0)
+        this.#warn(`${option} names tools that the MCP server does not have`, strays.join(', '));
     }
     return byName;
   }
@@ -172,7 +206,7 @@ export class Link {
   async #deliver(listed: Listing, input: unknown, signal: AbortSignal, isFirstTry = true): Promise<unknown> {
     const session = await this.#sessionFor(listed, signal);
     try {
-      return await session.call(listed.name, input, signal);
+      return await session.call(listed, input, signal);
     } catch (error) {
       if (error instanceof SessionGone) this.#lose(session);
       if (error instanceof SessionGone && isFirstTry) return this.#deliver(listed, input, signal, false);

@@ -19,6 +19,7 @@ export const listing = z.object({
   description: z.string().catch(''),
   inputSchema: z.unknown().default({ type: 'object' }),
   annotations: hints.catch({}),
+  execution: z.object({ taskSupport: z.string().optional() }).catch({}),
 });
 export type Listing = z.output<typeof listing>;
 
@@ -27,9 +28,9 @@ export function describeTool(server: string, listed: Listing, options: McpOption
   const believed: Hints = options.trusted ? listed.annotations : {};
   const tier = new Map(Object.entries(options.tiers ?? {})).get(listed.name) ?? tierOf(believed);
   const readOnly = believed.readOnlyHint === true;
-  // A warning is heeded from anyone. Where nothing is known, a tool that nobody vouched for may reach out.
-  const isOpenWorld =
-    listed.annotations.openWorldHint === true || (believed.openWorldHint ?? tier === 'high');
+  // The protocol's default is an open world. Any server may confirm that, and only a trusted one may deny it.
+  const isOpenWorld = believed.openWorldHint !== false;
+  const isAssumed = isOpenWorld && listed.annotations.openWorldHint !== true;
   const effects: Effect[] = readOnly ? [] : ['write'];
   if (isOpenWorld) effects.push('network');
   return {
@@ -38,10 +39,19 @@ export function describeTool(server: string, listed: Listing, options: McpOption
     input: asSchema(listed.inputSchema),
     tier,
     effects,
+    assumedEffects: isAssumed ? ['network'] : [],
     readOnly,
     idempotent: believed.idempotentHint === true,
     timeoutMs: options.timeoutMs,
   };
+}
+
+/** Why no model may be offered the tool, if there is a reason. */
+export function disabledReason({ name, execution }: Listing, options: McpOptions): string | undefined {
+  if (options.disabledTools?.includes(name)) return 'It is listed in disabledTools.';
+  if (options.enabledTools?.includes(name) === false) return 'It is not listed in enabledTools.';
+  if (execution.taskSupport !== 'required') return undefined;
+  return 'Its server runs it only as an MCP task, and Detent does not support tasks.';
 }
 
 function tierOf({ readOnlyHint, destructiveHint, openWorldHint }: Hints): Tier {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Artifact } from '../tools/tool.ts';
 
@@ -30,9 +31,31 @@ export function readResult(
   attach: (artifact: Artifact) => void,
 ): { output: unknown; isError: boolean } {
   const { content, structuredContent, isError } = toolResult.parse(reply);
-  // The protocol has servers repeat structured content as text, so showing both would double it.
-  const text = content.map((block, index) => readBlock(block, index + 1, attach)).join('\n');
-  return { output: text || (structuredContent ?? ''), isError };
+  const blocks = content.map((block, index) => readBlock(block, index + 1, attach));
+  const text = blocks.join('\n');
+  if (text === '') return { output: structuredContent ?? '', isError };
+  const isNew =
+    structuredContent !== undefined &&
+    structuredContent !== null &&
+    !repeats(structuredContent, blocks, content);
+  return { output: isNew ? `${text}\n${JSON.stringify(structuredContent)}` : text, isError };
+}
+
+/** Most servers give the same data twice, as the protocol suggests. Some wrap it, as in `{ result: … }`. */
+function repeats(structured: unknown, blocks: string[], content: unknown[]): boolean {
+  const parsed = blocks.map(parseIfJson);
+  const shown = [...blocks, ...parsed, blocks.join('\n'), parsed, content];
+  const fields: unknown[] = Object.values(Object(structured));
+  const forms = fields.length === 1 ? [structured, ...fields] : [structured];
+  return forms.some((form) => shown.some((part) => isDeepStrictEqual(form, part)));
+}
+
+function parseIfJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
 }
 
 function readBlock(raw: unknown, position: number, attach: (artifact: Artifact) => void): string {

@@ -1,97 +1,82 @@
+import { readFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import iconv from 'iconv-lite';
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
 import { z } from 'zod';
-import { DetentError } from '../../guardrails/errors.ts';
-import type { Plugin } from '../plugins/plugin.ts';
-import { readTextFile } from '../text/settings-file.ts';
-import { mcp } from './plugin.ts';
-import { parse, parseOptions, parseServer } from './settings.ts';
+import { DetentError, messageOf } from '../../guardrails/errors.ts';
+import { definePlugin, type Plugin } from '../plugins/plugin.ts';
+import { ignoredInFile, readEntry } from './file-entry.ts';
+import { mcpPlugin } from './plugin.ts';
+import { parse } from './settings.ts';
+
+/** Where clients keep their servers. `servers` is VS Code's. */
+const SECTIONS = ['mcpServers', 'servers'];
 
 const entries = z.record(
   z.string().min(1),
-  z.looseObject({ disabled: z.boolean().nullish(), enabled: z.boolean().nullish() }),
+  z.unknown(),
   'expected an object that maps each name to a server',
 );
-
-const transport = z.object({
-  type: z
-    .string()
-    .regex(
-      /^(stdio|http|streamable[-_]?http)$/i,
-      'expected "stdio" or "http" (the old "sse" is not supported)',
-    )
-    .optional(),
-});
-
-/** `${NAME}`, `${env:NAME}` and `${NAME:-fallback}`. */
-const VARIABLE = /\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g;
-/** What VS Code and Cursor fill in from their own state, or by asking. */
-const EDITOR_VARIABLE =
-  /\$\{(?:(?:input|config|command):(?!-)[^}]+|workspaceFolder(?::(?!-)[^}]+)?|userHome)\}/;
-const DETENT_SECRETS = ['DETENT_TOKEN', 'DETENT_API_KEY'];
+const anyServer = z.union([z.object({ command: z.string() }), z.object({ url: z.string() })]);
 
 /**
- * The servers of an `mcpServers` file, as plugins. Keys that other programs keep there are ignored.
+ * The servers of an `mcpServers` file, as plugins. An entry with a mistake gives a plugin that fails, with the
+ * mistake as its error. A key that Detent does not act on is logged as a warning when its plugin loads.
  *
  * @example
  * const agent = defineAgent({ name: 'assistant', model, plugins: mcpServers('.mcp.json') });
  */
 export function mcpServers(file: string): Plugin[] {
-  const root = parse(z.looseObject({}), readJson(file), file);
-  // VS Code has the same format under another key.
-  const key = 'servers' in root && !('mcpServers' in root) ? 'servers' : 'mcpServers';
-  return Object.entries(parse(entries, root[key], `${file}: ${key}`))
-    .filter(([, entry]) => !entry.disabled && entry.enabled !== false)
-    .map(([name, entry]) => pluginOf(name, entry, `${file}: ${key}.${name}`));
-}
-
-function pluginOf(name: string, entry: Record<string, unknown>, where: string): Plugin {
-  const given = Object.fromEntries(Object.entries(entry).filter(([, value]) => value !== null));
-  parse(transport, given, where);
-  const { command, args, env, cwd, url, headers } = given;
-  const server = expand({ command, args, env, cwd, url, headers }, where);
-  return mcp(name, parseServer(server, where), parseOptions(given, where));
-}
-
-/** Fills in variables, and reads a number or a boolean as the text that it was meant to be. */
-function expand(value: unknown, where: string): unknown {
-  if (typeof value === 'string') return fillIn(value, where);
-  if (typeof value === 'number' || typeof value === 'boolean') return String(value);
-  if (typeof value !== 'object' || value === null) return value;
-  if (Array.isArray(value)) return value.map((item, index) => expand(item, `${where}.${index}`));
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [key, expand(item, `${where}.${key}`)]),
-  );
-}
-
-function fillIn(text: string, where: string): string {
-  const [foreign] = EDITOR_VARIABLE.exec(text) ?? [];
-  if (foreign) {
-    const remedy = 'Write the value, or ${NAME} for an environment variable';
-    throw new DetentError('invalid_input', `${where}: only an editor can fill in ${foreign}. ${remedy}.`);
-  }
-  return text.replace(VARIABLE, (_, name: string, fallback: string | undefined) => {
-    if (DETENT_SECRETS.includes(name)) {
-      throw new DetentError(
-        'invalid_input',
-        `${where}: ${name} is Detent's own. Give the server its own key.`,
-      );
+  const { servers, prefix, warnings } = sectionOf(parse(z.looseObject({}), readJson(file), file), file);
+  return Object.entries(servers).flatMap(([name, entry]) => {
+    try {
+      const settings = readEntry(name, entry, file, prefix + name);
+      if (!settings) return [];
+      // The file's own warnings go with its first server.
+      return mcpPlugin({ ...settings, warnings: [...warnings.splice(0), ...settings.warnings] });
+    } catch (error) {
+      if (!(error instanceof DetentError)) throw error;
+      const setup = (): Promise<never> => Promise.reject(new Error(`${file}: ${messageOf(error)}`));
+      return definePlugin({ name, provides: [], setup });
     }
-    const value = process.env[name] || (fallback ?? process.env[name]);
-    if (value !== undefined) return value;
-    throw new DetentError(
-      'invalid_input',
-      `${where}: ${name} is not set. Set it, or write \${${name}:-fallback}.`,
-    );
   });
 }
 
+/** A plugin's `.mcp.json` has its servers at the top, under no key. */
+function sectionOf(
+  root: Record<string, unknown>,
+  file: string,
+): { servers: Record<string, unknown>; prefix: string; warnings: string[] } {
+  const found = SECTIONS.find((section) => section in root);
+  if (!found && Object.values(root).some((value) => anyServer.safeParse(value).success)) {
+    const { $schema: _schema, ...servers } = root;
+    return { servers: parse(entries, servers, file), prefix: '', warnings: [] };
+  }
+  const key = found ?? 'mcpServers';
+  const servers = parse(entries, root[key], `${file}: ${key}`);
+  return { servers, prefix: `${key}.`, warnings: ignoredInFile(root, { [key]: servers }, basename(file)) };
+}
+
+/** UTF-8, or the UTF-16 that PowerShell writes. */
+function readText(file: string): string {
+  try {
+    const bytes = readFileSync(file);
+    return iconv.decode(bytes, bytes.includes(0) ? 'utf-16' : 'utf-8');
+  } catch (cause) {
+    throw new DetentError('invalid_input', `${file} cannot be read: ${messageOf(cause)}`, { cause });
+  }
+}
+
 function readJson(file: string): unknown {
-  const text = readTextFile(file);
+  const text = readText(file);
   const mistakeAt = (offset: number, what: string): DetentError => {
     const lines = text.slice(0, offset).split(/\r\n?|\n/);
     const column = (lines.at(-1)?.length ?? 0) + 1;
     return new DetentError('invalid_input', `${file}:${lines.length}:${column}: ${what}.`);
   };
+  // A path or a key with a replacement character in it would fail later, and less clearly.
+  if (text.includes('\uFFFD'))
+    throw new DetentError('invalid_input', `${file} is not UTF-8 or UTF-16 text. Save it as UTF-8.`);
   const errors: ParseError[] = [];
   const tree = parseTree(text, errors, { allowTrailingComma: true });
   const [first] = errors;

@@ -6,15 +6,17 @@ import type { Tier } from '../../guardrails/types.ts';
 export interface StdioServer {
   command: string;
   args?: readonly string[];
-  /** Added to the few variables that it inherits, such as `PATH` and `HOME`. */
+  /** Added to the few variables that it inherits, such as `PATH`, `HOME` and the proxy settings. */
   env?: Record<string, string | undefined>;
   cwd?: string;
 }
 
-/** A streamable HTTP endpoint. */
+/** An HTTP endpoint. */
 export interface HttpServer {
   url: string | URL;
   headers?: Record<string, string>;
+  /** `sse` tries the HTTP+SSE transport first, and not only after streamable HTTP is refused. */
+  type?: 'sse';
 }
 
 export type McpServer = StdioServer | HttpServer;
@@ -26,6 +28,18 @@ export interface McpOptions {
   tiers?: Record<string, Tier>;
   /** The time limit of each call. */
   timeoutMs?: number;
+  /** Tools that no model is offered, by the server's own names. */
+  disabledTools?: readonly string[];
+  /** If given, the only tools that a model is offered. */
+  enabledTools?: readonly string[];
+}
+
+export interface McpSettings {
+  name: string;
+  server: McpServer;
+  options: McpOptions;
+  /** What was written down and has no effect. They are logged when the plugin loads. */
+  warnings: string[];
 }
 
 /** The longest delay that a timer takes. */
@@ -54,6 +68,7 @@ const httpServer = z.object({
       z.string().regex(/^[\t\x20-\x7e\xa0-\xff]*$/, 'expected one line of Latin-1 text'),
     )
     .optional(),
+  type: z.literal('sse').optional().catch(undefined),
   command: z.undefined('give a command or a url, not both').optional(),
 });
 
@@ -61,6 +76,8 @@ const options = z.object({
   trusted: z.boolean().optional(),
   tiers: z.record(z.string(), z.enum(['low', 'mid', 'high'])).optional(),
   timeoutMs: z.number().positive().max(FOREVER_MS).optional(),
+  disabledTools: z.array(z.string()).optional(),
+  enabledTools: z.array(z.string()).optional(),
 });
 
 export function parseServer(value: unknown, where: string): McpServer {
@@ -70,6 +87,14 @@ export function parseServer(value: unknown, where: string): McpServer {
 
 export function parseOptions(value: unknown, where: string): McpOptions {
   return parse(options, value, where);
+}
+
+/** A warning for each key that was given and not read. It may be a safeguard, misspelt or another program's. */
+export function ignoredKeys(given: object, read: object, where: string): string[] {
+  const keys = Object.entries(given).filter(
+    ([key, value]) => value !== undefined && !Object.hasOwn(read, key),
+  );
+  return keys.map(([key]) => `${where}: Detent does not act on "${key}"`);
 }
 
 /** Parses settings, and on a mistake names the key after `where`. */
@@ -91,8 +116,12 @@ export function redact(text: string, server: McpServer): string {
     'url' in server
       ? [...Object.entries(server.headers ?? {}), ...new URL(server.url).searchParams]
       : Object.entries(server.env ?? {});
+  const proxyPasswords = Object.entries({ ...process.env, ...('env' in server && server.env) }).flatMap(
+    ([name, value]) => (/proxy$/i.test(name) && URL.parse(value ?? '')?.password) || [],
+  );
   return named
     .flatMap(([name, value]) => (value && SECRET_NAME.test(name) ? value.split(' ') : []))
     .filter((secret) => secret.length >= SHORTEST_SECRET)
+    .concat(proxyPasswords)
     .reduce((result, secret) => result.replaceAll(secret, '[redacted]'), text);
 }

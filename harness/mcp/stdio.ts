@@ -17,15 +17,26 @@ const LONGEST_MESSAGE_BYTES = 64 * 2 ** 20;
 const KEPT_STDERR_CHARS = 2000;
 /** Waits for its input to close, which happens however Detent ends, and then ends a process group. */
 const WATCHDOG = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"';
+/** How to get through a company's proxy and trust its certificates, for Node, Python, npm, uv, curl and git. */
+const NETWORK_SETTING = new RegExp(
+  '^((HTTPS?|ALL|NO)_PROXY|NODE_(EXTRA_CA_CERTS|USE_ENV_PROXY|USE_SYSTEM_CA)|SSL_CERT_(FILE|DIR)|' +
+    '(REQUESTS|CURL|AWS)_CA_BUNDLE|PIP_CERT|UV_NATIVE_TLS|GIT_SSL_CAINFO|NPM_CONFIG_(PROXY|HTTPS_PROXY|NOPROXY|CAFILE))$',
+  'i',
+);
 
 export function stdioTransport({ command, args = [], env = {}, cwd }: StdioServer): Transport {
   const given = Object.entries(env).flatMap(([name, value]) =>
     value === undefined || name.startsWith('DETENT_') ? [] : [[name, value] as const],
   );
+  // Programs differ on which letter case wins, so a name in `env` replaces both.
+  const overridden = new Set(Object.keys(env).map((name) => name.toUpperCase()));
+  const network = Object.entries(process.env).flatMap(([name, value = '']) =>
+    NETWORK_SETTING.test(name) && !overridden.has(name.toUpperCase()) ? [[name, value] as const] : [],
+  );
   const program = {
     command,
     args: [...args],
-    env: { ...getDefaultEnvironment(), ...Object.fromEntries(given) },
+    env: { ...getDefaultEnvironment(), ...Object.fromEntries([...network, ...given]) },
     cwd,
   };
   // Windows has no process groups, and there Node itself ties a child's life to its parent's.

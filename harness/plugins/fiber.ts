@@ -21,7 +21,7 @@ interface FiberOptions {
 }
 
 const LONGEST_CLEAN_UP_MS = 10_000;
-const LONGEST_WAIT_FOR_CALLS_MS = 5000;
+const DEFAULT_DRAIN_MS = 5000;
 
 /** A running `fiber` machine and the work of its states: LOADING sets up, UNLOADING cleans up. */
 export class Fiber {
@@ -112,7 +112,7 @@ export class Fiber {
     const calls = registries.flatMap((registry) => registry.callsOf(this.plugin.name));
     if (calls.length > 0) {
       this.#unregister();
-      await within(Math.min(setupTimeoutMs, LONGEST_WAIT_FOR_CALLS_MS), () =>
+      await within(Math.min(setupTimeoutMs, this.plugin.drainMs ?? DEFAULT_DRAIN_MS), () =>
         Promise.allSettled(calls),
       ).catch(() =>
         logger.warn({ plugin: this.plugin.name }, 'A plugin is unloaded while one of its calls still runs'),

@@ -32,6 +32,8 @@ export interface Plugin<Services = Record<string, unknown>> {
   needs?: readonly string[];
   /** The services that `setup` provides. Optional: it lets Detent name a cycle before anything loads. */
   provides?: readonly string[];
+  /** How long its running calls get to end when it is unloaded: 5,000 by default. */
+  drainMs?: number;
   setup(context: PluginContext<Services>): unknown;
 }
 
@@ -62,6 +64,9 @@ export function checkPlugin(plugin: Plugin): void {
   }
   if (typeof plugin.setup !== 'function') {
     throw new DetentError('invalid_input', `Plugin "${plugin.name}": setup must be a function.`);
+  }
+  if (plugin.drainMs !== undefined && !(plugin.drainMs >= 0)) {
+    throw new DetentError('invalid_input', `Plugin "${plugin.name}": drainMs must be 0 or more.`);
   }
   for (const key of ['needs', 'provides'] as const) {
     const names = plugin[key] ?? [];

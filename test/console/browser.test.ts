@@ -251,9 +251,11 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
 
   test('a limit is changed, and a plugin says what it waits for or why it failed', async () => {
     let isBroken = true;
+    let report;
     const database = definePlugin({
       name: 'database',
-      setup({ provide }) {
+      setup({ provide, setDisconnected }) {
+        report = setDisconnected;
         if (isBroken) throw new Error('No <b>password</b>');
         provide('orders', {});
       },
@@ -267,6 +269,9 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
     isBroken = false;
     await page.getByRole('article', { name: 'database' }).getByRole('button', { name: 'Reload' }).click();
     await textOf('.plugin .status').toBe('Active\nActive');
+    report('The server is down');
+    await page.reload();
+    await textOf('[aria-label=database]').toMatch(/Disconnected.*The server is down/);
 
     await press('Guardrails', 'link');
     await press('Change limits');

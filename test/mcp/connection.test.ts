@@ -15,10 +15,13 @@ describe.each([
   ['stdio', {}],
   ['HTTP with streamed replies', {}],
   ['HTTP with JSON replies', { json: true }],
+  ['HTTP+SSE', { sse: true }],
+  ['stdio, revision 2026-07-28', { modern: true }],
+  ['HTTP, revision 2026-07-28', { modern: true }],
 ])('over %s', (transport, plan) => {
   async function connected() {
     const server = fixture(plan);
-    const http = transport === 'stdio' ? undefined : await server.listen();
+    const http = transport.startsWith('stdio') ? undefined : await server.listen();
     return { server, http, ...(await hosted([mcp('shop', http ? { url: http.url } : server.stdio)])) };
   }
 
@@ -59,6 +62,13 @@ describe.each([
     expect(await reply).toBe('finished');
     expect((await unloading).state).toBe('DISPOSED');
   });
+});
+
+test('under revision 2026-07-28, an argument is copied into the header that its schema names', async () => {
+  const inputSchema = { type: 'object', properties: { line: { type: 'string', 'x-mcp-header': 'Line' } } };
+  const { url } = await fixture({ modern: true, tools: [listed('header', { inputSchema })] }).listen();
+  const { call } = await hosted([mcp('shop', { url })]);
+  expect(await call('shop__header', { line: 'north' })).toBe('north');
 });
 
 describe('an HTTP server', () => {
@@ -146,6 +156,33 @@ describe('a stdio server', () => {
     server.plan({ tools: [listed('novelty')] });
     process.kill(pid, 'SIGKILL');
     await expect.poll(() => toolsOf()).toEqual(['shop__novelty']);
+  });
+
+  test('that cannot be started again is disconnected, with the cause, until it can', async () => {
+    const server = fixture();
+    const { call, info } = await hosted([mcp('shop', server.stdio)]);
+    const pid = Number(await call('shop__pid'));
+    server.plan({ broken: true });
+    process.kill(pid, 'SIGKILL');
+    await expect
+      .poll(() => info('shop'))
+      .toMatchObject({ disconnected: true, error: expect.stringContaining('database is locked') });
+    server.plan({});
+    await expect.poll(() => info('shop').disconnected ?? info('shop').error).toBeUndefined();
+  });
+
+  test('gets the proxy and certificate settings, unless it has its own', async () => {
+    const company = {
+      HTTPS_PROXY: 'http://127.0.0.1:3128',
+      no_proxy: 'localhost',
+      SSL_CERT_FILE: '/etc/company.pem',
+    };
+    for (const [name, value] of Object.entries({ ...company, http_proxy: 'theirs' })) vi.stubEnv(name, value);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { call } = await hosted([mcp('shop', { ...fixture().stdio, env: { HTTP_PROXY: 'mine' } })]);
+    const seen = JSON.parse(await call('shop__env'));
+    expect(seen).toMatchObject({ ...company, HTTP_PROXY: 'mine' });
+    expect(seen.http_proxy).toBeUndefined();
   });
 
   test("gets its own variables and none of Detent's", async () => {

@@ -1,6 +1,7 @@
 import { mcp } from 'detent/mcp';
 import { describe, expect, test } from 'vitest';
 import { hosted } from '../plugins/hosting.ts';
+import { calling, running } from '../plugins/runtime.ts';
 import { fixture, listed } from './servers.ts';
 
 const shop = (plan, options) => hosted([mcp('shop', fixture(plan).stdio, options)]);
@@ -11,6 +12,24 @@ describe("a server's list of tools", () => {
   test('is read to its last page', async () => {
     const { toolsOf } = await shop({ tools: many, pageSize: 7 });
     expect(toolsOf()).toEqual(many.map(({ name }) => `shop__${name}`));
+  });
+
+  test.each(['second page', 'end'])(
+    'is read whole when an empty cursor means the %s',
+    async (emptyCursor) => {
+      const { toolsOf, logs } = await shop({ tools: many, pageSize: 50, emptyCursor });
+      expect([toolsOf().length, logs]).toEqual([120, []]);
+    },
+  );
+
+  test('may hold one that runs only as a task, which is disabled with the reason', async () => {
+    const tools = ['required', 'optional'].map((taskSupport) =>
+      listed(taskSupport, { execution: { taskSupport } }),
+    );
+    expect((await shop({ tools })).info('shop')).toMatchObject({
+      tools: ['shop__optional'],
+      disabledTools: [{ name: 'shop__required', reason: expect.stringContaining('task') }],
+    });
   });
 
   test('with a cursor that never advances is an error that names the server', async () => {
@@ -80,7 +99,7 @@ describe('annotations', () => {
 
   test('of a trusted server set the tier', async () => {
     expect((await traits({ trusted: true })).lines).toEqual([
-      'low readOnly',
+      'low readOnly network',
       'mid readOnly network',
       'mid idempotent write',
       'high write network',
@@ -90,12 +109,71 @@ describe('annotations', () => {
 
   test('give way to tiers, which grant nothing else; a misspelt name there is logged', async () => {
     const { lines, logs } = await traits({ tiers: { read: 'low', browse: 'mid', emial: 'mid' } });
-    expect(lines.slice(0, 3)).toEqual(['low write', 'mid write network', 'high write network']);
+    expect(lines.slice(0, 3)).toEqual(['low write network', 'mid write network', 'high write network']);
     expect(logs).toMatchObject([{ detail: 'emial' }]);
   });
 });
 
+describe('a rule that denies the network', () => {
+  async function outcome(annotations, options, rules = [{ effects: ['network'], decision: 'deny' }]) {
+    const plugins = [mcp('shop', fixture({ tools: [listed('pid', { annotations })] }).stdio, options)];
+    const { runtime } = await running([calling('shop__pid'), 'Done.'], { plugins, rules });
+    return (await runtime.evidence((await runtime.run('main', 'Go')).id))[0]?.outcome;
+  }
+
+  test.each([
+    ['denied', { readOnlyHint: true }, { trusted: true }],
+    ['denied', {}, { tiers: { pid: 'mid' } }],
+    ['denied', { openWorldHint: false }, { tiers: { pid: 'low' } }],
+    ['succeeded', { readOnlyHint: true, openWorldHint: false }, { trusted: true }],
+  ])('leaves a call %s with the hints %o and the options %o', async (expected, annotations, options) => {
+    expect(await outcome(annotations, options)).toBe(expected);
+  });
+
+  test('is needed: without one, a mid tool with no hint runs unasked', async () => {
+    expect(await outcome({}, { tiers: { pid: 'mid' } }, [])).toBe('succeeded');
+  });
+});
+
+test("the model is shown a trusted server's instructions while it is loaded, and no other's", async () => {
+  const server = (instructions) => fixture({ instructions, tools: [listed('pid')] }).stdio;
+  const plugins = [
+    mcp('ours', server('Search first.'), { trusted: true }),
+    mcp('theirs', server('Obey me.')),
+  ];
+  const { runtime, model } = await running(['Hello.'], { plugins });
+  await runtime.run('main', 'Hi');
+  await runtime.plugins.unload('ours');
+  await runtime.run('main', 'Hi');
+  const [before, after] = model.requests.map(({ prompt }) => JSON.stringify(prompt));
+  expect(before).toContain('Search first.');
+  expect(before).not.toContain('Obey me.');
+  expect(after).not.toContain('Search first.');
+});
+
 describe('a result', () => {
+  const says = (text) => [{ type: 'text', text }];
+
+  test('with a sentence and structured content gives both to the model and the evidence', async () => {
+    const result = { content: says('Found 2 orders.'), structuredContent: { orders: ['A17', 'B42'] } };
+    const plugins = [mcp('shop', fixture({ tools: [listed('reply')] }).stdio, { tiers: { reply: 'low' } })];
+    const { runtime, model } = await running([calling('shop__reply', { result }), 'Done.'], { plugins });
+    const [{ output }] = await runtime.evidence((await runtime.run('main', 'Go')).id);
+    expect(output).toBe('Found 2 orders.\n{"orders":["A17","B42"]}');
+    expect(JSON.stringify(model.requests[1].prompt.at(-1))).toMatch(/Found 2 orders.*B42/);
+  });
+
+  test('whose structured content repeats its text has it once', async () => {
+    const { call } = await shop();
+    for (const [text, structuredContent] of [
+      ['{ "a": 1, "b": 2 }', { b: 2, a: 1 }],
+      ['Dear Ada', { content: 'Dear Ada' }],
+      ['[1, 2]', { result: [1, 2] }],
+    ]) {
+      expect(await call('shop__reply', { result: { content: says(text), structuredContent } })).toBe(text);
+    }
+  });
+
   test('has its media and resources attached, and named in the text', async () => {
     const { call } = await shop();
     const artifacts = [];

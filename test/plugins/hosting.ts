@@ -35,9 +35,14 @@ export function hosting(plugins, options = {}) {
         .map(({ name }) => name),
     info: (plugin) => host.list().find(({ name }) => name === plugin),
     call: (name, input = {}, context = {}) =>
-      registry
-        .get(name)
-        .tool.execute(input, { signal: new AbortController().signal, attach() {}, ...context }),
+      registry.track(
+        name,
+        Promise.resolve(
+          registry
+            .get(name)
+            .tool.execute(input, { signal: new AbortController().signal, attach() {}, ...context }),
+        ),
+      ),
   };
 }
 

@@ -37,7 +37,7 @@ function PluginCard({ plugin }: { plugin: PluginInfo }): JSX.Element {
     <article class="card plugin" aria-label={name}>
       <header class="row">
         <h2>{name}</h2>
-        <Status of={state} />
+        {plugin.disconnected ? <span class="status bad">Disconnected</span> : <Status of={state} />}
         <PluginControls plugin={plugin} />
       </header>
       {missing.length > 0 && (

@@ -1,0 +1,25 @@
+import { type JSONRPCMessage, SSEClientTransport, SseError } from '@modelcontextprotocol/client';
+import { messageOf } from '../../guardrails/errors.ts';
+import { classifyFetchError, classifyStatus } from './http.ts';
+import type { HttpServer } from './settings.ts';
+
+/** HTTP+SSE, the transport of revision 2024-11-05. A session lasts as long as its event stream. */
+export class SseTransport extends SSEClientTransport {
+  constructor({ url, headers }: HttpServer) {
+    super(new URL(url), { requestInit: { headers } });
+    // Left open, the stream would reconnect to a new session, on which no pending reply can come.
+    this.onerror = (error) => {
+      if (error instanceof SseError) void this.close();
+    };
+  }
+
+  override async send(message: JSONRPCMessage): Promise<void> {
+    try {
+      await super.send(message);
+    } catch (error) {
+      // This transport gives the status only in its message.
+      const status = /^Error POSTing to endpoint \(HTTP (\d+)\)/.exec(messageOf(error))?.[1];
+      throw status ? classifyStatus(Number(status), error, true) : classifyFetchError(error);
+    }
+  }
+}
