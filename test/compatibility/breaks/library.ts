@@ -117,13 +117,13 @@ class Comparison {
       return checker.getTypeArguments(was).flatMap((old, index) => this.types(old, now[index], flow));
     }
     // The types of other packages are not Detent's to keep, and some of them expand without end.
-    if (isImported(was) && isImported(is)) return checker.isTypeAssignableTo(source, target) ? [] : changed();
+    if (isImported(was) || isImported(is)) return checker.isTypeAssignableTo(source, target) ? [] : changed();
     return [...this.#properties(was, is, flow), ...this.#signatures(was, is, flow)];
   }
 
   /** The values of `type`, by which the members of a union of objects are told apart. */
   #tags(type): string[] {
-    const property = isObject(type) && this.#checker.getPropertyOfType(type, 'type');
+    const property = isObject(type) && !isImported(type) && this.#checker.getPropertyOfType(type, 'type');
     const tag = property ? this.#checker.getTypeOfSymbol(property) : undefined;
     return (tag?.types ?? [tag]).flatMap((each) => (each?.isStringLiteral() ? each.value : []));
   }
