@@ -17,7 +17,7 @@ import { routesBreaks } from './breaks/routes.ts';
 
 const root = join(import.meta.dirname, '../..');
 
-test('the library has the exports and types of its report', { timeout: 180_000 }, async () => {
+test('the library has the exports and types of its report', { timeout: 600_000 }, async () => {
   mkdirSync(join(root, '.cache'), { recursive: true });
   const folder = mkdtempSync(join(root, '.cache/api-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));

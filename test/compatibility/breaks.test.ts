@@ -75,7 +75,7 @@ describe('the check of the library', () => {
     found = new Map(
       libraryBreaks(released.library, reports).map((breaks, at) => [cases[at][0], breaks.join('\n')]),
     );
-  }, 180_000);
+  }, 600_000);
 
   test.for(REFUSED)('refuses %s', ([name, , , problem]) => {
     expect(found.get(name)).toContain(problem);

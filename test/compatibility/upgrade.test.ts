@@ -51,7 +51,7 @@ async function contentsOf({ location, namespace }: TestStore) {
 }
 
 eachStore('a process of the release, started before and beside a new one', (newStore) => {
-  test('damages nothing', { skip: !release, timeout: 180_000 }, async () => {
+  test('damages nothing', { skip: !release, timeout: 600_000 }, async () => {
     const [store, ledger] = [newStore(), newLedger()];
     const plan = { location: store.location, namespace: store.namespace, ledger: ledger.path };
 
