@@ -23,7 +23,9 @@ test('server-filesystem writes after approval and, being trusted, reads without'
   expect(await reply(run)).toMatchObject({ status: 'completed', output: 'Noted.' });
   expect(readFileSync(path, 'utf8')).toBe('Buy milk');
   expect((await runtime.evidence(run.id))[1]).toMatchObject({ outcome: 'succeeded', output: 'Buy milk' });
-  expect(runtime.plugins.list()[0]).not.toHaveProperty('disabledTools');
+  expect(runtime.plugins.list()[0].disabledTools).toEqual([
+    { name: 'all__simulate-research-query', reason: expect.stringContaining('task') },
+  ]);
 });
 
 test('server-everything, not being trusted, needs approval for each call; its image is an artifact', async () => {
@@ -42,7 +44,9 @@ test('server-everything, not being trusted, needs approval for each call; its im
     { output: expect.stringContaining('5') },
     { artifacts: [{ mediaType: 'image/png' }] },
   ]);
-  expect(runtime.plugins.list()[0]).not.toHaveProperty('disabledTools');
+  expect(runtime.plugins.list()[0].disabledTools).toEqual([
+    { name: 'all__simulate-research-query', reason: expect.stringContaining('task') },
+  ]);
 });
 
 test('a server that acts and then dies leaves an unknown outcome, and is connected again', async () => {
