@@ -1,18 +1,20 @@
 import { GRACE_MS } from '../harness/tools/invocation.ts';
 import type { Runtime, RuntimeOptions } from './api/runtime.ts';
 import type { Run } from './api/shapes.ts';
-import { cancelRun, deleteSession, endSession, pauseRun, resumeRun, steerRun } from './commands/control.ts';
+import { controlRun, steerRun } from './commands/control.ts';
 import { getGuardrails, setGuardrails } from './commands/guardrails.ts';
 import { respond } from './commands/respond.ts';
+import { deleteSession, endSession } from './commands/sessions.ts';
 import { startRun } from './commands/start.ts';
 import { type Environment, realEnvironment } from './environment.ts';
 import type { Services } from './runs/services.ts';
 import { exposureOf, listAgents, listTools } from './queries/agents.ts';
 import { diagnosticsOf } from './queries/diagnostics.ts';
-import { evidenceOf, getRun, listRequests, listRuns } from './queries/runs.ts';
+import { evidenceOf } from './queries/evidence.ts';
+import { getRun, listRequests, listRuns } from './queries/runs.ts';
 import { getSession, listSessions, messagesOf } from './queries/sessions.ts';
 import { eventsOf, feedOf, waitForRun } from './queries/streams.ts';
-import { startHost } from './setup.ts';
+import { startWorker } from './setup.ts';
 
 /**
  * Connects to the store and, unless `concurrency` is 0, starts to work on its runs, recovering any
@@ -28,8 +30,8 @@ export function createRuntime(options: RuntimeOptions): Promise<Runtime> {
 
 /** The same runtime, on another clock. */
 export async function createRuntimeIn(env: Environment, options: RuntimeOptions): Promise<Runtime> {
-  const { host, close } = await startHost(options, env);
-  const { services } = host;
+  const { worker, close } = await startWorker(options, env);
+  const { services } = worker;
   let closing: Promise<void> | undefined;
 
   /** A method that takes the store for granted. */
@@ -37,41 +39,45 @@ export async function createRuntimeIn(env: Environment, options: RuntimeOptions)
     method: (...args: Args) => Promise<Result>,
   ): typeof method {
     return async (...args) => {
-      host.checkOpen();
+      worker.checkOpen();
       return method(...args);
     };
   }
 
   /** A method that changes a run, and then gives it. */
   function onRun<Args extends unknown[]>(
-    command: (to: typeof host, runId: string, ...args: Args) => Promise<void>,
+    command: (to: typeof worker, runId: string, ...args: Args) => Promise<void>,
   ): (runId: string, ...args: Args) => Promise<Run> {
     return whileOpen(async (runId, ...args) => {
-      await command(host, runId, ...args);
+      await command(worker, runId, ...args);
       return getRun(services, runId);
     });
   }
 
   return {
-    start: whileOpen(async (...args) => getRun(services, await startRun(host, ...args))),
+    start: whileOpen(async (...args) => getRun(services, await startRun(worker, ...args))),
     wait: whileOpen((runId, waiting) => waitForRun(services, runId, waiting?.signal)),
-    run: whileOpen(async (...args) => waitForRun(services, await startRun(host, ...args))),
+    run: whileOpen(async (...args) => waitForRun(services, await startRun(worker, ...args))),
     get: whileOpen((runId) => getRun(services, runId)),
     list: whileOpen((filter) => listRuns(services, filter)),
 
     requests: whileOpen((filter) => listRequests(services, filter)),
     respond: onRun(respond),
     steer: onRun(steerRun),
-    pause: onRun(pauseRun),
-    resume: onRun(resumeRun),
+    pause: onRun((to, runId) => controlRun(to, runId, 'pause')),
+    resume: onRun((to, runId) => controlRun(to, runId, 'resume')),
     cancel: onRun(async (to, runId) => {
-      await cancelRun(to, runId);
+      await controlRun(to, runId, 'cancel');
       await outlastGrace(services, runId);
     }),
 
-    events: (runId, following) => eventsOf(host, runId, following),
-    feed: (following) => feedOf(host, following),
-    evidence: whileOpen((runId) => evidenceOf(services, runId)),
+    events: (runId, following) => eventsOf(worker, runId, following),
+    feed: (following) => feedOf(worker, following),
+    evidence: whileOpen((runId) => Array.fromAsync(evidenceOf(services, runId))),
+    async *streamEvidence(runId, options) {
+      worker.checkOpen();
+      yield* evidenceOf(services, runId, options);
+    },
 
     agents: () => listAgents(services),
     tools: whileOpen((agent) => listTools(services, agent)),
@@ -83,8 +89,8 @@ export async function createRuntimeIn(env: Environment, options: RuntimeOptions)
       get: whileOpen((id) => getSession(services, id)),
       list: whileOpen((filter) => listSessions(services, filter)),
       messages: whileOpen((id) => messagesOf(services, id)),
-      end: whileOpen((id) => endSession(host, id).then(() => getSession(services, id))),
-      delete: whileOpen((id) => deleteSession(host, id)),
+      end: whileOpen((id) => endSession(worker, id).then(() => getSession(services, id))),
+      delete: whileOpen((id, options) => deleteSession(services, id, options)),
     },
 
     plugins: {
@@ -96,7 +102,7 @@ export async function createRuntimeIn(env: Environment, options: RuntimeOptions)
       unload: whileOpen((name) => services.plugins.unload(name)),
     },
 
-    diagnostics: diagnosticsOf(host),
+    diagnostics: diagnosticsOf(worker),
     close: () => (closing ??= close()),
   };
 }

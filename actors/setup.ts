@@ -11,8 +11,10 @@ import { checked } from './api/inputs.ts';
 import { DEFAULT_LIMITS } from './api/limits.ts';
 import type { RuntimeOptions } from './api/runtime.ts';
 import type { Environment } from './environment.ts';
-import { Host } from './kernel/worker.ts';
-import type { Services } from './runs/services.ts';
+import { agentProgram } from './agent/program.ts';
+import { deleteExpired } from './commands/sessions.ts';
+import { Worker } from './kernel/worker.ts';
+import { observe, type RunTypes, type Services } from './runs/services.ts';
 import type { Inspector } from './kernel/tree.ts';
 
 const DEFAULT_CONCURRENCY = 256;
@@ -57,11 +59,11 @@ function warnOfUnknownOptions(options: RuntimeOptions, logger: Logger): void {
   }
 }
 
-/** Checks the options, connects, and starts the worker. Gives the host, and what closes it all. */
-export async function startHost(
+/** Checks the options, connects, and starts the worker. Gives it, and what closes it all. */
+export async function startWorker(
   options: RuntimeOptions,
   env: Environment,
-): Promise<{ host: Host; close: () => Promise<void> }> {
+): Promise<{ worker: Worker<RunTypes>; close: () => Promise<void> }> {
   checked(optionsSchema, options, 'runtime options');
   const {
     concurrency = DEFAULT_CONCURRENCY,
@@ -93,7 +95,7 @@ export async function startHost(
     {
       logger,
       setupTimeoutMs: limits.pluginSetupMs,
-      onChange: () => host.nudgeAll(),
+      onChange: () => worker.wakeAll(),
       inspect: typeof inspect === 'object' ? (event) => inspect.next?.(event) : inspect,
     },
   );
@@ -113,19 +115,27 @@ export async function startHost(
     plugins,
     inspect,
     observers: new Set(),
+    liveReplies: new Map(),
+    programFor: () => agentProgram,
+    onCommit: (result, durationMs) => observe(services, { type: 'commit', result, durationMs }),
     closing: closing.signal,
     closed: closed.signal,
   };
-  const host = new Host(services, { concurrency, retentionMs });
+  const worker = new Worker<RunTypes>(services, {
+    agents: [...agents.keys()],
+    concurrency,
+    inboxMessages: limits.inboxMessages,
+    upkeep: retentionMs === undefined ? undefined : () => deleteExpired(services, retentionMs),
+  });
   if (concurrency > 0) plugins.start();
-  await host.start();
+  await worker.start();
 
   async function close(): Promise<void> {
     closing.abort();
-    await host.close();
+    await worker.close();
     closed.abort();
     await plugins.close();
     await store.close();
   }
-  return { host, close };
+  return { worker, close };
 }

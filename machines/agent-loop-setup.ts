@@ -1,5 +1,12 @@
-import { assertEvent, assign, enqueueActions, sendParent, setup } from 'xstate';
-import type { GuardReason, LoopContext, LoopEnding, LoopEvent, Objection } from './agent-loop-types.ts';
+import { assertEvent, assign, emit, enqueueActions, sendParent, setup } from 'xstate';
+import type {
+  GuardReason,
+  LoopContext,
+  LoopEnding,
+  LoopEvent,
+  LoopFact,
+  Objection,
+} from './agent-loop-types.ts';
 import {
   dispatchesFor,
   dispatchFirst,
@@ -11,6 +18,7 @@ import {
   stopAfter,
   withStarted,
 } from './batch.ts';
+import type { Meta } from './meta.ts';
 import { retry } from './retry.ts';
 import { toolCall } from './tool-call.ts';
 
@@ -35,7 +43,13 @@ function guardReasonAfter(event: LoopEvent, { guardReason }: LoopContext): Guard
 
 /** The guards and actions that the agent loop's chart names. */
 export const loopSetup = setup({
-  types: {} as { context: LoopContext; events: LoopEvent; output: LoopEnding },
+  types: {} as {
+    context: LoopContext;
+    events: LoopEvent;
+    emitted: LoopFact;
+    output: LoopEnding;
+    meta: Meta<LoopContext>;
+  },
   actors: { retry, toolCall },
   guards: {
     isUnderway: ({ context }) => !context.cancelling && !context.error && !context.guardReason,
@@ -83,8 +97,8 @@ export const loopSetup = setup({
       assertEvent(event, 'prepared');
       return { limits: event.limits };
     }),
-    countRequest: assign(({ context }) => ({ requests: context.requests + 1, objection: undefined })),
-    askForCompaction: sendParent({ type: 'compact' }),
+    countModelCall: assign(({ context }) => ({ modelCalls: context.modelCalls + 1, objection: undefined })),
+    askForCompaction: sendParent(({ context }) => ({ type: 'compact', key: context.modelCalls })),
     noteCompaction: assign((_, compacted: LoopContext['compacted']) => ({ compacted })),
     guardAnswer: assign((_, guardReason: GuardReason) => ({ guardReason })),
 
@@ -150,6 +164,8 @@ export const loopSetup = setup({
 
     noteSteer: assign({ failingSteps: 0 }),
     setPausing: assign((_, pausing: boolean) => ({ pausing })),
+    emitPaused: emit({ type: 'run.paused' }),
+    emitResumed: emit({ type: 'run.resumed' }),
     noteCancel: assign({ cancelling: true }),
     noteError: assign(({ context, event }) => {
       assertEvent(event, ['fail', 'overflowed']);

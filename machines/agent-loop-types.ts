@@ -44,8 +44,8 @@ export interface LoopContext {
   calls: OpenCall[];
   /** Calls that have ended and are not in the evidence yet. */
   ended: CallEnding[];
-  /** Counts the requests to the model, so that each has a name of its own. */
-  requests: number;
+  /** Gives each model call's effect a key of its own. */
+  modelCalls: number;
   steps: number;
   failingSteps: number;
   refusals: number;
@@ -62,7 +62,7 @@ export interface LoopContext {
 }
 
 export type LoopEvent =
-  // From the host, one for each state that waits for a decision.
+  // From the decision handlers, one for each state that waits for one.
   | { type: 'prepared'; limits: LoopLimits }
   | { type: 'measured'; tokensUsed: number; crowded: boolean }
   | { type: 'normalized'; calls: CallInput[]; answer?: Answer; reflected?: boolean; faulty?: boolean }
@@ -84,6 +84,8 @@ export type LoopEvent =
   | { type: 'pause' }
   | { type: 'resume' }
   | { type: 'cancel' };
+
+export type LoopFact = { type: 'run.paused' } | { type: 'run.resumed' };
 
 export type LoopEnding =
   | { status: 'completed'; outputKind: Answer['kind'] | 'guarded'; guardReason?: GuardReason }

@@ -10,8 +10,12 @@ export const CRASH_LOOP: TerminalFailure = {
   message: `The worker died ${MAX_CRASHES} times on one step. Look in its logs for the cause.`,
 };
 
-function failureAfter({ result, lastFailure = '' }: RetryEnding): TerminalFailure {
-  return result === 'crash_loop' ? CRASH_LOOP : { code: 'model_unavailable', message: lastFailure };
+function failureAfter({
+  result,
+  lastFailure = '',
+  lastCode = 'model_unavailable',
+}: RetryEnding): TerminalFailure {
+  return result === 'crash_loop' ? CRASH_LOOP : { code: lastCode, message: lastFailure };
 }
 
 const guarded = (reason: GuardReason) =>
@@ -21,13 +25,14 @@ const pauseHere = { guard: 'isPausing', target: '#agentLoop.paused' } as const;
 const cancelCalls = { type: 'tellCalls', params: 'cancel' } as const;
 
 /**
- * One run. In most states it waits for the host to work something out and report it, in an event such
+ * One run. Most states name a `decision`: a handler that works something out and reports it, in an event such
  * as `measured` or `judged`. What follows from the report is decided here.
  */
 export const agentLoop = loopSetup.createMachine({
   id: 'agentLoop',
-  context: { calls: [], ended: [], requests: 0, steps: 0, failingSteps: 0, refusals: 0 },
+  context: { calls: [], ended: [], modelCalls: 0, steps: 0, failingSteps: 0, refusals: 0 },
   initial: 'prepareContext',
+  meta: { spawned: ({ calls }) => calls.map(({ slot }) => slot) },
 
   on: {
     'xstate.done.actor.call.*': { target: '.evidence', actions: 'collectCall' },
@@ -47,6 +52,7 @@ export const agentLoop = loopSetup.createMachine({
 
   states: {
     prepareContext: {
+      meta: { decision: 'prepare', needsLease: true },
       always: pauseHere,
       on: {
         prepared: [
@@ -61,6 +67,7 @@ export const agentLoop = loopSetup.createMachine({
       initial: 'measuring',
       states: {
         measuring: {
+          meta: { decision: 'measure', needsLease: true },
           always: [
             pauseHere,
             { guard: 'isOutOfRecoveries', ...guarded('recovery_exhausted') },
@@ -79,11 +86,14 @@ export const agentLoop = loopSetup.createMachine({
           },
         },
         asking: {
-          entry: 'countRequest',
+          entry: 'countModelCall',
           invoke: {
             id: 'retry',
             src: 'retry',
-            input: ({ context }) => context.limits?.retry ?? onlyAfterCrashes(MAX_CRASHES),
+            input: ({ context }) => ({
+              work: { name: 'plan', key: context.modelCalls },
+              policy: context.limits?.retry ?? onlyAfterCrashes(MAX_CRASHES),
+            }),
             onDone: [
               { guard: 'hasReply', target: '#agentLoop.normalize' },
               {
@@ -107,7 +117,8 @@ export const agentLoop = loopSetup.createMachine({
       },
     },
 
-    // Reads the model's reply: calls to make, or an answer that may yet be refused.
+    // The reply holds calls to make, or an answer that may yet be refused. The `plan` effect, which has it in
+    // hand, says which in the same commit.
     normalize: {
       on: {
         normalized: [
@@ -127,6 +138,7 @@ export const agentLoop = loopSetup.createMachine({
     },
 
     policy: {
+      meta: { decision: 'judge', needsLease: true },
       always: pauseHere,
       on: {
         judged: [
@@ -140,6 +152,7 @@ export const agentLoop = loopSetup.createMachine({
 
     // Waits for a person, for days if need be. Policy then judges the call afresh.
     approval: {
+      meta: { status: 'waiting' },
       always: pauseHere,
       on: { approved: { guard: 'isNextCall', target: 'prepareContext' } },
     },
@@ -149,10 +162,12 @@ export const agentLoop = loopSetup.createMachine({
 
     // A search of the agent's knowledge, which needs no verdict.
     retrieve: {
+      meta: { decision: ({ calls }) => (calls[0]?.started ? undefined : 'search'), needsLease: true },
       on: { search: { guard: 'isSearchUnstarted', actions: 'dispatchNext' } },
     },
 
     evidence: {
+      meta: { decision: 'weigh' },
       on: {
         recorded: [
           { guard: 'isSearchNext', target: 'retrieve', actions: 'weighEvidence' },
@@ -171,15 +186,19 @@ export const agentLoop = loopSetup.createMachine({
       initial: 'drafting',
       states: {
         drafting: {
+          meta: { decision: 'draft', needsLease: ({ guardReason }) => guardReason !== undefined },
           on: { drafted: [{ guard: 'isGuarded', target: 'explaining' }, { target: '#agentLoop.evaluate' }] },
         },
         // Whether or not the model explains, the facts make an answer.
         explaining: {
-          entry: 'countRequest',
+          entry: 'countModelCall',
           invoke: {
             id: 'retry',
             src: 'retry',
-            input: onlyAfterCrashes(MAX_CRASHES),
+            input: ({ context }) => ({
+              work: { name: 'explain', key: context.modelCalls },
+              policy: onlyAfterCrashes(MAX_CRASHES),
+            }),
             onDone: '#agentLoop.evaluate',
           },
         },
@@ -187,13 +206,18 @@ export const agentLoop = loopSetup.createMachine({
     },
 
     evaluate: {
+      meta: { decision: 'evaluate' },
       on: {
         evaluated: [{ guard: 'mustGuardAnswer', ...guarded('evaluation_failed') }, { target: 'completed' }],
       },
     },
 
     paused: {
-      on: { resume: { target: 'prepareContext', actions: { type: 'setPausing', params: false } } },
+      meta: { status: 'paused' },
+      entry: 'emitPaused',
+      on: {
+        resume: { target: 'prepareContext', actions: [{ type: 'setPausing', params: false }, 'emitResumed'] },
+      },
     },
 
     completed: {

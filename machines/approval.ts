@@ -1,4 +1,5 @@
 import { assertEvent, sendParent, setup } from 'xstate';
+import type { Meta } from './meta.ts';
 
 export interface ApprovalContext {
   requestId: string;
@@ -24,6 +25,7 @@ export const approval = setup({
     input: ApprovalContext;
     events: ApprovalEvent;
     output: ApprovalEnding;
+    meta: Meta<ApprovalContext>;
   },
   guards: {
     isInTime: ({ context, event }) => 'at' in event && event.at < context.expiresAt,
@@ -41,6 +43,7 @@ export const approval = setup({
   initial: 'waiting',
   states: {
     waiting: {
+      meta: { deadline: ({ expiresAt }) => ({ at: expiresAt }) },
       on: {
         approve: { guard: 'isInTime', target: 'approved', actions: 'tellCall' },
         reject: { guard: 'isInTime', target: 'rejected' },

@@ -1,6 +1,5 @@
 // The calls of one reply: which of them start, wait or end on Policy's verdicts.
-import type { ApprovalContext } from './approval.ts';
-import type { CallEvent, CallInput, CallOutcome, Dispatch } from './tool-call.ts';
+import type { Ask, CallEvent, CallInput, CallOutcome, Dispatch } from './tool-call.ts';
 
 /** A call of the model's latest reply that has not ended. The loop keeps them in the model's order. */
 export interface OpenCall {
@@ -15,7 +14,7 @@ export interface OpenCall {
 /** What Policy says of one call. `hold` means that its request still waits for a person. */
 export type Verdict = { id: string } & (
   | { decision: 'allow'; dispatch: Dispatch }
-  | ({ decision: 'ask' } & ApprovalContext)
+  | ({ decision: 'ask' } & Ask)
   | { decision: 'hold' | 'deny' | 'block' | 'supersede' | 'reject' }
 );
 
@@ -83,22 +82,27 @@ export function ordersFor(calls: readonly OpenCall[], judgement: Judgement): Ord
   const { verdicts } = judgement;
   const stale = staleWrites(judgement);
   const orders: Order[] = [];
-  let denied = false;
+  let denied: string | undefined;
   for (const { id, slot } of calls) {
     const verdict = verdicts.find((candidate) => candidate.id === id);
     const cause = stale.get(id);
     if (denied) {
-      orders.push({ slot, event: { type: 'cancel' } });
+      orders.push({ slot, event: { type: 'refuse', outcome: 'cancelled', cause: denied } });
     } else if (cause) {
       orders.push({ slot, event: { type: 'refuse', outcome: 'cancelled', cause } });
     } else if (verdict?.decision === 'ask') {
       orders.push({
         slot,
-        event: { type: 'ask', requestId: verdict.requestId, expiresAt: verdict.expiresAt },
+        event: {
+          type: 'ask',
+          requestId: verdict.requestId,
+          expiresAt: verdict.expiresAt,
+          request: verdict.request,
+        },
       });
     } else if (verdict && verdict.decision !== 'allow' && verdict.decision !== 'hold') {
       orders.push({ slot, event: { type: 'refuse', outcome: REFUSALS[verdict.decision] } });
-      denied = verdict.decision === 'deny';
+      if (verdict.decision === 'deny') denied = id;
     }
   }
   return orders;

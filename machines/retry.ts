@@ -1,4 +1,5 @@
-import { assertEvent, assign, setup } from 'xstate';
+import { assertEvent, assign, emit, setup } from 'xstate';
+import type { KernelEvent, Meta } from './meta.ts';
 
 export interface RetryPolicy {
   /** How many attempts may fail, the first one included. */
@@ -9,28 +10,37 @@ export interface RetryPolicy {
   maxMs: number;
 }
 
-export interface RetryContext {
+export interface RetryInput {
+  /** The effect that each attempt runs. `key` tells this piece of work from the run's others. */
+  work: { name: string; key: string | number };
   policy: RetryPolicy;
+}
+
+export interface RetryContext extends RetryInput {
   attempt: number;
   failures: number;
   crashes: number;
   retryAt: number;
   lastFailure?: string;
+  /** The error code that the last failure asked for. */
+  lastCode?: string;
 }
 
 export type RetryEvent =
   | { type: 'succeed' }
   /** A transient failure. `jitter` is a random number from 0 to 1. */
-  | { type: 'fail'; at: number; jitter: number; message: string; retryAfterMs?: number }
-  /** The worker died with the attempt in flight. */
-  | { type: 'lose' }
-  /** The worker shut down in good order, which is nobody's failure. */
-  | { type: 'interrupt' }
-  | { type: 'deadline'; at: number };
+  | { type: 'fail'; at: number; jitter: number; message: string; code?: string; retryAfterMs?: number }
+  /** `lost` counts as a crash. `interrupt` is a shutdown in good order, and counts as nothing. */
+  | KernelEvent;
+
+export type RetryFact =
+  | { type: 'attempt.abandoned' }
+  | { type: 'retry.scheduled'; attempt: number; retryAt: number; reason: string };
 
 export interface RetryEnding {
   result: 'succeeded' | 'spent' | 'crash_loop';
   lastFailure?: string;
+  lastCode?: string;
 }
 
 const LONGEST_WAIT_MS = 15 * 60_000;
@@ -47,19 +57,39 @@ function backoffMs({ policy, failures }: RetryContext, jitter: number): number {
 const endings = {
   succeed: '#retry.succeeded',
   fail: [
-    { guard: 'mayFailAgain', target: '#retry.retrying.waiting', actions: ['schedule', 'countFailure'] },
+    {
+      guard: 'mayFailAgain',
+      target: '#retry.retrying.waiting',
+      actions: ['schedule', 'countFailure', 'emitScheduled'],
+    },
     { target: '#retry.failed', actions: 'countFailure' },
   ],
-  lose: [
-    { guard: 'mayCrashAgain', target: '#retry.retrying.attempting', reenter: true, actions: 'countCrash' },
-    { target: '#retry.failed', actions: 'countCrash' },
+  lost: [
+    {
+      guard: 'mayCrashAgain',
+      target: '#retry.retrying.attempting',
+      reenter: true,
+      actions: ['countCrash', 'emitAbandoned'],
+    },
+    { target: '#retry.failed', actions: ['countCrash', 'emitAbandoned'] },
   ],
-  interrupt: '#retry.retrying.waiting',
+  interrupt: { target: '#retry.retrying.waiting', actions: 'emitAbandoned' },
 } as const;
+
+const attempting: Meta<RetryContext> = {
+  effect: ({ work, attempt }) => ({ name: work.name, key: `${work.key} ${attempt}` }),
+};
 
 /** The attempts at one piece of work. The wait between two is a stored deadline, not a timer. */
 export const retry = setup({
-  types: {} as { context: RetryContext; input: RetryPolicy; events: RetryEvent; output: RetryEnding },
+  types: {} as {
+    context: RetryContext;
+    input: RetryInput;
+    events: RetryEvent;
+    emitted: RetryFact;
+    output: RetryEnding;
+    meta: Meta<RetryContext>;
+  },
   guards: {
     mayFailAgain: ({ context, event }) => {
       assertEvent(event, 'fail');
@@ -73,8 +103,15 @@ export const retry = setup({
     countCrash: assign({ crashes: ({ context }) => context.crashes + 1 }),
     countFailure: assign(({ context, event }) => {
       assertEvent(event, 'fail');
-      return { failures: context.failures + 1, lastFailure: event.message };
+      return { failures: context.failures + 1, lastFailure: event.message, lastCode: event.code };
     }),
+    emitAbandoned: emit({ type: 'attempt.abandoned' }),
+    emitScheduled: emit(({ context: { attempt, retryAt, lastFailure = '' } }) => ({
+      type: 'retry.scheduled' as const,
+      attempt: attempt + 1,
+      retryAt,
+      reason: lastFailure,
+    })),
     schedule: assign(({ context, event }) => {
       assertEvent(event, 'fail');
       return { retryAt: event.at + Math.max(backoffMs(context, event.jitter), event.retryAfterMs ?? 0) };
@@ -82,15 +119,18 @@ export const retry = setup({
   },
 }).createMachine({
   id: 'retry',
-  context: ({ input }) => ({ policy: input, attempt: 1, failures: 0, crashes: 0, retryAt: 0 }),
+  context: ({ input }) => ({ ...input, attempt: 1, failures: 0, crashes: 0, retryAt: 0 }),
   initial: 'firstAttempt',
   states: {
-    firstAttempt: { tags: 'inFlight', on: endings },
+    firstAttempt: { meta: attempting, on: endings },
     retrying: {
       initial: 'waiting',
       states: {
-        waiting: { on: { deadline: { guard: 'isDue', target: 'attempting' } } },
-        attempting: { tags: 'inFlight', entry: 'countAttempt', on: endings },
+        waiting: {
+          meta: { deadline: ({ retryAt }) => ({ at: retryAt, reason: 'retry' }) },
+          on: { deadline: { guard: 'isDue', target: 'attempting' } },
+        },
+        attempting: { meta: attempting, entry: 'countAttempt', on: endings },
       },
     },
     succeeded: { type: 'final', output: { result: 'succeeded' } },
@@ -99,6 +139,7 @@ export const retry = setup({
       output: ({ context }): RetryEnding => ({
         result: context.crashes >= context.policy.crashes ? 'crash_loop' : 'spent',
         lastFailure: context.lastFailure,
+        lastCode: context.lastCode,
       }),
     },
   },

@@ -1,6 +1,7 @@
 import { assertEvent, assign, sendTo, setup, spawnChild, stopChild } from 'xstate';
 import type { LoopEnding } from './agent-loop-types.ts';
 import { agentLoop, CRASH_LOOP, MAX_CRASHES } from './agent-loop.ts';
+import type { Meta } from './meta.ts';
 import { onlyAfterCrashes, retry, type RetryEnding } from './retry.ts';
 
 export interface SessionContext {
@@ -15,7 +16,8 @@ export type SessionEvent =
   | { type: 'submit'; runId: string; urgent?: boolean }
   | { type: 'withdraw'; runId: string }
   | { type: 'begin' }
-  | { type: 'compact' }
+  /** `key` is another each time that a run asks. */
+  | { type: 'compact'; key: number }
   | { type: 'xstate.done.actor.retry'; output: RetryEnding }
   | { type: 'xstate.done.actor.loop'; output: LoopEnding }
   | { type: 'closed' }
@@ -26,11 +28,18 @@ const queueing = {
   withdraw: { guard: 'isQueued', actions: 'dequeue' },
 } as const;
 
+const hasLoop: Meta<SessionContext> = { spawned: () => ['loop'] };
+
 const loopEnded = { target: '#session.running.closing', actions: ['keepEnding', 'stopLoop'] } as const;
 
 /** One conversation, and the root of the stored tree. One run is active; the others queue. */
 export const session = setup({
-  types: {} as { context: SessionContext; events: SessionEvent },
+  types: {} as {
+    context: SessionContext;
+    events: SessionEvent;
+    meta: Meta<SessionContext>;
+    tags: 'idle' | 'compacting';
+  },
   actors: { agentLoop, retry },
   guards: {
     hasQueue: ({ context }) => context.queue.length > 0,
@@ -64,9 +73,12 @@ export const session = setup({
   id: 'session',
   context: { queue: [] },
   initial: 'initializing',
+  meta: { run: ({ runId }) => runId },
   states: {
     initializing: { on: { open: 'ready' } },
     ready: {
+      tags: 'idle',
+      meta: { decision: ({ queue }) => (queue.length > 0 ? 'begin' : undefined) },
       on: {
         ...queueing,
         begin: { guard: 'hasQueue', target: 'running', actions: ['takeNext', 'startLoop'] },
@@ -77,15 +89,26 @@ export const session = setup({
       initial: 'working',
       on: queueing,
       states: {
-        working: { on: { compact: '#session.compacting', 'xstate.done.actor.loop': loopEnded } },
-        closing: { on: { closed: { target: '#session.ready', actions: 'forgetRun' } } },
+        working: {
+          meta: hasLoop,
+          on: { compact: '#session.compacting', 'xstate.done.actor.loop': loopEnded },
+        },
+        closing: {
+          meta: { decision: 'close' },
+          on: { closed: { target: '#session.ready', actions: 'forgetRun' } },
+        },
       },
     },
     compacting: {
+      tags: 'compacting',
+      meta: hasLoop,
       invoke: {
         id: 'retry',
         src: 'retry',
-        input: onlyAfterCrashes(MAX_CRASHES),
+        input: ({ event }) => {
+          assertEvent(event, 'compact');
+          return { work: { name: 'compact', key: event.key }, policy: onlyAfterCrashes(MAX_CRASHES) };
+        },
         onDone: [
           { guard: 'isCompacted', target: 'running', actions: 'resumeLoop' },
           { target: 'running', actions: 'failLoop' },

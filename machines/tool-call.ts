@@ -1,6 +1,6 @@
-import { assertEvent, assign, sendParent, sendTo, setup } from 'xstate';
+import { assertEvent, assign, emit, enqueueActions, sendParent, sendTo, setup } from 'xstate';
 import { type ApprovalContext, type ApprovalEnding, approval } from './approval.ts';
-import { onlyAfterCrashes, retry } from './retry.ts';
+import type { EffectSpec, Meta, Payload } from './meta.ts';
 
 /** What Policy knew of the tool at dispatch. The chart recovers by this, whatever the code says by then. */
 export interface Dispatch {
@@ -13,6 +13,13 @@ export interface Dispatch {
   simulate?: boolean;
   idempotent?: boolean;
   reconcilable?: boolean;
+  /** What the call reserves of the budget as it starts. */
+  charge?: Payload;
+}
+
+/** Puts the call to a person. */
+export interface Ask extends ApprovalContext {
+  request?: Payload;
 }
 
 /** Why nobody knows how an attempt ended. */
@@ -32,42 +39,64 @@ export interface CallInput {
 
 export interface CallContext extends CallInput {
   attempt: number;
-  dispatch?: Dispatch;
+  dispatch?: Omit<Dispatch, 'charge'>;
   loss?: Loss;
   /** How often `reconcile` was asked. */
   checks?: number;
   outcome?: CallOutcome;
   cause?: string;
+  isOutOfAttempts?: true;
 }
 
 export type CallEvent =
-  | ({ type: 'ask' } & ApprovalContext)
+  | ({ type: 'ask' } & Ask)
   | { type: 'approved'; digest: string }
   | { type: 'xstate.done.actor.approval'; output: ApprovalEnding }
   | { type: 'dispatch'; dispatch: Dispatch }
   | { type: 'refuse'; outcome: Refusal; cause?: string }
   | { type: 'supersede' }
   | { type: 'cancel' }
-  | { type: 'returned'; attempt: number; outcome: 'succeeded' | 'simulated' | 'failed' | 'timed_out' }
+  | {
+      type: 'returned';
+      attempt: number;
+      outcome: 'succeeded' | 'simulated' | 'failed' | 'timed_out';
+      result?: Payload;
+    }
   | { type: 'lost'; at: number; loss: Loss }
-  | { type: 'reconciled'; askedAt: number; outcome: 'applied' | 'not_applied' | 'unknown' }
-  | { type: 'resolve'; outcome: 'applied' | 'not_applied' }
+  | { type: 'reconciled'; askedAt: number; outcome: 'applied' | 'not_applied' | 'unknown'; result?: Payload }
+  | { type: 'resolve'; outcome: 'applied' | 'not_applied'; result?: Payload }
   | { type: 'deadline'; at: number };
 
 export interface CallEnding {
   id: string;
   outcome: CallOutcome;
   loss?: Loss;
-  /** For a stale write, the id of the earlier write that it was cancelled for. */
+  /** The earlier call of the same reply that this one was cancelled for. */
   cause?: string;
+  /** It is a read, and its worker died during every attempt. */
+  isOutOfAttempts?: true;
 }
+
+export type CallFact =
+  | { type: 'call.asked'; id: string; request?: Payload }
+  | { type: 'call.started'; id: string; attempt: number; charge?: Payload }
+  | { type: 'call.unknown'; id: string; loss: Loss }
+  | ({ type: 'call.ended'; result?: Payload } & CallEnding);
 
 const MAX_REPLAYS = 3;
 const MAX_RETRIEVAL_REPLAYS = 4;
 const MAX_CHECKS = 4;
 
-export function timesOutAt({ dispatch }: CallContext): number {
+function timesOutAt({ dispatch }: CallContext): number {
   return dispatch ? dispatch.at + dispatch.timeoutMs : 0;
+}
+
+function attemptOf({ id, attempt, readOnly }: CallContext): EffectSpec {
+  return { name: 'execute', key: `${id} ${attempt}`, isWrite: !readOnly };
+}
+
+function endingOf({ id, outcome = 'unknown', loss, cause, isOutOfAttempts }: CallContext): CallEnding {
+  return { id, outcome, loss, cause, isOutOfAttempts };
 }
 
 const end = (state: 'done' | 'failed' | 'cancelled', outcome: CallOutcome) =>
@@ -78,8 +107,16 @@ const abort = [{ guard: 'isReadOnly', ...end('cancelled', 'cancelled') }, { targ
 
 /** One frozen call, from Policy to its outcome. */
 export const toolCall = setup({
-  types: {} as { context: CallContext; input: CallInput; events: CallEvent; output: CallEnding },
-  actors: { approval, retry },
+  types: {} as {
+    context: CallContext;
+    input: CallInput;
+    events: CallEvent;
+    emitted: CallFact;
+    output: CallEnding;
+    meta: Meta<CallContext>;
+    tags: 'approved';
+  },
+  actors: { approval },
   guards: {
     needsNoPerson: ({ event }) => event.type === 'dispatch' && event.dispatch.tier !== 'high',
     wasExecuted: ({ event }) => 'output' in event && event.output.outcome === 'executed',
@@ -87,6 +124,7 @@ export const toolCall = setup({
     isReadOnly: ({ context }) => context.readOnly,
     isReadTimeout: ({ context, event }) => context.readOnly && 'loss' in event && event.loss === 'timeout',
     isSafeToRepeat: ({ context }) => context.readOnly || context.dispatch?.idempotent === true,
+    mayReplay: ({ context }) => context.attempt <= (context.retrieval ? MAX_RETRIEVAL_REPLAYS : MAX_REPLAYS),
     isLowTier: ({ context }) => context.dispatch?.tier === 'low',
     canReconcile: ({ context }) =>
       context.dispatch?.reconcilable === true && (context.checks ?? 0) < MAX_CHECKS,
@@ -115,19 +153,34 @@ export const toolCall = setup({
     reportApproval: sendParent(({ context }) => ({ type: 'approved', id: context.id })),
     useApproval: sendTo('approval', { type: 'dispatch' }),
     supersedeApproval: sendTo('approval', { type: 'supersede' }),
-    countReplay: sendTo('retry', { type: 'lose' }),
-    noteDispatch: assign(({ event }) => {
+    start: enqueueActions(({ context: { id }, event, enqueue }) => {
       assertEvent(event, 'dispatch');
-      return { dispatch: event.dispatch, attempt: 1 };
+      const { charge, ...dispatch } = event.dispatch;
+      enqueue.assign({ dispatch, attempt: 1 });
+      if (!dispatch.simulate) enqueue.emit({ type: 'call.started', id, attempt: 1, charge });
     }),
     noteLoss: assign(({ event }) => {
       assertEvent(event, 'lost');
       return { loss: event.loss };
     }),
-    startAgain: assign(({ context: { attempt, dispatch }, event }) => {
+    startAgain: enqueueActions(({ context: { id, attempt, dispatch }, event, enqueue }) => {
       assertEvent(event, 'lost');
-      return { attempt: attempt + 1, dispatch: dispatch && { ...dispatch, at: event.at } };
+      enqueue.assign({ attempt: attempt + 1, dispatch: dispatch && { ...dispatch, at: event.at } });
+      enqueue.emit({ type: 'call.started', id, attempt: attempt + 1 });
     }),
+    emitAsked: emit(({ context: { id }, event }) => {
+      assertEvent(event, 'ask');
+      return { type: 'call.asked' as const, id, request: event.request };
+    }),
+    emitUnknown: enqueueActions(({ context: { id, dispatch, loss = 'crash' }, enqueue }) => {
+      if (dispatch?.tier !== 'low') enqueue.emit({ type: 'call.unknown', id, loss });
+    }),
+    emitEnded: emit(({ context, event }) => ({
+      type: 'call.ended' as const,
+      ...endingOf(context),
+      result: 'result' in event ? event.result : undefined,
+    })),
+    giveUp: assign({ outcome: 'failed', isOutOfAttempts: true }),
     countCheck: assign({ checks: ({ context }) => (context.checks ?? 0) + 1 }),
   },
 }).createMachine({
@@ -146,13 +199,14 @@ export const toolCall = setup({
           on: {
             ask: 'gated',
             dispatch: [
-              { guard: 'needsNoPerson', target: '#toolCall.running', actions: 'noteDispatch' },
+              { guard: 'needsNoPerson', target: '#toolCall.running', actions: 'start' },
               end('cancelled', 'denied'),
             ],
           },
         },
         // The only way for a `high` call to run is for its approval to end as `executed`.
         gated: {
+          entry: 'emitAsked',
           invoke: {
             id: 'approval',
             src: 'approval',
@@ -172,7 +226,7 @@ export const toolCall = setup({
           initial: 'asking',
           states: {
             asking: { on: { approved: { target: 'approved', actions: ['adoptDigest', 'reportApproval'] } } },
-            approved: { on: { dispatch: { actions: ['noteDispatch', 'useApproval'] } } },
+            approved: { tags: 'approved', on: { dispatch: { actions: ['start', 'useApproval'] } } },
           },
         },
       },
@@ -189,7 +243,7 @@ export const toolCall = setup({
       },
       states: {
         executing: {
-          tags: 'inFlight',
+          meta: { effect: attemptOf },
           always: { guard: 'isSimulated', target: 'simulating' },
           on: {
             lost: [
@@ -200,21 +254,23 @@ export const toolCall = setup({
             cancel: abort,
           },
         },
-        simulating: {},
+        simulating: { meta: { decision: 'simulate' } },
         replaying: {
-          tags: 'inFlight',
-          invoke: {
-            id: 'retry',
-            src: 'retry',
-            input: ({ context }) => onlyAfterCrashes(context.retrieval ? MAX_RETRIEVAL_REPLAYS : MAX_REPLAYS),
-            onDone: [{ guard: 'isReadOnly', ...end('failed', 'failed') }, { target: 'inDoubt' }],
-          },
+          meta: { effect: attemptOf },
           on: {
-            lost: [readTimedOut, { actions: ['noteLoss', 'startAgain', 'countReplay'] }],
+            lost: [
+              readTimedOut,
+              { guard: 'mayReplay', actions: ['noteLoss', 'startAgain'] },
+              { guard: 'isReadOnly', target: '#toolCall.failed', actions: ['noteLoss', 'giveUp'] },
+              { target: 'inDoubt', actions: 'noteLoss' },
+            ],
             cancel: abort,
           },
         },
-        aborting: { tags: 'inFlight', on: { lost: end('cancelled', 'unknown') } },
+        aborting: {
+          meta: { effect: (call) => ({ ...attemptOf(call), isAborted: true }) },
+          on: { lost: end('cancelled', 'unknown') },
+        },
         // A write whose result was lost is never repeated. Its `reconcile` is asked, and then a person.
         inDoubt: {
           initial: 'choosing',
@@ -222,6 +278,7 @@ export const toolCall = setup({
           states: {
             choosing: { always: [{ guard: 'canReconcile', target: 'reconciling' }, { target: 'unknown' }] },
             reconciling: {
+              meta: { effect: ({ id, checks }) => ({ name: 'reconcile', key: `${id} ${checks}` }) },
               entry: 'countCheck',
               on: {
                 reconciled: [
@@ -233,8 +290,13 @@ export const toolCall = setup({
                 lost: 'choosing',
               },
             },
-            settling: { on: { deadline: { guard: 'isDue', target: 'choosing' } } },
+            settling: {
+              meta: { deadline: (call) => ({ at: timesOutAt(call), reason: 'reconcile' }) },
+              on: { deadline: { guard: 'isDue', target: 'choosing' } },
+            },
             unknown: {
+              meta: { status: 'waiting' },
+              entry: 'emitUnknown',
               always: { guard: 'isLowTier', ...end('failed', 'unknown') },
               on: {
                 resolve: [{ guard: 'wasApplied', ...end('done', 'succeeded') }, end('failed', 'failed')],
@@ -245,9 +307,9 @@ export const toolCall = setup({
       },
     },
 
-    done: { type: 'final' },
-    failed: { type: 'final' },
-    cancelled: { type: 'final' },
+    done: { type: 'final', entry: 'emitEnded' },
+    failed: { type: 'final', entry: 'emitEnded' },
+    cancelled: { type: 'final', entry: 'emitEnded' },
   },
-  output: ({ context: { id, outcome = 'unknown', loss, cause } }) => ({ id, outcome, loss, cause }),
+  output: ({ context }) => endingOf(context),
 });

@@ -19,7 +19,7 @@ const NEVER_IN_A_SOUND_TREE = [
   // The last defence against a Policy that allows a high call unasked.
   'toolCall.idle.frozen: dispatch, branch 2 → toolCall.cancelled',
   // Every policy outlasts one crash.
-  'retry.firstAttempt: lose, branch 2 → retry.failed',
+  'retry.firstAttempt: lost, branch 2 → retry.failed',
 ];
 
 /** A bound that is drawn too tightly would lose one of these in silence. */

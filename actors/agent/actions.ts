@@ -2,17 +2,14 @@
 import { isControlAction, parseReply } from '../../guardrails/normalize/actions.ts';
 import { parseArguments } from '../../guardrails/normalize/arguments.ts';
 import { flattenThink } from '../../guardrails/reflect.ts';
-import { derivedTier } from '../../guardrails/tiers.ts';
-import type { JsonObject, Tier } from '../../guardrails/types.ts';
+import type { JsonObject } from '../../guardrails/types.ts';
 import { clip } from '../../guardrails/wording.ts';
 import type { ModelReply } from '../../harness/models/call.ts';
 import type { ControlName } from '../../harness/planner/controls.ts';
 import type { Exposure, Target } from '../../harness/planner/exposure.ts';
 import { aliasOf } from '../../harness/registry/alias.ts';
-import type { Frozen } from '../../harness/schemas/schema.ts';
-import type { Tool } from '../../harness/tools/tool.ts';
 import type { Limits } from '../api/limits.ts';
-import { digestOf } from '../environment.ts';
+import { callDigest, declaredTier } from '../calls/freeze.ts';
 import type { FrozenCall } from '../journal/entries.ts';
 import { textIn } from './turns.ts';
 
@@ -68,15 +65,6 @@ export function readReply(
     text: typeof said === 'string' ? said : JSON.stringify(said),
     isAnswer: answer !== undefined,
   };
-}
-
-export function callDigest(tool: string, { input, transformed }: Frozen): string {
-  return digestOf(transformed === undefined ? [tool, input] : [tool, input, transformed]);
-}
-
-/** Until Policy has asked a tool's `tier` function, the call counts as `high`. */
-export function declaredTier(tool: Tool): Tier {
-  return typeof tool.tier === 'function' ? 'high' : (tool.tier ?? derivedTier(tool));
 }
 
 export async function toAction(

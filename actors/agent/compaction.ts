@@ -7,9 +7,12 @@ import { controlAlias } from '../../harness/planner/controls.ts';
 import { remindOf } from './prepare.ts';
 import type { Compaction } from '../journal/entries.ts';
 import { compacted, isPinned, PREVIEW_CHARS, sizeOf, textIn, type Turn, withResultsCut } from './turns.ts';
-import { prefixFor } from './prompt-prefix.ts';
-import type { Change, EffectContext } from '../kernel/program.ts';
-import { askModel } from './model.ts';
+import { activeRun, agentOf } from '../runs/active-run.ts';
+import type { RunView } from '../runs/view.ts';
+import { prefixOf } from './prompt-prefix.ts';
+import { transcriptFold, transcriptOf } from './transcript.ts';
+import type { Change, EffectContext } from '../runs/services.ts';
+import { askModel, type RetryActor } from './model.ts';
 import { historyBudget } from './window.ts';
 
 /** Of the budget, for the summary and for the turns after it. */
@@ -28,49 +31,49 @@ const SUMMARIZE = [
 
 /** Works out how to shrink the transcript. Nothing changes before the commit, so a crash only repeats this. */
 export async function compact(ctx: EffectContext): Promise<Change> {
-  const { agent, state, run } = ctx;
-  const { transcript } = state.view;
+  const [agent, run, transcript] = [agentOf(ctx), activeRun(ctx), ctx.viewOf(transcriptFold(ctx.services))];
   const turns = transcript.turns.slice();
-  const prefixTokens = await prefixFor(agent, state, run).then(
+  const prefixTokens = await prefixOf(ctx).then(
     ({ tokens }) => tokens,
     () => 0,
   );
   const budget = historyBudget({ agent, transcript, runId: run.id, prefixTokens });
   const usages: TokenUsage[] = [];
-  const compaction = await choose(ctx, turns, budget, usages);
+  const compaction = await choose(ctx, run, turns, budget, usages);
 
-  return (tx) => {
-    const effect = ctx.findIn(tx);
-    if (effect?.kind !== 'compact') return;
+  return async (tx) => {
+    const retry = ctx.actorIn<RetryActor>(tx);
+    if (!retry) return;
     for (const usage of usages) tx.write({ type: 'spent', usage });
     const tokensAfter = sizeOf(compacted(turns, compaction, run.id));
     tx.write({
       type: 'compacted',
-      tokensBefore: tx.view.transcript.tokens,
+      tokensBefore: (await transcriptOf(tx)).tokens,
       tokensAfter,
       own: compaction,
     });
-    tx.send(effect.retry, { type: 'succeed' });
+    tx.send(retry, { type: 'succeed' });
   };
 }
 
 /** The mildest step that fits: previews of old results, then shorter recent ones, then a summary. */
 async function choose(
   ctx: EffectContext,
+  run: RunView,
   turns: Turn[],
   budget: number,
   usages: TokenUsage[],
 ): Promise<Compaction> {
-  const movable = turns.filter((turn) => !isPinned(turn, ctx.run.id));
+  const movable = turns.filter((turn) => !isPinned(turn, run.id));
   const { recent, resultChars } = recentTurns(movable, budget * RECENT_SHARE);
   const through = recent[0] ? recent[0].id - 1 : (turns.at(-1)?.id ?? 0);
   const previews = { previewThrough: through, resultChars };
-  if (sizeOf(compacted(movable, previews, ctx.run.id)) <= budget) return previews;
+  if (sizeOf(compacted(movable, previews, run.id)) <= budget) return previews;
 
   const old = movable.filter(({ id }) => id <= through);
   const notes = await summarize(ctx, old, budget, usages);
-  const reader = controlAlias('read_evidence', ctx.agent.registry);
-  const facts = [`${reader} still has every result.`, describeProgress(ctx.run), remindOf(ctx.run.goals)];
+  const reader = controlAlias('read_evidence', agentOf(ctx).registry);
+  const facts = [`${reader} still has every result.`, describeProgress(run), remindOf(run.goals)];
   return { ...previews, summary: { through, notes, facts: facts.join('\n').trimEnd() } };
 }
 

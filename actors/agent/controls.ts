@@ -1,13 +1,18 @@
 // The Planner's own actions. Each is answered at once, in the commit of the reply that holds it.
+import { CorruptError } from '../stores/format.ts';
 import { applyPlan, listOpen } from '../../guardrails/goals.ts';
 import { missingPerspectives } from '../../guardrails/reflect.ts';
 import type { JsonObject } from '../../guardrails/types.ts';
-import { bodyOf, textOf } from '../../harness/tools/evidence.ts';
+import { bodyOf } from '../../harness/tools/evidence.ts';
 import type { ControlInput, ControlName } from '../../harness/planner/controls.ts';
 import { findTools } from '../../harness/planner/find-tools.ts';
 import { readEvidence } from '../../harness/planner/read-evidence.ts';
-import type { Transaction } from '../kernel/transaction.ts';
-import { readJournal } from '../journal/chunks.ts';
+import type { Transaction } from '../runs/services.ts';
+import type { EntryOf } from '../journal/entries.ts';
+import { activeRun, agentOf } from '../runs/active-run.ts';
+import { findEvidence, readRecord, toEvidence } from '../runs/evidence.ts';
+
+import type { EvidenceView } from '../runs/view.ts';
 
 export interface Acknowledgement {
   text: string;
@@ -45,11 +50,15 @@ const HANDLERS: Handlers = {
     return { text: 'Noted.', reflected: true, ...carrying(answer) };
   },
 
-  plan(tx, card) {
+  async plan(tx, card) {
     // The model may have picked, for a goal of its own, the id that a steer took meanwhile.
-    const taken = tx.run.unseenGoals.filter((unseen) => card.goals.some(({ id }) => id === unseen));
+    const taken = activeRun(tx).unseenGoals.filter((unseen) => card.goals.some(({ id }) => id === unseen));
     const updates = card.goals.filter(({ id }) => !taken.includes(id));
-    const { goals, refusals } = applyPlan(tx.run.goals, updates, (id) => tx.view.evidence.get(id));
+    const cited = new Map<string, EvidenceView | undefined>();
+    for (const id of [...updates, ...activeRun(tx).goals].flatMap(({ evidence = [] }) => evidence)) {
+      cited.set(id, cited.get(id) ?? (await findEvidence(tx.state.control.index, id)));
+    }
+    const { goals, refusals } = applyPlan(activeRun(tx).goals, updates, (id) => cited.get(id));
     for (const id of taken)
       refusals.push(`Goal "${id}" was not changed: the user has just added one with that id.`);
     tx.write({ type: 'goals', goals });
@@ -62,7 +71,8 @@ const HANDLERS: Handlers = {
 
   ask_user: (_tx, { question }) => ({ text: 'Noted.', carried: { kind: 'question', text: question } }),
 
-  async find_tools({ agent: { registry, limits } }, { query }) {
+  async find_tools(tx, { query }) {
+    const { registry, limits } = agentOf(tx);
     return { ...(await findTools(registry, query, limits.exposedTools)), awaitsReading: true };
   },
 
@@ -81,21 +91,22 @@ export function acknowledge(
   return HANDLERS[control](tx, input as never);
 }
 
-/** A view keeps only what the model saw of a result. The rest is read back from the journal. */
+/** The transcript keeps only what the model saw of a result. The rest is read back from the store. */
 async function storedOutput(
-  { view, services, state }: Transaction,
-  evidenceId: string,
+  { services: { store }, state }: Transaction,
+  id: string,
 ): Promise<string | undefined> {
-  const entryId = view.evidence.get(evidenceId)?.entryId;
-  if (entryId === undefined) return undefined;
-  for await (const [record] of readJournal(services.store, state.key.id, entryId - 1, 1)) {
-    const entry = record?.entry;
-    if (entry?.type === 'call.ended') {
-      return entry.output === undefined
-        ? (entry.error ?? entry.summary)
-        : bodyOf(entry.output, entry.own?.textField);
-    }
-    return entry?.type === 'run.corrected' ? textOf(entry.output) : undefined;
+  const found = await findEvidence(state.control.index, id);
+  // Evidence of this very reply, such as that of an invalid call, is not stored yet.
+  if (!found || found.entryId > state.version) return undefined;
+  const record = await readRecord(store, state.key.id, found.entryId);
+  const { own } = record.entry as EntryOf<'call.ended'>;
+  try {
+    const { output, error, summary } = await toEvidence(store, state.key.id, record, found.correctionId);
+    return output === undefined ? (error ?? summary) : bodyOf(output, own?.textField);
+  } catch (error) {
+    // One damaged result need not stop the session.
+    if (error instanceof CorruptError) return 'The stored result is damaged, and cannot be read.';
+    throw error;
   }
-  return undefined;
 }

@@ -1,10 +1,11 @@
 // Generate, Evaluate, and the record of how a run ended.
+import { activeRun, agentOf, loopOf, sessionOf } from '../runs/active-run.ts';
 import { type Evaluation, evaluate } from '../../guardrails/evaluate.ts';
 import { guardedFacts } from '../../guardrails/guarded.ts';
 import type { GuardReason } from '../../guardrails/types.ts';
 import type { LoopEnding } from '../../machines/agent-loop-types.ts';
 import type { Ending } from '../api/events.ts';
-import type { Transaction } from '../kernel/transaction.ts';
+import type { Transaction } from '../runs/services.ts';
 import { joinInbox } from './prepare.ts';
 
 const EXPLAIN =
@@ -15,19 +16,21 @@ const CANCELLED = 'The user cancelled that request. Do not go on with it unless 
 
 /** Evaluate's checks. Only a plain answer has to fit the agent's `output`. */
 export function checkAnswer(
-  { agent, view }: Transaction,
+  tx: Transaction,
   kind: 'answer' | 'question' | 'guarded',
   text: string,
 ): Evaluation {
+  const agent = agentOf(tx);
   const output = kind === 'answer' ? agent.definition.output : undefined;
   return evaluate(text, {
-    hasEvidence: (id) => view.evidence.has(id),
+    hasEvidence: (id) => /^e[1-9]\d*$/.test(id) && Number(id.slice(1)) <= tx.view.evidenceCount,
     isTool: (name) => agent.registry.get(name) !== undefined,
     output,
   });
 }
 
-function factsOf({ run }: Transaction, reason: GuardReason): string {
+function factsOf(tx: Transaction, reason: GuardReason): string {
+  const run = activeRun(tx);
   const details: Partial<Record<GuardReason, string>> = {
     policy_denied: run.refusal,
     budget_exhausted: run.refusal,
@@ -37,32 +40,33 @@ function factsOf({ run }: Transaction, reason: GuardReason): string {
 }
 
 /** The Planner's text is adopted as it is. For a guarded answer, the model is told the facts to explain. */
-export function draftAnswer(tx: Transaction): void {
-  const { guardReason } = tx.loop.getSnapshot().context;
+export async function draftAnswer(tx: Transaction): Promise<void> {
+  const { guardReason } = loopOf(tx).getSnapshot().context;
   if (guardReason) {
-    tx.answer = undefined;
-    const { protocol, output } = tx.agent.definition;
+    tx.write({ type: 'drafted', text: '' });
+    const { protocol, output } = agentOf(tx).definition;
     const form = protocol === 'json' || output ? ' Write prose this time, not JSON.' : '';
     tx.write({ type: 'noted', text: `${factsOf(tx, guardReason)}\n\n${EXPLAIN}${form}` });
-    joinInbox(tx);
+    await joinInbox(tx);
   }
-  tx.send(tx.loop, { type: 'drafted' });
+  tx.send(loopOf(tx), { type: 'drafted' });
 }
 
 export function evaluateAnswer(tx: Transaction): void {
-  const { guardReason, answerKind = 'answer' } = tx.loop.getSnapshot().context;
-  const text = tx.answer?.text ?? '';
+  const { guardReason, answerKind = 'answer' } = loopOf(tx).getSnapshot().context;
+  const text = activeRun(tx).draft?.text ?? '';
   const evaluation = checkAnswer(tx, guardReason ? 'guarded' : answerKind, text);
   if (guardReason) {
     const facts = factsOf(tx, guardReason);
-    tx.answer = { text: evaluation.ok ? `${text.trim()}\n\n${facts}` : facts };
-  } else if (evaluation.ok) {
-    tx.answer = { text, object: evaluation.object };
+    tx.write({ type: 'drafted', text: evaluation.ok ? `${text.trim()}\n\n${facts}` : facts });
+  } else if (evaluation.ok && evaluation.object !== undefined) {
+    tx.write({ type: 'drafted', text, object: evaluation.object });
   }
-  tx.send(tx.loop, { type: 'evaluated', passed: evaluation.ok });
+  tx.send(loopOf(tx), { type: 'evaluated', passed: evaluation.ok });
 }
 
-function toEnding({ answer }: Transaction, ending: LoopEnding): Ending {
+function toEnding(tx: Transaction, ending: LoopEnding): Ending {
+  const answer = activeRun(tx).draft;
   switch (ending.status) {
     case 'completed':
       return { ...ending, finishReason: 'stop', output: answer?.text, object: answer?.object };
@@ -74,7 +78,7 @@ function toEnding({ answer }: Transaction, ending: LoopEnding): Ending {
 }
 
 export function closeRun(tx: Transaction): void {
-  const { session } = tx.tree;
+  const session = sessionOf(tx.tree);
   const ending = toEnding(tx, session.getSnapshot().context.ending ?? { status: 'cancelled' });
   if (ending.outputKind) {
     tx.write({ type: 'message', role: 'assistant', kind: ending.outputKind, text: ending.output ?? '' });
@@ -82,6 +86,5 @@ export function closeRun(tx: Transaction): void {
   // Its request stays in the history, where it would read as work still to do.
   if (ending.status === 'cancelled') tx.write({ type: 'noted', text: CANCELLED });
   tx.write({ type: 'run.ended', ...ending });
-  tx.answer = undefined;
   tx.send(session, { type: 'closed' });
 }

@@ -1,29 +1,34 @@
+import type { ActorRefFrom } from 'xstate';
 import { messageOf } from '../../guardrails/errors.ts';
-import { isDroppedOnCaller } from '../../guardrails/goals.ts';
+import { clip } from '../../guardrails/wording.ts';
 import {
   callModel,
   type ModelFailure,
   type ModelRequest,
   type ModelResult,
 } from '../../harness/models/call.ts';
+import type { RetryFact, retry as retryChart } from '../../machines/retry.ts';
 import { iso } from '../environment.ts';
-import type { Transaction } from '../kernel/transaction.ts';
-import { observe } from '../runs/services.ts';
-import type { SessionState } from '../kernel/state.ts';
-import { type RetryActor, stateOf } from '../kernel/tree.ts';
-import { textIn } from './turns.ts';
-import { type PromptPrefix, prefixFor } from './prompt-prefix.ts';
-import type { Change, EffectContext } from '../kernel/program.ts';
+import { activeRun, agentOf, failRun, loopOf } from '../runs/active-run.ts';
+import { type Change, type EffectContext, observe, type Transaction } from '../runs/services.ts';
 import { inSpan, providerName } from '../runs/telemetry.ts';
+import { openReply } from './live-reply.ts';
+import { normalizeReply, withholdsText } from './normalize.ts';
+import { type PromptPrefix, prefixOf } from './prompt-prefix.ts';
+import { transcriptFold, transcriptOf } from './transcript.ts';
+import { textIn } from './turns.ts';
 import { learnWindow } from './window.ts';
+
+export type RetryActor = ActorRefFrom<typeof retryChart>;
+
+const FAILURE_CHARS = 1500;
 
 type Question = Pick<ModelRequest, 'prompt' | 'history' | 'tools' | 'toolUse' | 'onDelta'>;
 
 /** One attempt at one model call. */
-export async function askModel(
-  { agent, services, controller, telemetry }: EffectContext,
-  question: Question,
-): Promise<ModelResult> {
+export async function askModel(ctx: EffectContext, question: Question): Promise<ModelResult> {
+  const { services, controller, telemetry } = ctx;
+  const agent = agentOf(ctx);
   const model = agent.model();
   const startedAt = performance.now();
   const result = await inSpan<ModelResult>(
@@ -68,11 +73,10 @@ async function continueTranscript(
   ctx: EffectContext,
   options: Pick<Question, 'toolUse' | 'onDelta'>,
 ): Promise<{ prefix: PromptPrefix; result: ModelResult } | { unsent: string }> {
-  const { agent, state, run } = ctx;
-  const history = state.view.transcript.turns.slice();
+  const history = ctx.viewOf(transcriptFold(ctx.services)).turns.slice();
   let prefix: PromptPrefix;
   try {
-    prefix = await prefixFor(agent, state, run);
+    prefix = await prefixOf(ctx);
   } catch (error) {
     return { unsent: messageOf(error) };
   }
@@ -83,71 +87,75 @@ async function continueTranscript(
   };
 }
 
-/** Whether text from the model would be refused as an answer, and so may not be shown as it comes. */
-export function withholdsText({ tree, view }: SessionState): boolean {
-  const goals = view.runs.get(tree.runId ?? '')?.goals ?? [];
-  return (
-    tree.loop?.getSnapshot().context.mustReflect === true ||
-    goals.some((goal) => goal.status === 'open' || isDroppedOnCaller(goal))
-  );
-}
-
 /** The Planner's step. */
 export async function plan(ctx: EffectContext): Promise<Change> {
-  const isProse = ctx.agent.definition.protocol !== 'json';
+  const isProse = agentOf(ctx).definition.protocol !== 'json';
+  const receive = openReply(ctx);
   const asked = await continueTranscript(ctx, {
     toolUse: 'auto',
     onDelta(kind, text) {
-      if (kind === 'reasoning') ctx.stream('reasoning.delta', text);
-      else if (isProse && !withholdsText(ctx.latestState())) ctx.stream('text.delta', text);
+      if (kind === 'reasoning') receive(text, 'reasoning.delta');
+      else receive(text, isProse && !withholdsText(ctx.latestState()) ? 'text.delta' : undefined);
     },
   });
-  return (tx) => {
-    const effect = ctx.findIn(tx);
-    if (effect?.kind !== 'plan') return;
-    if ('unsent' in asked) return tx.fail('model_request', asked.unsent);
+  return async (tx) => {
+    const retry = ctx.actorIn<RetryActor>(tx);
+    if (!retry) return;
+    if ('unsent' in asked) return failAttempt(tx, retry, { code: 'model_request', message: asked.unsent });
     const { result, prefix } = asked;
     if (!result.ok && result.failure.kind !== 'call_refused') {
       tx.write({ type: 'spent', usage: result.usage });
-      return reportFailure(tx, effect.retry, result.failure, prefix);
+      return reportFailure(tx, retry, result.failure, prefix);
     }
     const said = result.ok ? { reply: result.reply } : { refused: result.failure.message };
-    tx.planned = { exposure: prefix.exposure, usage: result.usage, ...said };
-    tx.send(effect.retry, { type: 'succeed' });
+    tx.send(retry, { type: 'succeed' });
+    await normalizeReply(tx, { exposure: prefix.exposure, usage: result.usage, ...said });
   };
 }
 
-function reportFailure(
+async function reportFailure(
   tx: Transaction,
   retry: RetryActor,
   { kind, message, retryAfterMs }: ModelFailure,
   prefix: PromptPrefix,
-): void {
+): Promise<void> {
   if (kind === 'context_overflow') {
-    const { agent, view, run } = tx;
-    const fit = { agent, transcript: view.transcript, runId: run.id, prefixTokens: prefix.tokens };
+    const transcript = await transcriptOf(tx);
+    const fit = { agent: agentOf(tx), transcript, runId: activeRun(tx).id, prefixTokens: prefix.tokens };
     tx.write(learnWindow(message, fit));
-    return tx.send(tx.loop, { type: 'overflowed', message });
+    return tx.send(loopOf(tx), { type: 'overflowed', message });
   }
   if (kind === 'model_refusal') tx.write({ type: 'refused' });
-  if (kind !== 'transient') return tx.fail(kind, message);
-
+  if (kind !== 'transient') return failRun(tx, kind, message);
   const wait = retryAfterMs
     ? ` It asked for a wait of ${Math.ceil(retryAfterMs / 1000)} s (Retry-After).`
     : '';
+  failAttempt(tx, retry, { retryAfterMs, message: message + wait });
+}
+
+/** The retry chart decides whether there is another attempt. The message goes into the snapshot, so it is bounded. */
+function failAttempt(
+  tx: Transaction,
+  retry: RetryActor,
+  { message, ...failure }: { message: string; code?: string; retryAfterMs?: number },
+): void {
   const jitter = tx.services.env.random();
-  tx.send(retry, { type: 'fail', at: tx.now(), jitter, retryAfterMs, message: message + wait });
-  if (stateOf(retry) !== 'retrying.waiting') return;
-  const { attempt, retryAt } = retry.getSnapshot().context;
-  tx.write({ type: 'retry', attempt: attempt + 1, until: iso(retryAt), reason: message });
+  tx.send(retry, { type: 'fail', at: tx.now(), jitter, message: clip(message, FAILURE_CHARS), ...failure });
+}
+
+export function recordRetry(
+  tx: Transaction,
+  { attempt, retryAt, reason }: Extract<RetryFact, { type: 'retry.scheduled' }>,
+): void {
+  tx.write({ type: 'retry', attempt, until: iso(retryAt), reason });
 }
 
 /** For a guarded answer: one call with tool use off, whose failure only leaves the facts to stand alone. */
 export async function explain(ctx: EffectContext): Promise<Change> {
   const asked = await continueTranscript(ctx, { toolUse: 'none' });
   return (tx) => {
-    const effect = ctx.findIn(tx);
-    if (effect?.kind !== 'explain') return;
+    const retry = ctx.actorIn<RetryActor>(tx);
+    if (!retry) return;
     if ('result' in asked) {
       const { result } = asked;
       const reply = result.ok && !result.reply.cutOff ? result.reply : undefined;
@@ -159,17 +167,9 @@ export async function explain(ctx: EffectContext): Promise<Change> {
         if (!result.ok && result.failure.kind === 'model_refusal') tx.write({ type: 'refused' });
       } else {
         tx.write({ type: 'replied', parts, origin: reply?.origin, actions: [], calls: [], usage });
-        tx.answer = { text };
+        tx.write({ type: 'drafted', text });
       }
     }
-    tx.send(effect.retry, { type: 'succeed' });
+    tx.send(retry, { type: 'succeed' });
   };
-}
-
-/** A call that was cut off was still paid for. Its prompt is all that is known of it. */
-export function noteLostModelCall(tx: Transaction): void {
-  tx.write({
-    type: 'spent',
-    usage: { inputTokens: tx.view.transcript.tokens, outputTokens: 0, estimated: true },
-  });
 }

@@ -1,17 +1,21 @@
 import { isDroppedOnCaller } from '../../guardrails/goals.ts';
 import { isCallAsText } from '../../guardrails/normalize/actions.ts';
-import type { ReplyPart } from '../../harness/models/call.ts';
+import type { ModelReply, ReplyPart, TokenUsage } from '../../harness/models/call.ts';
 import type { Exposure } from '../../harness/planner/exposure.ts';
 import { explainObjections } from '../../harness/planner/objections.ts';
 import type { Answer } from '../../machines/agent-loop-types.ts';
-import { withholdsText } from './model.ts';
-import type { Transaction, Planned } from '../kernel/transaction.ts';
+import { activeRun, agentOf, findLoop, loopOf } from '../runs/active-run.ts';
+import type { SessionState, Transaction } from '../runs/services.ts';
+import { transcriptOf } from './transcript.ts';
 import type { Part } from '../journal/entries.ts';
 import { textIn } from './turns.ts';
 import { type Action, type Reading, readReply, toAction } from './actions.ts';
 import { type Acknowledgement, acknowledge } from './controls.ts';
 import { checkAnswer } from './ending.ts';
 import { recordInvalid } from '../calls/evidence.ts';
+
+/** What came of asking the Planner: a reply, or why the provider refused the call that the model wrote. */
+type Planned = { exposure: Exposure; usage: TokenUsage } & ({ reply: ModelReply } | { refused: string });
 
 type Said = NonNullable<Acknowledgement['carried']>;
 
@@ -20,10 +24,18 @@ const CALL_AS_TEXT =
 const UNSEEN = 'The user did not see that text. Put all that they need in your answer.';
 const NOT_YET = 'What you wrote for the user was not delivered: read these results first.';
 
+/** Whether text from the model would be refused as an answer, and so may not be shown as it comes. */
+export function withholdsText({ tree, control: { view } }: SessionState): boolean {
+  const goals = view.runs.get(tree.work.runId ?? '')?.goals ?? [];
+  return (
+    findLoop(tree)?.getSnapshot().context.mustReflect === true ||
+    goals.some((goal) => goal.status === 'open' || isDroppedOnCaller(goal))
+  );
+}
+
 /** Turns the Planner's reply into frozen calls or an answer, and loses none of its actions. */
-export async function normalizeReply(tx: Transaction): Promise<void> {
-  const { planned, services } = tx;
-  if (!planned) throw new Error('Normalize has no reply to read.');
+export async function normalizeReply(tx: Transaction, planned: Planned): Promise<void> {
+  const { services } = tx;
   const reading = read(tx, planned);
   if ('problem' in reading) return refuseReply(tx, planned, reading.problem);
 
@@ -35,7 +47,7 @@ export async function normalizeReply(tx: Transaction): Promise<void> {
   const calls = actions.filter((action) => action.kind !== 'control');
   const isWrittenCall = reading.isAnswer && isMeantAsCall(tx, exposure, reading.text);
   const reply = 'reply' in planned ? planned.reply : undefined;
-  const wroteCallBefore = tx.run.wroteCallAsText;
+  const wroteCallBefore = activeRun(tx).wroteCallAsText;
   tx.write({
     type: 'replied',
     parts: partsOf(reply?.parts ?? [], actions),
@@ -57,8 +69,11 @@ export async function normalizeReply(tx: Transaction): Promise<void> {
   if (isWithheld && !said && calls.length === 0) tx.write({ type: 'noted', text: UNSEEN, isFirst: true });
   const flaw = said && (isWrittenCall ? CALL_AS_TEXT : flawIn(tx, said));
   const slip = isWrittenCall && wroteCallBefore ? 'again' : 'once';
-  const answer: Answer | undefined = said && { ...factsOf(tx, said), flawed: flaw ? slip : undefined };
-  tx.send(tx.loop, {
+  const answer: Answer | undefined = said && {
+    ...(await factsOf(tx, said)),
+    flawed: flaw ? slip : undefined,
+  };
+  tx.send(loopOf(tx), {
     type: 'normalized',
     calls: calls.flatMap(({ call: { id, digest, readOnly, retrieval } }) =>
       digest ? { id, digest, readOnly, retrieval } : [],
@@ -87,19 +102,18 @@ function deliver(
   said: Said,
   { flaw, isStale }: { flaw?: string; isStale: boolean },
 ): void {
-  const { objection, mustReflect = false } = tx.loop.getSnapshot().context;
+  const { objection, mustReflect = false } = loopOf(tx).getSnapshot().context;
   if (!objection && !isStale) {
-    tx.answer = { text: said.text };
-    return;
+    return tx.write({ type: 'drafted', text: said.text });
   }
-  const objections = { kind: said.kind, flaw, mustReflect, goals: tx.run.goals, isStale };
+  const objections = { kind: said.kind, flaw, mustReflect, goals: activeRun(tx).goals, isStale };
   const text = explainObjections(objections, (control) => exposure.nameOf(control));
   tx.write({ type: 'noted', text, isFirst: true });
 }
 
 function read(tx: Transaction, planned: Planned): Reading {
   if ('refused' in planned) return { problem: `The provider refused your tool call. ${planned.refused}` };
-  const reading = readReply(planned.reply, tx.agent.definition.protocol ?? 'native', planned.exposure);
+  const reading = readReply(planned.reply, agentOf(tx).definition.protocol ?? 'native', planned.exposure);
   const { callsPerReply } = tx.services.limits;
   if ('problem' in reading || reading.written.length <= callsPerReply) return reading;
   const excess = `${reading.written.length} calls, past the limit of ${callsPerReply} (callsPerReply)`;
@@ -115,7 +129,7 @@ function refuseReply(tx: Transaction, planned: Planned, problem: string): void {
   const { usage } = planned;
   tx.write({ type: 'replied', parts, origin: reply?.origin, actions: [], calls: [], usage, listedTools });
   recordInvalid(tx, { id: `call_${tx.services.env.id()}`, tool: '(reply)', input: {} }, problem);
-  tx.send(tx.loop, { type: 'normalized', calls: [], faulty: true });
+  tx.send(loopOf(tx), { type: 'normalized', calls: [], faulty: true });
 }
 
 /** The reply for the history: as it came, but for calls, which get Detent's ids and arguments that parse. */
@@ -176,10 +190,11 @@ function flawIn(tx: Transaction, { kind, text }: Said): string | undefined {
   return evaluation.ok ? undefined : evaluation.flaw;
 }
 
-function factsOf({ run: { goals }, view }: Transaction, { kind }: Said): Answer {
+async function factsOf(tx: Transaction, { kind }: Said): Promise<Answer> {
+  const { goals } = activeRun(tx);
   return {
     kind,
-    stale: view.transcript.inbox.length > 0,
+    stale: (await transcriptOf(tx)).inbox.length > 0,
     goalsOpen: goals.some(({ status }) => status === 'open'),
     goalDropped: goals.some(isDroppedOnCaller),
   };

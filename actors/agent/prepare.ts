@@ -1,27 +1,41 @@
-import { DetentError, messageOf } from '../../guardrails/errors.ts';
+import { DetentError } from '../../guardrails/errors.ts';
 import { listOpen, MAX_GOALS } from '../../guardrails/goals.ts';
 import type { Goal } from '../../guardrails/types.ts';
 import { MAX_CRASHES } from '../../machines/agent-loop.ts';
 import type { GoalInput } from '../api/inputs.ts';
-import { type PromptPrefix, prefixFor } from './prompt-prefix.ts';
+import { callsIn } from '../calls/call.ts';
+import { judgeCalls } from '../calls/policy.ts';
+import { activeRun, agentOf, type LoopActor, loopOf, sessionOf } from '../runs/active-run.ts';
+import { loopOfActive } from '../runs/commands.ts';
+import type { MessageOf } from '../runs/messages.ts';
+import { prefixTokensOf } from './prompt-prefix.ts';
+import { transcriptOf } from './transcript.ts';
 import { isCrowded } from './window.ts';
-import type { Transaction } from '../kernel/transaction.ts';
+import type { Transaction } from '../runs/services.ts';
 
 /** Gives the next run of the queue its turn. */
 export function beginRun(tx: Transaction): void {
   const { carriedGoals } = tx.view;
   const { id: sessionId, agent, tenant } = tx.state.key;
-  tx.send(tx.tree.session, { type: 'begin' });
-  const { input, goals = [] } = tx.run.submitted;
-  // Whatever the run before this one had yet to hear.
-  joinInbox(tx);
+  tx.send(sessionOf(tx.tree), { type: 'begin' });
+  const { input, goals = [] } = activeRun(tx).submitted;
+  // Whatever the run before this one had yet to hear. Unlike `joinInbox`, this needs no transcript.
+  tx.write({ type: 'joined' });
   tx.write({ type: 'run.started', agent, sessionId, tenant });
   tx.write({ type: 'message', role: 'user', kind: 'request', text: input });
   addGoals(tx, carriedGoals.slice(0, MAX_GOALS - goals.length), goals);
 }
 
+export function steerRun(tx: Transaction, { runId, message, goals }: MessageOf<'steer'>): void {
+  if (!tx.trySend(loopOfActive(tx, runId, 'steered'), { type: 'steer' })) {
+    throw new DetentError('conflict', `Run "${runId}" is already ending. Start another run in its session.`);
+  }
+  if (message?.trim()) tx.write({ type: 'message', role: 'user', kind: 'steer', text: message });
+  if (goals.length > 0) addGoals(tx, activeRun(tx).goals, goals);
+}
+
 /** Adds a caller's goals to those given, and tells the model of the open ones that are new to the run. */
-export function addGoals(tx: Transaction, existing: readonly Goal[], inputs: readonly GoalInput[]): void {
+function addGoals(tx: Transaction, existing: readonly Goal[], inputs: readonly GoalInput[]): void {
   if (existing.length + inputs.length > MAX_GOALS) {
     throw new DetentError(
       'too_large',
@@ -32,12 +46,12 @@ export function addGoals(tx: Transaction, existing: readonly Goal[], inputs: rea
   for (const input of inputs) {
     let number = goals.length + 1;
     while (goals.some(({ id }) => id === `g${number}`)) number++;
-    const evidenceBefore = tx.view.evidence.size;
+    const evidenceBefore = tx.view.evidenceCount;
     const given = typeof input === 'string' ? { text: input } : { ...input, evidenceBefore };
     goals.push({ id: `g${number}`, ...given, status: 'open', evidence: [], source: 'caller' });
   }
   if (goals.length === 0) return;
-  const reminder = remindOf(goals.slice(tx.run.goals.length));
+  const reminder = remindOf(goals.slice(activeRun(tx).goals.length));
   tx.write({ type: 'goals', goals });
   if (reminder) tx.write({ type: 'noted', text: reminder });
 }
@@ -48,47 +62,40 @@ export function remindOf(goals: readonly Goal[]): string {
   return open && `Close each of these goals before you answer.\n${open}`;
 }
 
-export function joinInbox(tx: Transaction): void {
-  if (tx.view.transcript.inbox.length > 0) tx.write({ type: 'joined' });
+export async function joinInbox(tx: Transaction): Promise<void> {
+  if ((await transcriptOf(tx)).inbox.length > 0) tx.write({ type: 'joined' });
 }
 
-/** Matches capabilities and builds the exposure. Fails the run if the agent's instructions do. */
-async function brief(tx: Transaction): Promise<PromptPrefix | undefined> {
-  try {
-    return await prefixFor(tx.agent, tx.state, tx.run);
-  } catch (error) {
-    tx.fail('model_request', messageOf(error));
-    return undefined;
-  }
-}
-
-export async function prepareContext(tx: Transaction): Promise<void> {
-  const { limits, retry } = tx.agent;
+export function prepareContext(tx: Transaction, loop: LoopActor): void {
+  const { limits, retry } = agentOf(tx);
   const { steps, recoveries, tokens } = limits;
-  // A frozen call goes straight to Policy, and needs nothing that the Planner would.
-  if (tx.tree.calls.length === 0 && !(await brief(tx))) return;
-  tx.send(tx.loop, {
+  tx.send(loop, {
     type: 'prepared',
     limits: { steps, recoveries, tokens, retry: { ...retry, crashes: MAX_CRASHES } },
   });
 }
 
 /** Completes the next prompt, and tells the loop how large it and the run have grown. */
-export async function measurePrompt(tx: Transaction): Promise<void> {
-  joinInbox(tx);
-  const prefix = await brief(tx);
-  if (!prefix) return;
-  const { id: runId, usage } = tx.run;
-  const crowded = isCrowded({
-    agent: tx.agent,
-    transcript: tx.view.transcript,
-    runId,
-    prefixTokens: prefix.tokens,
+export async function measurePrompt(tx: Transaction, loop: LoopActor): Promise<void> {
+  await joinInbox(tx);
+  const { id: runId, usage } = activeRun(tx);
+  const [transcript, prefixTokens] = [await transcriptOf(tx), await prefixTokensOf(tx)];
+  const crowded = isCrowded({ agent: agentOf(tx), transcript, runId, prefixTokens });
+  tx.send(loop, { type: 'measured', tokensUsed: usage.inputTokens + usage.outputTokens, crowded });
+}
+
+/** Puts the open calls of the latest reply before Policy. A search of the agent's knowledge needs no verdict. */
+export async function judgeReply(tx: Transaction, loop: LoopActor): Promise<void> {
+  const calls = callsIn(tx.tree).filter((call) => !call.getSnapshot().context.retrieval);
+  const verdicts = await judgeCalls(tx, calls);
+  const writes = activeRun(tx).writes.map(({ id, ended, request, isEdited = false }) => {
+    const outcome = ended?.outcome === 'pending' ? undefined : ended?.outcome;
+    return { id, outcome, asked: request !== undefined, edited: isEdited };
   });
-  tx.send(tx.loop, { type: 'measured', tokensUsed: usage.inputTokens + usage.outputTokens, crowded });
+  if (verdicts) tx.send(loop, { type: 'judged', verdicts, writes });
 }
 
 export function startSearch(tx: Transaction): void {
   const timeoutMs = tx.services.limits.toolTimeoutMs;
-  tx.send(tx.loop, { type: 'search', dispatch: { at: tx.now(), timeoutMs, tier: 'low' } });
+  tx.send(loopOf(tx), { type: 'search', dispatch: { at: tx.now(), timeoutMs, tier: 'low' } });
 }

@@ -1,13 +1,12 @@
+// What every request to the model holds before the transcript: the instructions and the tools.
 import { messageOf } from '../../guardrails/errors.ts';
-import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import { estimateTokens } from '../../harness/models/tokens.ts';
 import type { Exposure } from '../../harness/planner/exposure.ts';
 import type { ToolHistory } from '../../harness/planner/selection.ts';
 import { within } from '../../harness/tools/within.ts';
-import { type SessionState, scopeOf } from '../kernel/state.ts';
+import { activeRun, agentOf, type InSession, scopeOf } from '../runs/active-run.ts';
 import type { RunView, SessionView } from '../runs/view.ts';
 
-/** What every request holds beside the transcript. */
 export interface PromptPrefix {
   system: string;
   exposure: Exposure;
@@ -16,31 +15,9 @@ export interface PromptPrefix {
 
 const INSTRUCTIONS_WAIT_MS = 10_000;
 
-/** Kept while a run is in memory, and made again only when what it rests on changes. */
-const kept = new WeakMap<RunView, { basis: string; instructions: string; prefix: PromptPrefix }>();
-
-/** Throws, with a message for the run's error, if the agent's `instructions` function does. */
-export async function prefixFor(
-  agent: CompiledAgent,
-  state: SessionState,
-  run: RunView,
-): Promise<PromptPrefix> {
-  const isMatched = agent.registry.size > agent.limits.exposedTools;
-  const history = toolHistoryOf(state.view, run);
-  const basis = [
-    agent.registry.revision,
-    ...(isMatched ? [history.requests.length, ...history.used] : []),
-  ].join();
-  const earlier = kept.get(run);
-  if (earlier?.basis === basis) return earlier.prefix;
-
-  const instructions = earlier?.instructions ?? (await instructionsOf(agent, state));
-  const exposure = await agent.expose(history);
-  const system = instructions ? `${instructions}\n\n${exposure.instructions}` : exposure.instructions;
-  const prefix = { system, exposure, tokens: estimateTokens(instructions) + exposure.tokens };
-  kept.set(run, { basis, instructions, prefix });
-  return prefix;
-}
+// Both are kept while a run is in memory. An exposure is made again when what it rests on changes.
+const exposures = new WeakMap<RunView, { basis: string; exposure: Promise<Exposure> }>();
+const instructions = new WeakMap<RunView, { text: string; tokens: number }>();
 
 function toolHistoryOf(view: SessionView, { requests, goals }: RunView): ToolHistory {
   return {
@@ -51,15 +28,48 @@ function toolHistoryOf(view: SessionView, { requests, goals }: RunView): ToolHis
   };
 }
 
-async function instructionsOf(
-  { definition: { instructions = '', name } }: CompiledAgent,
-  state: SessionState,
-): Promise<string> {
-  if (typeof instructions === 'string') return instructions;
+function exposureOf(session: InSession): Promise<Exposure> {
+  const [agent, run] = [agentOf(session), activeRun(session)];
+  const history = toolHistoryOf(session.state.control.view, run);
+  const isMatched = agent.registry.size > agent.limits.exposedTools;
+  const basis = [
+    agent.registry.revision,
+    ...(isMatched ? [history.requests.length, ...history.used] : []),
+  ].join();
+  let kept = exposures.get(run);
+  if (kept?.basis !== basis) exposures.set(run, (kept = { basis, exposure: agent.expose(history) }));
+  return kept.exposure;
+}
+
+/** An estimate that calls no `instructions` function, since that may be slow and a commit would wait for it. */
+export async function prefixTokensOf(session: InSession): Promise<number> {
+  const given = agentOf(session).definition.instructions;
+  const known = instructions.get(activeRun(session))?.tokens;
+  return (
+    (known ?? (typeof given === 'string' ? estimateTokens(given) : 0)) + (await exposureOf(session)).tokens
+  );
+}
+
+/** For an effect. Throws, with a message for the run's error, if the agent's `instructions` function does. */
+export async function prefixOf(session: InSession): Promise<PromptPrefix> {
+  const [exposure, { text, tokens }] = await Promise.all([exposureOf(session), instructionsOf(session)]);
+  const system = text ? `${text}\n\n${exposure.instructions}` : exposure.instructions;
+  return { system, exposure, tokens: tokens + exposure.tokens };
+}
+
+async function instructionsOf(session: InSession): Promise<{ text: string; tokens: number }> {
+  const run = activeRun(session);
+  const { name, instructions: given = '' } = agentOf(session).definition;
+  let known = instructions.get(run);
+  if (known) return known;
   try {
-    const text: unknown = await within(INSTRUCTIONS_WAIT_MS, () => instructions(scopeOf(state)));
-    if (typeof text === 'string') return text;
-    throw new Error('It must return text.');
+    const text: unknown =
+      typeof given === 'string'
+        ? given
+        : await within(INSTRUCTIONS_WAIT_MS, () => given(scopeOf(session.state)));
+    if (typeof text !== 'string') throw new Error('It must return text.');
+    instructions.set(run, (known = { text, tokens: estimateTokens(text) }));
+    return known;
   } catch (error) {
     throw new Error(`The instructions function of agent "${name}" failed: ${messageOf(error)}`, {
       cause: error,

@@ -1,6 +1,8 @@
 import { shownText } from '../../harness/tools/evidence.ts';
 import type { Origin, Part } from '../../harness/models/history.ts';
-import type { JournalRecord } from '../journal/entries.ts';
+import type { Entry, JournalRecord } from '../journal/entries.ts';
+import type { Fold } from '../journal/projection.ts';
+import type { Services, Transaction } from '../runs/services.ts';
 import { compacted, type Result, sizeOf, type Turn, withoutRefusedInput } from './turns.ts';
 
 /** A reply that still awaits some of its results. */
@@ -73,7 +75,8 @@ export class Transcript {
         return this.#answer({ actionId: entry.actionId, text: entry.text });
       case 'call.ended': {
         const { notes, reader, textField } = entry.own ?? {};
-        const text = shownText({ ...entry, notes, reader, textField }, this.#shownChars);
+        const text =
+          entry.own?.blob?.shown ?? shownText({ ...entry, notes, reader, textField }, this.#shownChars);
         const { callId: actionId, outcome, evidenceId } = entry;
         if (this.open?.actions.includes(actionId)) {
           return this.#answer({ actionId, text, outcome, evidenceId, reader });
@@ -119,4 +122,21 @@ export class Transcript {
     this.turns = turns;
     this.tokens = sizeOf(turns);
   }
+}
+
+export function transcriptFold({
+  limits: { shownChars },
+}: Pick<Services, 'limits'>): Fold<Transcript, Entry> {
+  return {
+    name: 'transcript',
+    version: `1 ${shownChars}`,
+    create: (saved?: Transcript) => Object.assign(new Transcript(shownChars), saved),
+    save: (transcript) => transcript,
+    apply: (transcript, record) => transcript.apply(record),
+  };
+}
+
+/** Only a step that leads to a model call, or follows one, loads the transcript. */
+export function transcriptOf(tx: Transaction): Promise<Transcript> {
+  return tx.load(transcriptFold(tx.services));
 }

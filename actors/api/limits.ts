@@ -18,6 +18,8 @@ export interface Limits {
   pluginSetupMs: number;
   callsPerReply: number;
   queuedRuns: number;
+  /** Messages, such as a steer or a result, that wait for one session to take them. */
+  inboxMessages: number;
   toolsPerAgent: number;
 }
 
@@ -34,6 +36,7 @@ export const DEFAULT_LIMITS: Limits = {
   pluginSetupMs: 60_000,
   callsPerReply: 64,
   queuedRuns: 100,
+  inboxMessages: 1000,
   toolsPerAgent: 10_000,
 };
 

@@ -78,6 +78,8 @@ export interface Runtime {
     signal?: AbortSignal;
   }): AsyncIterable<StoredEvent>;
   evidence(runId: string): Promise<Evidence[]>;
+  /** The same, one piece in memory at a time. With an `id`, only that piece. */
+  streamEvidence(runId: string, options?: { id?: string }): AsyncIterable<Evidence>;
 
   agents(): AgentInfo[];
   tools(agent: string): Promise<ToolInfo[]>;
@@ -94,8 +96,8 @@ export interface Runtime {
     messages(sessionId: string): Promise<Message[]>;
     /** An ended session takes no more runs. One with an unfinished run is a `conflict`, here and in `delete`. */
     end(sessionId: string): Promise<Session>;
-    /** Removes the session, its runs, its journal and its part of the feed. */
-    delete(sessionId: string): Promise<void>;
+    /** Removes the session, its runs, its journal and its part of the feed. An incompatible one needs `force`. */
+    delete(sessionId: string, options?: { force?: boolean }): Promise<void>;
   };
 
   /** The plugins of this process. */

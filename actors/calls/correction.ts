@@ -1,10 +1,11 @@
+import { spend } from './budget.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
-import type { Transaction } from '../kernel/transaction.ts';
+import type { Transaction } from '../runs/services.ts';
 import { mayHaveApplied } from './evidence.ts';
 
 /** Records a result that arrives after its call has ended. It outranks what a person or `reconcile` said. */
 export function correctReceipt(tx: Transaction, callId: string, result: CallResult): void {
-  const call = tx.view.unheard.get(callId);
+  const call = tx.view.awaitingLateResult.get(callId);
   if (!call?.ended) return;
   const { tool, runId, reserved, ended } = call;
   const { output, error, artifacts } = result;
@@ -15,7 +16,7 @@ export function correctReceipt(tx: Transaction, callId: string, result: CallResu
 
   const wasReleased = ended.own?.released === true;
   // A write that has been applied counts on the budget, even past the cap.
-  if (reserved && wasReleased !== (result.effect === 'none')) tx.spend(reserved, wasReleased ? 1 : -1);
+  if (reserved && wasReleased !== (result.effect === 'none')) spend(tx, reserved, wasReleased ? 1 : -1);
   const summary = `Its result arrived late. ${result.summary}${isInconclusive ? ' It may have been applied.' : ''}`;
   tx.write(
     {

@@ -1,63 +1,34 @@
 // Evidence reports how each call ended. It never ends the task.
 import { hash } from 'node:crypto';
-import { armsGate } from '../../guardrails/reflect.ts';
 import { isMutation } from '../../guardrails/tiers.ts';
 import type { Outcome } from '../../guardrails/types.ts';
 import { clip } from '../../guardrails/wording.ts';
 import type { CompiledAgent } from '../../harness/agent/compiled.ts';
-import { type CallResult, textOf } from '../../harness/tools/evidence.ts';
-import { controlAlias } from '../../harness/planner/controls.ts';
-import { CRASH_LOOP } from '../../machines/agent-loop.ts';
+import { type CallResult, shownText, textOf } from '../../harness/tools/evidence.ts';
+import type { Payload } from '../../machines/meta.ts';
 import type { CallEnding } from '../../machines/tool-call.ts';
 import type { Resolution } from '../api/events.ts';
-import type { Transaction } from '../kernel/transaction.ts';
+import { toBlob } from '../journal/blobs.ts';
 import type { EntryOf, FrozenCall } from '../journal/entries.ts';
+import { activeRun } from '../runs/active-run.ts';
+import type { Transaction } from '../runs/services.ts';
 import type { CallView } from '../runs/view.ts';
+import { spend } from './budget.ts';
+import { callOf } from './call.ts';
 import { closeRequest, LOSSES } from './requests.ts';
 
 type Ended = EntryOf<'call.ended'>;
 
+export type EndingFact = CallEnding & { result?: Payload<CallResult> };
+
 /** A call that has ended, with its result if it has one. */
-interface EndedCall extends CallEnding {
+export interface EndedCall extends CallEnding {
   call: CallView;
   result: CallResult | undefined;
+  /** Equal for the same call with the same result. */
+  resultHash: string;
   /** A process that does not know the agent can still record a cancel, and then no model will read on. */
   agent: CompiledAgent | undefined;
-}
-
-/** What one call's evidence means for the loop. */
-interface Weight {
-  outcome: Outcome;
-  /** It arms the ReflectGate. */
-  arms: boolean;
-  /** How often the run has now had this result from this call. */
-  repeats: number;
-}
-
-const WARN_FROM_REPEATS = 3;
-
-export function recordEvidence(tx: Transaction): void {
-  const { loop } = tx;
-  // Failing the run ends its other calls too, and they belong in the same record.
-  if (!loop.getSnapshot().context.error) failIfTerminal(tx);
-  const recorded = loop.getSnapshot().context.ended.map((ending) => record(tx, ending));
-  tx.send(loop, {
-    type: 'recorded',
-    succeeded: recorded.some(({ outcome }) => outcome === 'succeeded' || outcome === 'simulated'),
-    mutated: recorded.some(({ arms }) => arms),
-    repeats: Math.max(0, ...recorded.map(({ repeats }) => repeats)),
-  });
-}
-
-function failIfTerminal(tx: Transaction): void {
-  for (const { id, outcome, loss } of tx.loop.getSnapshot().context.ended) {
-    const call = tx.call(id);
-    const result = tx.results.get(id);
-    if (result?.terminal) return tx.fail('tool_terminal', `${call.tool}: ${result.error}`);
-    // A search that was cancelled or timed out after a crash has not run out of attempts.
-    const isOutOfAttempts = outcome === 'failed' && !result && loss === 'crash';
-    if (call.retrieval && isOutOfAttempts) return tx.fail(CRASH_LOOP.code, CRASH_LOOP.message);
-  }
 }
 
 /** For what never became a call that could run. */
@@ -74,17 +45,27 @@ function write(
   { id, tool, input }: Pick<FrozenCall, 'id' | 'tool' | 'input'>,
   facts: Pick<Ended, 'outcome' | 'summary'> & Partial<Ended>,
 ): void {
-  tx.write({
+  const entry: Ended = {
     type: 'call.ended',
-    evidenceId: `e${tx.view.evidence.size + 1}`,
+    evidenceId: `e${tx.view.evidenceCount + 1}`,
     callId: id,
     tool,
     input,
     ...facts,
     artifacts: facts.artifacts ?? [],
     answerReadiness: facts.outcome === 'succeeded',
-    openGoals: tx.run.goals.flatMap((goal) => (goal.status === 'open' ? goal.id : [])),
+    openGoals: activeRun(tx).goals.flatMap((goal) => (goal.status === 'open' ? goal.id : [])),
     durationMs: facts.durationMs ?? 0,
+  };
+  const blob = toBlob({ output: entry.output, artifacts: entry.artifacts });
+  if (!blob) return tx.write(entry);
+  tx.staged.blobs.push(blob);
+  const shown = shownText({ ...entry, ...entry.own }, tx.services.limits.shownChars);
+  tx.write({
+    ...entry,
+    output: undefined,
+    artifacts: [],
+    own: { ...entry.own, blob: { key: blob.key, shown } },
   });
 }
 
@@ -100,23 +81,22 @@ function isStartedWrite({ readOnly, attempt }: CallView): boolean {
   return !readOnly && attempt > 0;
 }
 
-function record(tx: Transaction, ending: CallEnding): Weight {
+/** `annotate` gives what the program keeps with the evidence, such as notes for a model. */
+export function recordEnding(
+  tx: Transaction,
+  { result: payload, ...ending }: EndingFact,
+  annotate?: (ended: EndedCall) => Ended['own'],
+): void {
   const { id, outcome } = ending;
-  const call = tx.call(id);
-  const result = tx.results.get(id);
-  const agent = tx.services.agents.get(tx.state.key.agent);
-  const ended = { ...ending, call, result, agent };
+  const call = callOf(tx, id);
+  const result = payload?.value;
+  const whole = `${call.digest} ${outcome} ${result?.error} ${textOf(result?.output)}`;
+  const resultHash = hash('sha1', whole, 'base64url').slice(0, 12);
+  const ended = { ...ending, call, result, resultHash, agent: tx.services.agents.get(tx.state.key.agent) };
   closeRequest(tx, call, resolutionOf(outcome, result));
   const released = result?.effect === 'none' ? call.reserved : undefined;
-  if (released) tx.spend(released, -1);
+  if (released) spend(tx, released, -1);
 
-  const sameness = samenessOf(ended);
-  const weight = {
-    outcome,
-    arms: armsReflectGate(ended),
-    repeats: (tx.run.repeats.get(sameness) ?? 0) + 1,
-  };
-  const reader = controlAlias('read_evidence', agent?.registry);
   write(tx, call, {
     outcome,
     mayHaveApplied: mayHaveApplied(call, outcome, result),
@@ -126,28 +106,16 @@ function record(tx: Transaction, ending: CallEnding): Weight {
     artifacts: result?.artifacts,
     durationMs: result?.durationMs,
     own: {
-      sameness,
-      notes: notesOn(ended, weight),
-      reader: reader === 'read_evidence' ? undefined : reader,
+      resultHash,
       textField: result?.textField,
       doubt: doubtLeftBy(ended),
-      unheard: (isStartedWrite(call) && (!result || result.isHearsay)) || undefined,
+      awaitsLateResult: (isStartedWrite(call) && (!result || result.source !== undefined)) || undefined,
       released: released && true,
+      terminal: result?.terminal,
       memo: result?.memo,
+      ...annotate?.(ended),
     },
   });
-  return weight;
-}
-
-function samenessOf({ call, outcome, result }: EndedCall): string {
-  const whole = `${call.digest} ${outcome} ${result?.error} ${textOf(result?.output)}`;
-  return hash('sha1', whole, 'base64url').slice(0, 12);
-}
-
-function armsReflectGate({ call, outcome, result, agent }: EndedCall): boolean {
-  if (agent?.definition.reflect === false) return false;
-  const dispatched = call.attempt > 0;
-  return armsGate(call, { outcome, dispatched, mayHaveApplied: mayHaveApplied(call, outcome, result) });
 }
 
 /** Why the tool's next call must ask a person, if it must. */
@@ -159,30 +127,6 @@ function doubtLeftBy({ call, outcome, loss = 'cancel', result, agent }: EndedCal
   const input = clip(JSON.stringify(call.input), 300);
   const cause = result?.error ? `It threw: ${clip(result.error, 300)}` : LOSSES[loss];
   return `An earlier call of ${call.tool}, with ${input}, may have been applied. ${cause}`;
-}
-
-/** What the model is told after the result. */
-function notesOn(
-  { call, outcome, result, agent }: EndedCall,
-  { arms, repeats }: Weight,
-): string[] | undefined {
-  const notes: string[] = [];
-  if (result?.isHearsay && outcome === 'succeeded') notes.push(result.summary);
-  if (call.isEdited) {
-    const input = clip(JSON.stringify(call.input), 4000);
-    notes.push(`A person changed the arguments before approving. The call was: ${input}`);
-  }
-  if (result?.effect === 'unknown' && mayHaveApplied(call, outcome, result)) {
-    notes.push('It may have been applied before it failed. Check before you repeat it.');
-  }
-  if (repeats >= WARN_FROM_REPEATS) {
-    notes.push(`This call has now given the same result ${repeats} times. Try something else, or answer.`);
-  }
-  if (arms)
-    notes.push(
-      `Call ${controlAlias('reflect', agent?.registry)} once, after your last change and before you answer.`,
-    );
-  return notes.length > 0 ? notes : undefined;
 }
 
 /** What became of a request that nobody answered. */
@@ -198,7 +142,7 @@ function explainStale({ tool, ended, isEdited }: CallView): string {
 }
 
 /** Of a call that has no result. */
-function explain({ loop, run }: Transaction, { call, outcome, loss, cause }: EndedCall): string {
+function explain(tx: Transaction, { call, outcome, loss, cause }: EndedCall): string {
   const { decided, closed, attempt } = call;
   switch (outcome) {
     case 'rejected': {
@@ -216,11 +160,10 @@ function explain({ loop, run }: Transaction, { call, outcome, loss, cause }: End
       return `${decided?.reason} It did not run.`;
     case 'cancelled': {
       if (attempt > 0) return 'The call was stopped.';
-      const earlier = run.writes.find(({ id }) => id === cause);
-      if (earlier) return explainStale(earlier);
-      const { cancelling, error } = loop.getSnapshot().context;
-      const why = cancelling || error ? 'the run was stopped' : 'an earlier call was denied';
-      return `The call did not run, since ${why}.`;
+      if (cause === undefined) return 'The call did not run, since the run was stopped.';
+      const earlier = activeRun(tx).writes.find(({ id }) => id === cause);
+      if (earlier && earlier.ended?.outcome !== 'denied') return explainStale(earlier);
+      return 'The call did not run, since an earlier call was denied.';
     }
     case 'unknown':
       return `${LOSSES[loss ?? 'cancel']} Nobody knows whether it was applied.`;

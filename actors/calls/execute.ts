@@ -13,11 +13,15 @@ import type { CallContext, Loss } from '../../machines/tool-call.ts';
 import { correctReceipt } from './correction.ts';
 import { isCoveredBy, toolOf } from './freeze.ts';
 import { guardrailsInForce } from './settings.ts';
-import type { Transaction } from '../kernel/transaction.ts';
-import { scopeOf } from '../kernel/state.ts';
-import type { CallActor } from '../kernel/tree.ts';
+import type { Transaction } from '../runs/services.ts';
+import { Payload } from '../../machines/meta.ts';
+import { agentOf, scopeOf } from '../runs/active-run.ts';
+import type { Spending } from '../stores/store.ts';
+import { spend } from './budget.ts';
+import { type CallActor, callOf, findCall } from './call.ts';
+import { previewOf } from './requests.ts';
 import type { CallView } from '../runs/view.ts';
-import type { Change, EffectContext } from '../kernel/program.ts';
+import type { Change, EffectContext } from '../runs/services.ts';
 import { inSpan } from '../runs/telemetry.ts';
 
 async function callableFor(agent: CompiledAgent, call: CallView): Promise<Callable | undefined> {
@@ -31,11 +35,10 @@ interface CallDetails {
   timeoutMs: number;
 }
 
-function detailsOf({ state, run, services }: EffectContext, actor: CallActor): CallDetails {
+function detailsOf({ state, services }: EffectContext, actor: CallActor): CallDetails {
   const { id, dispatch } = actor.getSnapshot().context;
-  const call = state.view.calls.get(id);
-  if (!call) throw new Error(`The journal has no call ${id}.`);
-  const context = { callId: id, runId: run.id, sessionId: state.key.id, ...scopeOf(state) };
+  const call = callOf({ state }, id);
+  const context = { callId: id, runId: call.runId, sessionId: state.key.id, ...scopeOf(state) };
   return {
     call,
     context,
@@ -61,10 +64,32 @@ const USUAL_START_MS = 1000;
 /** A tool's own timeout may be far too short for a question to the system behind it. */
 const LEAST_RECONCILE_MS = 10_000;
 
+/** The intent is stored, with its reservation, by the commit that starts the attempt. */
+export function recordIntent(
+  tx: Transaction,
+  { id, attempt, charge }: { id: string; attempt: number; charge?: Payload<Spending> },
+): void {
+  const { tool, input, readOnly } = callOf(tx, id);
+  if (charge) spend(tx, charge.value, 1);
+  const own = charge && { reserved: { day: charge.value.day, amounts: charge.value.amounts } };
+  tx.write({ type: 'call.started', callId: id, tool, input, attempt, own });
+  if (!readOnly) tx.staged.sync = true;
+}
+
+/** Shadow mode's stand-in for running the tool. */
+export async function simulate(tx: Transaction, actor: CallActor): Promise<void> {
+  const call = callOf(tx, actor.getSnapshot().context.id);
+  reportResult(tx, call.id, 1, {
+    outcome: 'simulated',
+    output: await previewOf(tx, call, await toolOf(agentOf(tx), call)),
+    summary: 'Shadow mode is on, so the call did not run and changed nothing.',
+  });
+}
+
 export async function execute(ctx: EffectContext, actor: CallActor): Promise<Change> {
   const { services, controller, mayStart } = ctx;
   const { call, context, timeoutMs } = detailsOf(ctx, actor);
-  const { memo, changes } = openMemo(ctx.state.view.memo);
+  const { memo, changes } = openMemo(ctx.state.control.view.memo);
   const { attempt, dispatch, loss = 'crash' } = actor.getSnapshot().context;
   const callable = await runnableFor(ctx, call, { attempt, dispatch });
   // `reconcile` is believed once the stored timeout has passed, so a late start must not push the real one back.
@@ -103,7 +128,7 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
         mayStart,
         after: services.env.after,
       });
-      return ctx.agent.registry.track(call.tool, running);
+      return agentOf(ctx).registry.track(call.tool, running);
     },
   );
 
@@ -114,14 +139,12 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
     if (!result || call.readOnly) return;
     ctx.deliverLate((tx) => {
       // A late throw must not end a call that is in doubt: `reconcile` or a person still has to settle it.
-      if (result.effect !== 'unknown' || !tx.tree.call(call.id)) report(tx, result);
+      if (result.effect !== 'unknown' || !findCall(tx.tree, call.id)) report(tx, result);
     });
   });
   return (tx) => {
-    const effect = ctx.findIn(tx);
-    if (effect?.kind === 'execute') {
-      tx.send(effect.call, { type: 'lost', loss: ended.loss, at: tx.now() });
-    }
+    const current = ctx.actorIn<CallActor>(tx);
+    if (current) tx.send(current, { type: 'lost', loss: ended.loss, at: tx.now() });
   };
 }
 
@@ -131,7 +154,7 @@ async function runnableFor(
   call: CallView,
   { attempt, dispatch }: Pick<CallContext, 'attempt' | 'dispatch'>,
 ): Promise<Callable | undefined> {
-  const callable = await callableFor(ctx.agent, call);
+  const callable = await callableFor(agentOf(ctx), call);
   if (!callable || call.retrieval) return callable;
   if (!dispatch || !(await isCoveredBy(dispatch, callable, call, scopeOf(ctx.state)))) return undefined;
   if (attempt === 1) return callable;
@@ -140,9 +163,9 @@ async function runnableFor(
 }
 
 /** Shadow mode may have been switched on since the first attempt. Settings that cannot be read count as on. */
-async function isNowShadowed({ services, agent, state }: EffectContext, call: CallView): Promise<boolean> {
+async function isNowShadowed(ctx: EffectContext, call: CallView): Promise<boolean> {
   if (!isMutation(call)) return false;
-  const inForce = await guardrailsInForce(services, agent.definition, state.key.tenant).catch(
+  const inForce = await guardrailsInForce(ctx.services, agentOf(ctx).definition, ctx.state.key.tenant).catch(
     () => undefined,
   );
   return !inForce || isShadowed(inForce.shadow, call);
@@ -150,27 +173,25 @@ async function isNowShadowed({ services, agent, state }: EffectContext, call: Ca
 
 /** Ends the call with its result, or corrects its evidence if it has ended. The worker needs no lease for this. */
 function reportResult(tx: Transaction, callId: string, attempt: number, reported: CallResult): void {
-  const actor = tx.tree.call(callId);
-  const attempts = actor?.getSnapshot().context.attempt ?? tx.view.unheard.get(callId)?.attempt;
+  const actor = findCall(tx.tree, callId);
+  const attempts = actor?.getSnapshot().context.attempt ?? tx.view.awaitingLateResult.get(callId)?.attempt;
   // After a replay, one attempt that applied nothing does not show that the others did not.
   const result: CallResult =
     attempts !== 1 && reported.effect === 'none'
       ? { ...reported, effect: 'unknown', summary: OTHER_ATTEMPT }
       : reported;
   if (!actor) return correctReceipt(tx, callId, result);
-  if (tx.trySend(actor, { type: 'returned', attempt, outcome: result.outcome })) {
-    tx.results.set(callId, result);
-  }
+  tx.trySend(actor, { type: 'returned', attempt, outcome: result.outcome, result: new Payload(result) });
 }
 
 export async function reconcile(ctx: EffectContext, actor: CallActor): Promise<Change> {
   const { services, controller } = ctx;
   const { call, context, timeoutMs } = detailsOf(ctx, actor);
-  const { memo, changes } = openMemo(ctx.state.view.memo);
+  const { memo, changes } = openMemo(ctx.state.control.view.memo);
   const askedAt = services.env.now();
   let found: Reconciliation | undefined;
   try {
-    const callable = await callableFor(ctx.agent, call);
+    const callable = await callableFor(agentOf(ctx), call);
     const input = (await callable?.schema.parse(call)) as never;
     const toolContext = { ...context, memo, signal: controller.signal, attach: () => {} };
     const waitMs = Math.max(timeoutMs, LEAST_RECONCILE_MS);
@@ -188,24 +209,26 @@ export async function reconcile(ctx: EffectContext, actor: CallActor): Promise<C
     found?.outcome === 'applied' || found?.outcome === 'not_applied' ? found.outcome : 'unknown';
   const output =
     found?.outcome === 'applied' ? storable(found.output, services.limits.resultBytes) : undefined;
+  const result =
+    outcome === 'unknown'
+      ? undefined
+      : new Payload({ ...settledBy('reconcile', outcome, output), memo: changes() });
   return (tx) => {
-    const effect = ctx.findIn(tx);
-    if (effect?.kind !== 'reconcile') return;
-    tx.send(effect.call, { type: 'reconciled', askedAt, outcome });
-    if (outcome !== 'unknown' && !tx.tree.call(call.id)) {
-      tx.results.set(call.id, { ...settledBy("The tool's own check", outcome, output), memo: changes() });
-    }
+    const current = ctx.actorIn<CallActor>(tx);
+    if (current) tx.send(current, { type: 'reconciled', askedAt, outcome, result });
   };
 }
 
+const SOURCES = { person: 'A person', reconcile: "The tool's own check" };
+
 /** The result of a lost call, as a person or `reconcile` reported it. `output` is what they found. */
 export function settledBy(
-  who: string,
+  source: keyof typeof SOURCES,
   outcome: 'applied' | 'not_applied',
   output: CallResult['output'],
 ): CallResult {
-  const confirmed = `Its result was lost. ${who} confirmed that it was`;
+  const confirmed = `Its result was lost. ${SOURCES[source]} confirmed that it was`;
   return outcome === 'applied'
-    ? { outcome: 'succeeded', output, isHearsay: true, summary: `${confirmed} applied.` }
-    : { outcome: 'failed', effect: 'none', output, isHearsay: true, summary: `${confirmed} not applied.` };
+    ? { outcome: 'succeeded', output, source, summary: `${confirmed} applied.` }
+    : { outcome: 'failed', effect: 'none', output, source, summary: `${confirmed} not applied.` };
 }

@@ -1,15 +1,26 @@
-// A frozen call can outlive the code that it was made for. This file says whether it may still use a tool.
+// A call is frozen with a digest of its arguments. It can outlive the code that it was made for, so this file
+// also says whether it may still use a tool.
 import { isDeepStrictEqual } from 'node:util';
 import { atOnce } from '../../guardrails/policy.ts';
-import { isTier, TIERS } from '../../guardrails/tiers.ts';
+import { derivedTier, isTier, TIERS } from '../../guardrails/tiers.ts';
 import type { Json, Scope, Tier } from '../../guardrails/types.ts';
 import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
 import type { Frozen } from '../../harness/schemas/schema.ts';
 import type { Callable } from '../../harness/tools/invocation.ts';
+import type { Tool } from '../../harness/tools/tool.ts';
 import type { Dispatch } from '../../machines/tool-call.ts';
 import type { FrozenCall } from '../journal/entries.ts';
-import { declaredTier } from '../agent/actions.ts';
+import { digestOf } from '../environment.ts';
+
+export function callDigest(tool: string, { input, transformed }: Frozen): string {
+  return digestOf(transformed === undefined ? [tool, input] : [tool, input, transformed]);
+}
+
+/** Until Policy has asked a tool's `tier` function, the call counts as `high`. */
+export function declaredTier(tool: Tool): Tier {
+  return typeof tool.tier === 'function' ? 'high' : (tool.tier ?? derivedTier(tool));
+}
 
 /**
  * The tool that a call was frozen for, or nothing if that tool is gone. A tool is the same if its name,

@@ -1,14 +1,14 @@
 import { messageOf } from '../../guardrails/errors.ts';
-import type { ApprovalContext } from '../../machines/approval.ts';
-import type { Verdict, Write } from '../../machines/batch.ts';
-import type { Transaction } from '../kernel/transaction.ts';
-import { type CallActor, stateOf } from '../kernel/tree.ts';
+import type { Verdict } from '../../machines/batch.ts';
+import { Payload } from '../../machines/meta.ts';
 import type { EntryOf } from '../journal/entries.ts';
+import { activeRun, agentOf, failRun } from '../runs/active-run.ts';
+import type { Transaction } from '../runs/services.ts';
 import type { CallView } from '../runs/view.ts';
-import { callDigest } from '../agent/actions.ts';
-import { toolOf } from './freeze.ts';
-import { openApprovals, previewOf } from './requests.ts';
-import { readGuardrails, type JudgedCall, type PolicyResult, rule } from './rules.ts';
+import { type CallActor, callOf } from './call.ts';
+import { callDigest, toolOf } from './freeze.ts';
+import { askFor } from './requests.ts';
+import { type JudgedCall, type PolicyResult, readGuardrails, rule } from './rules.ts';
 
 type Decided = Pick<EntryOf<'call.decided'>, 'decision' | 'reason'>;
 
@@ -21,34 +21,37 @@ interface Pending {
 const TOOL_CHANGED = 'The tool was removed, or its schema or version changed, after this call was made.';
 
 /** If this process lacks the call's tool and a plugin of the agent has failed here, a sentence that says so. */
-export function outageOf({ agent, services }: Transaction, call: CallView): string | undefined {
+export function outageOf(tx: Transaction, call: CallView): string | undefined {
+  const agent = agentOf(tx);
   if (agent.registry.get(call.tool)) return undefined;
-  const failed = services.plugins
+  const failed = tx.services.plugins
     .list()
     .filter(({ state, agents }) => state === 'FAILED' && agents.includes(agent.name))
     .map(({ name }) => `plugin "${name}" has failed`);
   return failed.length > 0 ? `The tool is missing on this worker, where ${failed.join(' and ')}.` : undefined;
 }
 
-/** Judges every open call afresh, so that the next to start does so on a verdict of the same commit. */
-export async function judgeCalls(tx: Transaction): Promise<void> {
-  const open = pendingCalls(tx);
-  // Calls that this very commit froze have not been to the store.
-  const altered = tx.planned ? undefined : open.find(isAltered)?.call;
+/**
+ * Judges calls afresh and in order, so that one starts only on a verdict of the same commit. If they cannot
+ * be judged, it fails the run and gives nothing.
+ */
+export async function judgeCalls(tx: Transaction, actors: CallActor[]): Promise<Verdict[] | undefined> {
+  const open = actors.map((actor) => ({ actor, call: callOf(tx, actor.getSnapshot().context.id) }));
+  // A call that this very transaction froze has not been to the store.
+  const altered = open.find((each) => each.call.frozenId <= tx.state.version && isAltered(each))?.call;
   if (altered) {
     const which = `The stored call ${altered.id} of ${altered.tool}`;
-    return tx.fail('integrity', `${which} is not the one that was frozen, so it did not run.`);
+    failRun(tx, 'integrity', `${which} is not the one that was frozen, so it did not run.`);
+    return undefined;
   }
 
   const calls = open.map(({ call }) => call);
   const inForce = await readGuardrails(tx, calls);
-  const verdicts: Verdict[] = [];
-  // Put off until every call is judged, since a rule that throws ends the run with nothing asked.
-  const questions: (JudgedCall & ApprovalContext)[] = [];
+  const verdicts: (Verdict | (() => Promise<Verdict>))[] = [];
   let block: string | undefined;
   for (const pending of open) {
     const { call } = pending;
-    const registered = await toolOf(tx.agent, call);
+    const registered = await toolOf(agentOf(tx), call);
     if (!registered) {
       journal(tx, call, { decision: 'supersede', reason: outageOf(tx, call) ?? TOOL_CHANGED });
       verdicts.push({ id: call.id, decision: 'supersede' });
@@ -58,37 +61,24 @@ export async function judgeCalls(tx: Transaction): Promise<void> {
     try {
       policy = await rule(tx, call, registered, inForce);
     } catch (error) {
-      return tx.fail('policy_error', `Policy could not judge a call of ${call.tool}. ${messageOf(error)}`);
+      failRun(tx, 'policy_error', `Policy could not judge a call of ${call.tool}. ${messageOf(error)}`);
+      return undefined;
     }
 
     const decided = decide(tx, pending, policy, block);
     if (decided) journal(tx, call, decided, policy);
     const subject = { call, registered, policy };
-    const verdict = toVerdict(tx, subject, decided?.decision ?? 'hold');
-    verdicts.push(verdict);
-
-    if (verdict.decision === 'deny') break;
-    if (verdict.decision === 'block') {
-      block ??= `An earlier call of the same reply was blocked. ${policy.reason}`;
-    }
-    if (verdict.decision === 'ask') questions.push({ ...subject, ...verdict });
-    if (verdict.decision === 'allow' && policy.charge) tx.charges.set(call.id, policy.charge);
+    const decision = decided?.decision ?? 'hold';
+    verdicts.push(
+      decision === 'ask'
+        ? async () => ({ id: call.id, decision, ...(await askFor(tx, subject)) })
+        : toVerdict(tx, subject, decision),
+    );
+    if (decision === 'deny') break;
+    if (decision === 'block') block ??= `An earlier call of the same reply was blocked. ${policy.reason}`;
   }
-  tx.send(tx.loop, { type: 'judged', verdicts, writes: tx.run.writes.map(toWrite) });
-  // The loop may have cancelled a call as stale, and then nobody is asked about it.
-  const asked = questions.filter(({ call }) => tx.tree.call(call.id));
-  if (asked.length > 0) await openApprovals(tx, asked);
-}
-
-function toWrite({ id, ended, request, isEdited = false }: CallView): Write {
-  const outcome = ended?.outcome === 'pending' ? undefined : ended?.outcome;
-  return { id, outcome, asked: request !== undefined, edited: isEdited };
-}
-
-function pendingCalls(tx: Transaction): Pending[] {
-  return tx.tree.calls
-    .map((actor) => ({ actor, call: tx.call(actor.getSnapshot().context.id) }))
-    .filter(({ call }) => !call.retrieval);
+  // Previews are made last, since a rule that throws asks nobody, and side by side, since a cancel waits for them.
+  return Promise.all(verdicts.map(async (verdict) => (typeof verdict === 'function' ? verdict() : verdict)));
 }
 
 /** The arguments in the journal are not those whose digest the tree froze. */
@@ -96,9 +86,9 @@ function isAltered({ actor, call }: Pending): boolean {
   return callDigest(call.tool, call) !== actor.getSnapshot().context.digest;
 }
 
-/** The policy, in the light of what a person has said of the call. Gives nothing while they have yet to. */
+/** Policy's result, in the light of what a person has said of the call. Gives nothing while they have yet to. */
 function decide(
-  { run }: Transaction,
+  tx: Transaction,
   { actor, call }: Pending,
   policy: PolicyResult,
   block: string | undefined,
@@ -108,14 +98,15 @@ function decide(
   if (block && policy.charge) return { decision: 'block', reason: block };
   if (!call.request) {
     const wasRejected = [call.digest, call.writtenDigest].some(
-      (digest) => digest && run.rejected.has(digest),
+      (digest) => digest && activeRun(tx).rejected.has(digest),
     );
     return wasRejected
       ? { decision: 'reject', reason: 'A person has already rejected this very call in this run.' }
       : policy;
   }
-  if (policy.doubt && !call.request.reason.includes(policy.doubt)) return policy;
-  return stateOf(actor) === 'idle.gated.approved'
+  // The person was asked before the doubt arose, so they are asked again.
+  if ((policy.doubtId ?? 0) > (call.requestedId ?? 0)) return policy;
+  return actor.getSnapshot().hasTag('approved')
     ? { decision: 'allow', reason: 'A person approved it.' }
     : undefined;
 }
@@ -143,20 +134,12 @@ function journal(
 function toVerdict(
   tx: Transaction,
   { call, registered, policy }: JudgedCall,
-  decision: Verdict['decision'],
+  decision: Exclude<Verdict['decision'], 'ask'>,
 ): Verdict {
   const { id } = call;
   const { tool } = registered;
   const { tier, shadow } = policy;
   const { env, limits } = tx.services;
-  if (decision === 'ask') {
-    return {
-      id,
-      decision,
-      requestId: `req_${env.id()}`,
-      expiresAt: env.now() + tx.agent.limits.approvalTtlMs,
-    };
-  }
   if (decision !== 'allow') return { id, decision };
   const dispatch = {
     at: env.now(),
@@ -166,21 +149,7 @@ function toVerdict(
     simulate: shadow || undefined,
     idempotent: tool.idempotent,
     reconcilable: tool.reconcile ? true : undefined,
+    charge: policy.charge && new Payload(policy.charge),
   };
   return { id, decision, dispatch };
-}
-
-/** Shadow mode's stand-in for running the tool. */
-export async function simulateCall(tx: Transaction): Promise<void> {
-  for (const actor of tx.tree.calls) {
-    if (stateOf(actor) !== 'running.simulating') continue;
-    const call = tx.call(actor.getSnapshot().context.id);
-    const output = await previewOf(tx, call, await toolOf(tx.agent, call));
-    tx.results.set(call.id, {
-      outcome: 'simulated',
-      output,
-      summary: 'Shadow mode is on, so the call did not run and changed nothing.',
-    });
-    tx.send(actor, { type: 'returned', attempt: 1, outcome: 'simulated' });
-  }
 }

@@ -1,23 +1,26 @@
-// Puts what the calls wait for before a person, and what they have begun into the journal.
+// The requests that a call puts before a person: an approval, or an unknown outcome.
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../guardrails/errors.ts';
 import { clip } from '../../guardrails/wording.ts';
 import { headAndTail } from '../../harness/tools/evidence.ts';
-import { type MemoEntries, openMemo } from '../../harness/tools/memo.ts';
+import { openMemo } from '../../harness/tools/memo.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
 import { within } from '../../harness/tools/within.ts';
-import type { ApprovalContext } from '../../machines/approval.ts';
-import type { Loss } from '../../machines/tool-call.ts';
+import { Payload } from '../../machines/meta.ts';
+import type { Ask, Loss } from '../../machines/tool-call.ts';
 import type { Resolution } from '../api/events.ts';
 import type { Reply } from '../api/inputs.ts';
 import type { Request } from '../api/shapes.ts';
 import { iso } from '../environment.ts';
-import type { Transaction } from '../kernel/transaction.ts';
-import { isHeldAsUnknown } from '../kernel/pending-work.ts';
-import { scopeOf } from '../kernel/state.ts';
+import type { Transaction } from '../runs/services.ts';
+import type { EntryOf } from '../journal/entries.ts';
+import { agentOf, scopeOf } from '../runs/active-run.ts';
+import { callOf } from './call.ts';
 import { type CallView, openRequestOf } from '../runs/view.ts';
 import { valueOf } from './freeze.ts';
 import type { JudgedCall } from './rules.ts';
+
+type Opening = EntryOf<'request.opened'>;
 
 const PREVIEW_WAIT_MS = 5000;
 const PREVIEW_CHARS = 200_000;
@@ -35,7 +38,7 @@ export async function previewOf(
   { state }: Transaction,
   call: CallView,
   registered: Registered | undefined,
-  { memo } = openMemo(state.view.memo),
+  { memo } = openMemo(state.control.view.memo),
 ): Promise<string | undefined> {
   if (!registered?.tool.preview) return undefined;
   const { tool, schema } = registered;
@@ -74,68 +77,43 @@ function basisOf(
   };
 }
 
-/** The previews are made side by side, since a cancel of the run waits for them. */
-export async function openApprovals(
-  tx: Transaction,
-  questions: (JudgedCall & ApprovalContext)[],
-): Promise<void> {
-  const previewed = await Promise.all(
-    questions.map(async (question) => {
-      const opened = openMemo(tx.view.memo);
-      const preview = await previewOf(tx, question.call, question.registered, opened);
-      return { question, preview, memo: opened.changes() };
-    }),
-  );
-  for (const { question, preview, memo } of previewed) openApproval(tx, question, preview, memo);
-}
-
-function openApproval(
-  tx: Transaction,
-  question: JudgedCall & ApprovalContext,
-  preview: string | undefined,
-  memo: MemoEntries | undefined,
-): void {
-  const { call, registered, policy, requestId, expiresAt } = question;
-  closeRequest(tx, call, 'superseded');
+/** Words the approval request for a call. It opens only if the call's chart takes the `ask`. */
+export async function askFor(tx: Transaction, { call, registered, policy }: JudgedCall): Promise<Ask> {
+  const requestId = `req_${tx.services.env.id()}`;
+  const expiresAt = tx.now() + agentOf(tx).limits.approvalTtlMs;
+  const opened = openMemo(tx.view.memo);
   const request: Request = {
     type: 'approval',
     ...basisOf(tx, requestId, call, policy.reason),
     tier: policy.tier,
     effects: [...(registered.tool.effects ?? [])],
     digest: call.digest ?? '',
-    preview,
+    preview: await previewOf(tx, call, registered, opened),
     shadow: policy.shadow,
     expiresAt: iso(expiresAt),
   };
-  tx.write({ type: 'request.opened', requestId, request, own: memo && { memo } });
+  const memo = opened.changes();
+  const entry: Opening = { type: 'request.opened', requestId, request, own: memo && { memo } };
+  return { requestId, expiresAt, request: new Payload(entry) };
+}
+
+export function openApproval(
+  tx: Transaction,
+  { id, request }: { id: string; request: Payload<Opening> },
+): void {
+  closeRequest(tx, callOf(tx, id), 'superseded');
+  tx.write(request.value);
+}
+
+export function askAboutOutcome(tx: Transaction, { id, loss }: { id: string; loss: Loss }): void {
+  const requestId = `req_${tx.services.env.id()}`;
+  const basis = basisOf(tx, requestId, callOf(tx, id), `${LOSSES[loss]} ${IN_DOUBT}`);
+  tx.write({ type: 'request.opened', requestId, request: { type: 'unknown_outcome', ...basis } });
 }
 
 export function closeRequest(tx: Transaction, call: CallView, resolution: Resolution, reply?: Reply): void {
   const request = openRequestOf(call);
   if (request) {
     tx.write({ type: 'request.closed', requestId: request.id, callId: call.id, resolution, reply });
-  }
-}
-
-/** Journals each intent that the tree now holds, with its reservation, and asks about each unknown outcome. */
-export function announceCalls(tx: Transaction): void {
-  for (const actor of tx.tree.calls) {
-    const snapshot = actor.getSnapshot();
-    const { id, attempt, loss = 'crash' } = snapshot.context;
-    const call = tx.call(id);
-    if (snapshot.hasTag('inFlight') && attempt > call.attempt) {
-      const charge = tx.charges.get(id);
-      if (charge) tx.spend(charge, 1);
-      const own = charge && { reserved: { day: charge.day, amounts: charge.amounts } };
-      tx.write({ type: 'call.started', callId: id, tool: call.tool, input: call.input, attempt, own });
-    } else if (isHeldAsUnknown(actor) && !openRequestOf(call)) {
-      const requestId = `req_${tx.services.env.id()}`;
-      const reason = `${LOSSES[loss]} ${IN_DOUBT}`;
-      tx.write({
-        type: 'request.opened',
-        requestId,
-        request: { type: 'unknown_outcome', ...basisOf(tx, requestId, call, reason) },
-      });
-    }
   }
 }

@@ -1,13 +1,14 @@
+import { agentOf, scopeOf } from '../runs/active-run.ts';
+import { usedAfter } from './budget.ts';
 import { capsOf, shortfall } from '../../guardrails/budget.ts';
 import { cloneJson, isJsonObject } from '../../guardrails/json.ts';
-import { atOnce, isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
+import { isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
 import { isMutation } from '../../guardrails/tiers.ts';
 import type { Tier } from '../../guardrails/types.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
 import { flaggedForApproval } from '../../harness/tools/approval.ts';
 import { chargeFor } from '../../harness/tools/spending.ts';
-import type { Transaction } from '../kernel/transaction.ts';
-import { scopeOf } from '../kernel/state.ts';
+import type { Transaction } from '../runs/services.ts';
 import type { CallView } from '../runs/view.ts';
 import type { Spending } from '../stores/store.ts';
 import { tierOf } from './freeze.ts';
@@ -16,8 +17,8 @@ import { guardrailsInForce, type InForce } from './settings.ts';
 export interface PolicyResult extends Verdict {
   tier: Tier;
   shadow: boolean;
-  /** Why a person must see this call, whatever else allows it. */
-  doubt?: string;
+  /** The id of the entry that left an earlier call in doubt, if a person must see this one for that reason. */
+  doubtId?: number;
   charge?: Spending;
 }
 
@@ -30,9 +31,9 @@ export interface JudgedCall {
 /** Reads the budget and the shadow switch if a call could touch them, and ties the commit to what it read. */
 export async function readGuardrails(tx: Transaction, calls: CallView[]): Promise<InForce | undefined> {
   if (calls.every(({ readOnly }) => readOnly)) return undefined;
-  const inForce = await guardrailsInForce(tx.services, tx.agent.definition, tx.state.key.tenant);
-  tx.settings ??= inForce.stored;
-  return { ...inForce, spent: tx.spentAfter(inForce.day, inForce.spent) };
+  const inForce = await guardrailsInForce(tx.services, agentOf(tx).definition, tx.state.key.tenant);
+  tx.staged.settings ??= { [tx.state.key.agent]: inForce.stored };
+  return { ...inForce, spent: usedAfter(tx, inForce.day, inForce.spent) };
 }
 
 /** Puts one call before the rules, the budget and the shadow switch. Throws if the user's code does. */
@@ -45,7 +46,7 @@ export async function rule(
   const { tool, schema } = registered;
   // Rules judge what will run, and not what the schema made it from.
   const input = isJsonObject(call.transformed) ? call.transformed : call.input;
-  const { rules = [] } = tx.agent.definition;
+  const { rules = [] } = agentOf(tx).definition;
   const scope = scopeOf(tx.state);
   const tier = await tierOf(registered, call, scope);
   const parsed = (tool.spends && (await schema.parse(call))) as never;
@@ -72,14 +73,14 @@ export async function rule(
       }
     : undefined;
   const known = tx.view.doubts.get(call.tool);
-  const doubt = known && (known.runId ?? call.runId) === call.runId ? known.text : undefined;
+  const doubt = known && (known.runId ?? call.runId) === call.runId ? known : undefined;
   const verdict = judge(frozen, {
     rules,
     granted: tx.state.profile.grants.includes(call.tool),
-    doubt,
+    doubt: doubt?.text,
     assumed: tool.assumedEffects,
     flagged: await flaggedForApproval(tool, { ...scope, id: call.id, input: () => schema.parse(call) }),
     shortfall: charge && inForce && shortfall(charge.amounts, inForce.spent, charge.caps),
   });
-  return { ...verdict, tier, shadow, doubt, charge };
+  return { ...verdict, tier, shadow, doubtId: doubt?.entryId, charge };
 }

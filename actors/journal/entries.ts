@@ -1,12 +1,14 @@
 // The journal's format. Everything that grows with a session is here, and the rest is a view of it.
-import type { Goal, Tier } from '../../guardrails/types.ts';
+import type { Goal, Json, Tier } from '../../guardrails/types.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
 import type { Origin, Part } from '../../harness/models/history.ts';
 import type { Frozen } from '../../harness/schemas/schema.ts';
 import type { MemoEntries } from '../../harness/tools/memo.ts';
 import type { Happening, StoredEvent } from '../api/events.ts';
 import type { GoalInput } from '../api/inputs.ts';
-import type { Spending } from '../stores/store.ts';
+import type { Evidence } from '../api/shapes.ts';
+import type { Connection, Spending } from '../stores/store.ts';
+import { type JournalRecord as AnyRecord, type KernelEntry, readChunks } from './chunks.ts';
 
 export type { Part };
 
@@ -37,6 +39,8 @@ export interface Compaction {
   resultChars?: number;
 }
 
+export type Bulk = Pick<Evidence, 'output' | 'artifacts'>;
+
 /** What an event's entry holds for Detent alone, under `own`. */
 interface Own {
   'call.started': { reserved: Spending };
@@ -48,12 +52,19 @@ interface Own {
     /** The field of the output that the model reads, in place of its JSON. */
     textField?: string;
     /** Equal for the same call with the same result. */
-    sameness?: string;
+    resultHash?: string;
     /** Why the tool's next call must ask a person. */
     doubt?: string;
     /** No result of its own ever arrived, so a late one may still correct it. */
-    unheard?: true;
+    awaitsLateResult?: true;
+    /** Its reservation went back to the budget. */
     released?: true;
+    /** It arms the ReflectGate. */
+    arms?: true;
+    /** The tool threw a `TerminalError`. */
+    terminal?: true;
+    /** The key of the blob that holds its `Bulk`, if that was too large for the journal, and what the model read of it. */
+    blob?: { key: string; shown: string };
     memo?: MemoEntries;
   };
   /** What the call's preview changed in the session's memo. */
@@ -91,7 +102,9 @@ type Internal =
   | { type: 'overflowed'; model?: string; windowTokens: number; isStated: boolean }
   /** The provider declined to answer, or filtered the prompt. */
   | { type: 'refused' }
-  | { type: 'moved'; steps: string[] };
+  /** The text that the run will answer with, if Evaluate passes it. */
+  | { type: 'drafted'; text: string; object?: Json }
+  | KernelEntry;
 
 export type Entry =
   | WithOwn<Exclude<Happening, { type: 'goals' }>>
@@ -100,12 +113,16 @@ export type Entry =
 
 export type EntryOf<Type extends Entry['type']> = Extract<Entry, { type: Type }>;
 
-/** An entry in its place. One about the session alone has an empty `runId`. */
-export interface JournalRecord {
-  id: number;
-  at: number;
-  runId: string;
-  entry: Entry;
+export type JournalRecord = AnyRecord<Entry>;
+
+/** The records after an id, a commit at a time, up to the journal's present end. */
+export async function* readJournal(
+  store: Connection,
+  sessionId: string,
+  after: number,
+  chunksAPage?: number,
+): AsyncGenerator<JournalRecord[]> {
+  for await (const { records } of readChunks<Entry>(store, sessionId, after, chunksAPage)) yield records;
 }
 
 const INTERNAL: Record<Internal['type'], true> = {
@@ -118,7 +135,9 @@ const INTERNAL: Record<Internal['type'], true> = {
   edited: true,
   overflowed: true,
   refused: true,
+  drafted: true,
   moved: true,
+  received: true,
 };
 
 function isInternal(entry: Entry): entry is Internal {
@@ -135,11 +154,16 @@ export function publicGoals(goals: readonly Goal[]): Omit<Goal, 'source' | 'evid
   return goals.map(({ source: _source, evidenceBefore: _before, ...goal }) => goal);
 }
 
-export function toEvent({ id, at, runId, entry }: JournalRecord): StoredEvent | undefined {
+export function blobKeyOf({ entry }: JournalRecord): string | undefined {
+  return entry.type === 'call.ended' ? entry.own?.blob?.key : undefined;
+}
+
+/** `bulk` is the content of the record's blob, if it has one. */
+export function toEvent({ id, at, runId, entry }: JournalRecord, bulk?: Bulk): StoredEvent | undefined {
   if (isInternal(entry)) return undefined;
   const place = { id, type: entry.type, at: new Date(at).toISOString(), runId };
   if (entry.type === 'goals') return { ...place, type: 'goals', goals: publicGoals(entry.goals) };
   if (!('own' in entry)) return { ...place, ...entry };
   const { own: _own, ...happening } = entry;
-  return { ...place, ...happening };
+  return { ...place, ...happening, ...bulk };
 }

@@ -1,45 +1,37 @@
-import type { Run } from '../api/shapes.ts';
 import { iso } from '../environment.ts';
+import type { Types } from './program.ts';
 import type { Transaction } from './transaction.ts';
-import { type Deadline, deadlinesOf, type Effect, effectsOf, pendingDecision } from './pending-work.ts';
-import { awaitedPlugin } from './settle.ts';
 
-/** What a settled tree still needs. */
-export interface Outlook {
-  effects: Effect[];
-  /** Whether this worker holds the lease after the commit. */
-  holds: boolean;
-  /** When a worker must look at the session, should nobody hold it. */
+/** Who goes on with a session after a commit, and when. */
+export interface Continuation {
+  /** This worker has effects to run, or waits until it can start them. */
+  keepsLease: boolean;
+  /** When a worker must wake the session, if nobody holds it by then. */
   dueAt?: number;
-  blockedOn?: Run['blockedOn'];
+  /** What holds the active run up. */
+  blockedOn?: { reason: string; detail?: string; until?: string };
 }
 
-export function outlookOf(tx: Transaction, orphans: ReadonlySet<string>): Outlook {
-  const { tree, state, holdsLease } = tx;
-  const effects = effectsOf(tree);
-  const deadlines = deadlinesOf(tree);
+/** `blocker` is the program's reason for not starting effects in this transaction. */
+export function continuationOf<T extends Types>(
+  tx: Transaction<T>,
+  orphans: ReadonlySet<string>,
+  blocker: Continuation['blockedOn'],
+): Continuation {
+  const { holdsLease, state } = tx;
+  const { decision, effects, deadlines } = tx.tree.work;
   const now = tx.now();
-  const isBusy = effects.some(({ key }) => !orphans.has(key));
-  // Something is due that this tx was not allowed to do.
+  // Something is due that this transaction was not allowed to do.
   const isStalled =
-    pendingDecision(tree) !== undefined ||
+    decision !== undefined ||
     (deadlines[0]?.at ?? Infinity) <= now ||
     (holdsLease && effects.some(({ key }) => orphans.has(key)));
-  const plugin = isStalled && !tx.services.closing.aborted ? awaitedPlugin(tx) : undefined;
-  const holds = holdsLease && (isBusy || plugin !== undefined);
   const dueAt = isStalled || effects.length > 0 ? now : deadlines[0]?.at;
+  if (isStalled && blocker) return { keepsLease: true, dueAt, blockedOn: blocker };
 
-  const isAttended = holdsLease ? holds : state.lease?.expired === false;
-  const wait = deadlines.find(({ reason, at }) => reason !== 'approval' && at > now);
-  return { effects, holds, dueAt, blockedOn: blockerOf(plugin, wait, dueAt === now && !isAttended) };
-}
-
-function blockerOf(
-  plugin: string | undefined,
-  wait: Deadline | undefined,
-  needsWorker: boolean,
-): Run['blockedOn'] {
-  if (plugin) return { reason: 'plugin', detail: plugin };
-  if (wait) return { reason: wait.reason, until: iso(wait.at) };
-  return needsWorker ? { reason: 'worker' } : undefined;
+  const keepsLease = holdsLease && effects.some(({ key }) => !orphans.has(key));
+  const wait = deadlines.find(({ reason, at }) => reason !== undefined && at > now);
+  if (wait?.reason) return { keepsLease, dueAt, blockedOn: { reason: wait.reason, until: iso(wait.at) } };
+  const isHeld = holdsLease ? keepsLease : state.lease?.expired === false;
+  return { keepsLease, dueAt, blockedOn: dueAt === now && !isHeld ? { reason: 'worker' } : undefined };
 }

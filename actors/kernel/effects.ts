@@ -1,57 +1,61 @@
+import { type Context, ROOT_CONTEXT } from '@opentelemetry/api';
+import type { AnyActorRef } from 'xstate';
 import { messageOf } from '../../guardrails/errors.ts';
-import type { DeltaEvent } from '../api/events.ts';
-import { iso } from '../environment.ts';
-import { type Effect, effectsOf } from './pending-work.ts';
-import { agentNamed, type Services } from '../runs/services.ts';
+import type { Fold } from '../journal/projection.ts';
+import type { Effect } from './pending-work.ts';
+import type { Change, EffectHandler, Services, SessionTracer, Types } from './program.ts';
 import type { SessionState } from './state.ts';
-import { stateOf } from './tree.ts';
-import type { JournalRecord } from '../journal/entries.ts';
-import type { SessionKey } from '../stores/store.ts';
-import { topic } from '../stores/topics.ts';
-import { compact } from '../agent/compaction.ts';
-import type { Change, EffectContext } from './program.ts';
-import { explain, plan } from '../agent/model.ts';
-import { RunSpan } from '../runs/telemetry.ts';
-import { execute, reconcile } from '../calls/execute.ts';
+import type { Transaction } from './transaction.ts';
 
-interface Owner {
-  deliver(key: string, change: Change): Promise<void>;
-  deliverLate(change: Change): void;
+/** What an effect starts from. Later transactions change `state` in place, so read it before the first `await`. */
+export interface EffectContext<T extends Types> {
+  services: Services<T>;
+  state: SessionState<T>;
+  /** Aborted when the result is no longer wanted, or when the chart says `isAborted`. */
+  controller: AbortController;
+  /** The parent of the effect's span. */
+  telemetry: Context;
+  /** A fold that the handler listed in `needs`. */
+  viewOf<View extends object>(fold: Fold<View, T['entry']>): View;
+  latestState(): SessionState<T>;
+  /** The effect's actor in a later transaction, if the tree still declares it and this worker holds the lease. */
+  actorIn<Actor extends AnyActorRef>(tx: Transaction<T>): Actor | undefined;
+  /** Ask just before a write: this worker may have frozen, and lost the lease, since it stored the intent. */
+  mayStart: () => boolean | Promise<boolean>;
+  /** For a result that arrives after `run` has returned. */
+  deliverLate(change: Change<T>): void;
+  /** `cleanUp` runs once the effect's result is stored, or the effect is dropped. */
+  onEnd(cleanUp: () => void): void;
+}
+
+interface Owner<T extends Types> {
+  deliver(key: string, change: Change<T>): Promise<void>;
+  deliverLate(change: Change<T>): void;
   mayStart(key: string): boolean | Promise<boolean>;
 }
 
 interface Running {
   controller: AbortController;
-  /** A write is never dropped: whoever holds the lease by then needs its result. */
   isWrite: boolean;
-  /** What it has streamed so far, for a reader who joins late. */
-  streamed: Map<DeltaEvent['type'], DeltaEvent>;
+  cleanUp?: () => void;
 }
 
-function perform(effect: Effect, ctx: EffectContext): Promise<Change> {
-  switch (effect.kind) {
-    case 'plan':
-      return plan(ctx);
-    case 'explain':
-      return explain(ctx);
-    case 'compact':
-      return compact(ctx);
-    case 'execute':
-      return execute(ctx, effect.call);
-    case 'reconcile':
-      return reconcile(ctx, effect.call);
-  }
+export function handlerOf<T extends Types>({ program }: SessionState<T>, { name }: Effect): EffectHandler<T> {
+  const handler = program.effects[name];
+  if (!handler) throw new Error(`The program has no handler for the effect "${name}".`);
+  return handler;
 }
 
-/** One session's disposable actors. They start and stop as its committed states say, and report back as events. */
-export class RunningEffects {
-  readonly #services: Services;
-  readonly #owner: Owner;
+/** The effects that this worker runs for one session. They start and stop as the committed states say. */
+export class RunningEffects<T extends Types> {
+  readonly #services: Services<T>;
+  readonly #owner: Owner<T>;
   readonly #running = new Map<string, Running>();
-  readonly #span = new RunSpan();
-  #state: SessionState | undefined;
+  #tracer: SessionTracer<T> | undefined;
+  /** As of the last commit. */
+  state: SessionState<T> | undefined;
 
-  constructor(services: Services, owner: Owner) {
+  constructor(services: Services<T>, owner: Owner<T>) {
     this.#services = services;
     this.#owner = owner;
   }
@@ -60,91 +64,66 @@ export class RunningEffects {
     return this.#running.size;
   }
 
-  get sessionKey(): SessionKey | undefined {
-    return this.#state?.key;
-  }
-
-  get streamed(): DeltaEvent[] {
-    return [...this.#running.values()].flatMap(({ streamed }) => [...streamed.values()]);
-  }
-
   has(key: string): boolean {
     return this.#running.has(key);
   }
 
   forget(key: string): void {
+    this.#running.get(key)?.cleanUp?.();
     this.#running.delete(key);
   }
 
-  /** An `inherited` effect was in the tree before this commit, so somebody has started it already. */
-  follow(
-    state: SessionState,
-    effects: Effect[],
-    {
-      inherited,
-      holds,
-      entries,
-    }: { inherited: ReadonlySet<string>; holds: boolean; entries: JournalRecord[] },
-  ): void {
-    this.#state = state;
+  /** Brings them in line with a committed transaction. `inherited` effects were started by an earlier commit. */
+  follow(tx: Transaction<T>, inherited: ReadonlySet<string>, holdsLease: boolean): void {
+    const { state } = tx;
+    const { effects } = state.tree.work;
+    this.state = state;
+    this.#tracer ??= state.program.tracer?.();
+    this.#tracer?.follow(tx, holdsLease);
     for (const [key, running] of this.#running) {
-      const effect = effects.find((candidate) => candidate.key === key);
-      if (!running.isWrite && !(effect && holds)) {
-        this.#drop(key, running);
-      } else if (effect?.kind === 'execute' && stateOf(effect.call) === 'running.aborting') {
-        running.controller.abort();
-      }
+      const isWanted = holdsLease && effects.some((effect) => effect.key === key);
+      if (!isWanted && !running.isWrite) this.#drop(key, running);
     }
-    this.#span.follow(state, holds, entries);
-    if (holds) for (const effect of effects) if (!inherited.has(effect.key)) this.#start(effect, state);
+    for (const effect of effects) {
+      if (holdsLease && !inherited.has(effect.key)) this.#start(effect, state);
+      if (effect.isAborted) this.#running.get(effect.key)?.controller.abort();
+    }
   }
 
-  /** For when the lease is gone: its next holder repeats these. */
-  stopRepeatable(): void {
+  /** For when the lease is lost. Its next holder repeats these, but needs the result of a write. */
+  stopAllButWrites(): void {
     for (const [key, running] of this.#running) if (!running.isWrite) this.#drop(key, running);
-    this.#span.end();
+    this.#tracer?.end();
   }
 
   #drop(key: string, { controller }: Running): void {
-    this.#running.delete(key);
+    this.forget(key);
     controller.abort();
   }
 
-  #start(effect: Effect, state: SessionState): void {
-    const { key } = effect;
-    const run = state.view.runs.get(state.tree.runId ?? '');
-    if (!run) return;
-    const isWrite = effect.kind === 'execute' && !effect.call.getSnapshot().context.readOnly;
-    const running: Running = { controller: new AbortController(), isWrite, streamed: new Map() };
+  #start(effect: Effect, state: SessionState<T>): void {
+    const { key, actor, isWrite = false } = effect;
+    const running: Running = { controller: new AbortController(), isWrite };
     this.#running.set(key, running);
-    void perform(effect, {
+    const context: EffectContext<T> = {
       services: this.#services,
-      agent: agentNamed(this.#services, state.key.agent),
       state,
-      run,
       controller: running.controller,
-      telemetry: this.#span.context,
-      latestState: () => this.#state ?? state,
-      findIn: (tx) => (tx.holdsLease ? effectsOf(tx.tree).find((found) => found.key === key) : undefined),
+      telemetry: this.#tracer?.context ?? ROOT_CONTEXT,
+      viewOf: <View>({ name }: { name: string }) => state.loaded.get(name)?.view as View,
+      latestState: () => this.state ?? state,
+      actorIn: <Actor>({ holdsLease, tree }: Transaction<T>) =>
+        (holdsLease ? tree.work.effects.find((each) => each.key === key)?.actor : undefined) as Actor,
       mayStart: () => this.#owner.mayStart(key),
       deliverLate: (change) => this.#owner.deliverLate(change),
-      stream: (type, text) => this.#stream(running, state.key.id, { type, runId: run.id, text }),
-    })
-      // A fault of Detent's own. Throwing it in a tx gives the session up, as a crash would.
-      .catch((error: unknown): Change => () => {
+      onEnd: (cleanUp) => (running.cleanUp = cleanUp),
+    };
+    void handlerOf(state, effect)
+      .run(context, actor as never)
+      // Handlers report failures as results, so this is a bug. Rethrowing it in a step gives the session up.
+      .catch((error: unknown): Change<T> => () => {
         throw new Error(`The effect "${key}" failed: ${messageOf(error)}`, { cause: error });
       })
       .then((change) => (this.#running.get(key) === running ? this.#owner.deliver(key, change) : undefined));
-  }
-
-  #stream(
-    { streamed }: Running,
-    sessionId: string,
-    piece: Pick<DeltaEvent, 'type' | 'runId' | 'text'>,
-  ): void {
-    const before = streamed.get(piece.type)?.text ?? '';
-    const delta = { ...piece, at: iso(this.#services.env.now()), offset: before.length };
-    streamed.set(piece.type, { ...delta, text: before + piece.text, offset: 0 });
-    this.#services.store.notifier.publish(topic.deltas(sessionId), JSON.stringify(delta));
   }
 }

@@ -1,13 +1,15 @@
-import type { Services } from '../runs/services.ts';
+import type { Services, Types } from './program.ts';
+
+type Terms = Pick<Services<Types>, 'env' | 'leaseMs'>;
 
 /** What this worker believes of its lease on one session. The store has the last word, at each commit. */
 export class Lease {
-  readonly #services: Services;
+  readonly #terms: Terms;
   /** When its last extension was sent, not answered, so that it never seems younger than it is. */
   #extendedAt: number | undefined;
 
-  constructor(services: Services) {
-    this.#services = services;
+  constructor(terms: Terms) {
+    this.#terms = terms;
   }
 
   get isHeld(): boolean {
@@ -15,12 +17,17 @@ export class Lease {
   }
 
   get needsRenewal(): boolean {
-    return this.#ageMs >= this.#services.leaseMs / 4;
+    return this.#ageMs >= this.#terms.leaseMs / 4;
   }
 
-  /** So much of it is left that a tool may start without asking the store. */
+  /** So much of it is left that a write may start without asking the store. */
   get isFresh(): boolean {
-    return this.#ageMs < this.#services.leaseMs / 2;
+    return this.#ageMs < this.#terms.leaseMs / 2;
+  }
+
+  /** The clock that `hold` and `renewed` go by. */
+  now(): number {
+    return this.#terms.env.now();
   }
 
   hold(sentAt: number): void {
@@ -37,6 +44,6 @@ export class Lease {
   }
 
   get #ageMs(): number {
-    return this.#services.env.now() - (this.#extendedAt ?? -Infinity);
+    return this.now() - (this.#extendedAt ?? -Infinity);
   }
 }

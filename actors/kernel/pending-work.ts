@@ -1,119 +1,52 @@
-// What the states of a tree mean to the host: what to work out, what to run, and what to wait for.
-import { timesOutAt } from '../../machines/tool-call.ts';
-import type { RunStatus } from '../api/shapes.ts';
-import {
-  type ApprovalActor,
-  approvalOf,
-  type CallActor,
-  type LoopActor,
-  type RetryActor,
-  retryOf,
-  stateOf,
-  type Tree,
-} from './tree.ts';
+import type { AnyActorRef } from 'xstate';
+import type { EffectSpec, Meta } from '../../machines/meta.ts';
 
-export type Decision =
-  | 'begin'
-  | 'prepare'
-  | 'measure'
-  | 'normalize'
-  | 'judge'
-  | 'search'
-  | 'simulate'
-  | 'record'
-  | 'draft'
-  | 'evaluate'
-  | 'close';
-
-const LOOP_DECISIONS: Record<string, Decision> = {
-  prepareContext: 'prepare',
-  'planner.measuring': 'measure',
-  normalize: 'normalize',
-  policy: 'judge',
-  evidence: 'record',
-  'generate.drafting': 'draft',
-  evaluate: 'evaluate',
-};
-
-/** What the tree rests on that needs only to be worked out. */
-export function pendingDecision(tree: Tree): Decision | undefined {
-  const { loop, session } = tree;
-  if (!loop) {
-    if (stateOf(session) === 'running.closing') return 'close';
-    return session.getSnapshot().context.queue.length > 0 ? 'begin' : undefined;
-  }
-  const state = stateOf(loop);
-  if (state === 'retrieve') return loop.getSnapshot().context.calls[0]?.started ? undefined : 'search';
-  if (state === 'toolNode') {
-    return tree.calls.some((call) => stateOf(call) === 'running.simulating') ? 'simulate' : undefined;
-  }
-  return LOOP_DECISIONS[state];
+export interface Decision {
+  name: string;
+  needsLease: boolean;
+  actor: AnyActorRef;
 }
 
-/** Work in the world that a state stands for. Its `key` names one attempt, and is never used again. */
-export type Effect = { key: string } & (
-  | { kind: 'plan' | 'explain' | 'compact'; retry: RetryActor }
-  | { kind: 'execute' | 'reconcile'; call: CallActor }
-);
-
-function modelCallOf(loop: LoopActor): 'plan' | 'explain' {
-  return stateOf(loop) === 'planner.asking' ? 'plan' : 'explain';
+export interface Effect extends EffectSpec {
+  actor: AnyActorRef;
 }
 
-export function effectsOf(tree: Tree): Effect[] {
-  const { loop, session, runId } = tree;
-  if (!loop) return [];
-  const effects: Effect[] = [];
-  const retry = retryOf(session) ?? retryOf(loop);
-  if (retry?.getSnapshot().hasTag('inFlight')) {
-    const kind = retryOf(session) ? 'compact' : modelCallOf(loop);
-    const { requests } = loop.getSnapshot().context;
-    const { attempt } = retry.getSnapshot().context;
-    effects.push({ kind, key: `${kind} ${runId} ${requests} ${attempt}`, retry });
+export interface Deadline {
+  at: number;
+  reason?: string;
+  actor: AnyActorRef;
+}
+
+/** What the active states of a tree declare in their `meta`, gathered in one walk. */
+export class PendingWork {
+  /** The next one to make. A parent's goes before its children's. */
+  decision: Decision | undefined;
+  readonly effects: Effect[] = [];
+  /** Earliest first. */
+  readonly deadlines: Deadline[] = [];
+  runId: string | undefined;
+  #status: Meta<unknown>['status'];
+
+  /** Of the active run. One region may wait while another works, and then the run is `running`. */
+  get status(): 'running' | 'waiting' | 'paused' {
+    const isWorking = this.decision !== undefined || this.effects.length > 0;
+    return this.#status === 'waiting' && isWorking ? 'running' : (this.#status ?? 'running');
   }
-  for (const call of tree.calls) {
-    const snapshot = call.getSnapshot();
-    const { id, attempt, checks } = snapshot.context;
-    if (snapshot.hasTag('inFlight')) effects.push({ kind: 'execute', key: `execute ${id} ${attempt}`, call });
-    if (stateOf(call) === 'running.inDoubt.reconciling') {
-      effects.push({ kind: 'reconcile', key: `reconcile ${id} ${checks}`, call });
+
+  /** Adds what one active state declares. */
+  add(actor: AnyActorRef, meta: Meta<unknown>, context: unknown): void {
+    this.runId ??= meta.run?.(context);
+    const name = typeof meta.decision === 'function' ? meta.decision(context) : meta.decision;
+    if (name) {
+      const needsLease = typeof meta.needsLease === 'function' ? meta.needsLease(context) : meta.needsLease;
+      this.decision ??= { name, needsLease: needsLease === true, actor };
     }
-  }
-  return effects;
-}
-
-export type Deadline = { at: number } & (
-  | { reason: 'retry'; actor: RetryActor }
-  | { reason: 'approval'; actor: ApprovalActor }
-  | { reason: 'reconcile'; actor: CallActor }
-);
-
-/** Earliest first. */
-export function deadlinesOf(tree: Tree): Deadline[] {
-  const deadlines: Deadline[] = [];
-  const retry = retryOf(tree.session) ?? (tree.loop && retryOf(tree.loop));
-  if (retry && stateOf(retry) === 'retrying.waiting') {
-    deadlines.push({ reason: 'retry', actor: retry, at: retry.getSnapshot().context.retryAt });
-  }
-  for (const call of tree.calls) {
-    const approval = approvalOf(call);
-    if (approval && stateOf(approval) === 'waiting') {
-      deadlines.push({ reason: 'approval', actor: approval, at: approval.getSnapshot().context.expiresAt });
-    } else if (stateOf(call) === 'running.inDoubt.settling') {
-      deadlines.push({ reason: 'reconcile', actor: call, at: timesOutAt(call.getSnapshot().context) });
+    const effect = meta.effect?.(context);
+    if (effect) this.effects.push({ ...effect, key: `${this.runId} ${effect.name} ${effect.key}`, actor });
+    if (meta.deadline) {
+      this.deadlines.push({ ...meta.deadline(context), actor });
+      this.deadlines.sort((a, b) => a.at - b.at);
     }
+    if (this.#status !== 'paused') this.#status = meta.status ?? this.#status;
   }
-  return deadlines.sort((a, b) => a.at - b.at);
-}
-
-export function isHeldAsUnknown(call: CallActor): boolean {
-  return stateOf(call) === 'running.inDoubt.unknown';
-}
-
-/** Of a run that has not ended. */
-export function statusOf(tree: Tree, runId: string): RunStatus {
-  if (runId !== tree.runId) return 'queued';
-  const state = tree.loop && stateOf(tree.loop);
-  if (state === 'paused') return 'paused';
-  return state === 'approval' || tree.calls.some(isHeldAsUnknown) ? 'waiting' : 'running';
 }

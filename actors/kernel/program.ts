@@ -1,28 +1,104 @@
+// The kernel runs a tree of statecharts durably, and knows nothing of what they are for. It repeats one cycle:
+//
+//   step    send an event to the tree, and let the program's handlers answer until the tree rests (settle.ts)
+//   commit  store the snapshot and the new journal entries in one compare-and-set (commit.ts, committer.ts)
+//   act     start the effects that the stored states declare; each result begins the next step (effects.ts)
+//
+// session-runner.ts is that cycle for one session, worker.ts holds a process's runners, and scheduler.ts finds
+// the sessions that need one. This file is what a program, such as the agent loop, hands to the kernel.
 import type { Context } from '@opentelemetry/api';
-import type { CompiledAgent } from '../../harness/agent/compiled.ts';
-import type { DeltaEvent } from '../api/events.ts';
+import type { AnyActorRef, AnyStateMachine, EventObject } from 'xstate';
+import type { Logger } from '../../harness/agent/logger.ts';
+import type { Environment } from '../environment.ts';
+import type { Fold } from '../journal/projection.ts';
+import type { Commit, Connection, SessionKey } from '../stores/store.ts';
+import type { Continuation } from './continuation.ts';
+import type { EffectContext } from './effects.ts';
+import type { Chart } from './snapshot.ts';
 import type { Transaction } from './transaction.ts';
-import type { Effect } from './pending-work.ts';
-import type { Services } from '../runs/services.ts';
-import type { SessionState } from './state.ts';
-import type { RunView } from '../runs/view.ts';
+import type { Inspector } from './tree.ts';
 
-/** Applies an event to a tx. After a lost race it is applied again, to a fresh one. */
-export type Change = (tx: Transaction) => void | Promise<void>;
-
-/** What an effect starts from. It reads the state before its first `await`, since that moves on. */
-export interface EffectContext {
-  services: Services;
-  agent: CompiledAgent;
-  state: SessionState;
-  run: RunView;
-  controller: AbortController;
-  /** The parent of its span. */
-  telemetry: Context;
-  latestState: () => SessionState;
-  /** The effect in a later tx, if its state still stands and this worker may still speak for it. */
-  findIn: (tx: Transaction) => Effect | undefined;
-  mayStart: () => boolean | Promise<boolean>;
-  deliverLate: (change: Change) => void;
-  stream: (type: DeltaEvent['type'], text: string) => void;
+/** The types that a program chooses. */
+export interface Types {
+  entry: { type: string };
+  /** The fold of the journal that every step has at hand. It should stay small. */
+  view: object;
+  /** Stored beside the snapshot, and written only when it changes. */
+  profile: object;
+  message: { type: string };
+  services: object;
 }
+
+/** Steps a transaction. After a lost race it is applied again to a fresh one, so it must do nothing else. */
+export type Change<T extends Types> = (tx: Transaction<T>) => void | Promise<void>;
+
+/** The chart that names a handler decides the types of its actor and its fact. */
+export type Handler<T extends Types, Subject = never> = (
+  tx: Transaction<T>,
+  subject: Subject,
+) => void | Promise<void>;
+
+export interface EffectHandler<T extends Types> {
+  /** Folds that `run` reads. They are loaded before the commit that starts it. */
+  needs?: (services: Services<T>) => Fold<object, T['entry']>[];
+  /** Does the I/O, and gives the change that reports its result. */
+  run: (context: EffectContext<T>, actor: never) => Promise<Change<T>>;
+}
+
+export interface Program<T extends Types> {
+  /** Stored in the snapshot, so that any process knows which program reads it. */
+  name: string;
+  root: AnyStateMachine;
+  /** Every chart of the tree, the root too. */
+  charts: readonly Chart[];
+  fold: Fold<T['view'], T['entry']>;
+  newProfile(now: number): T['profile'];
+
+  /** By `meta.decision`. Each gets the actor that waits for it, and must send it an event. */
+  decisions: Record<string, Handler<T>>;
+  /** By the type of the event that a chart emits. Each writes that fact to the journal. */
+  facts: Record<string, Handler<T>>;
+  /** By the name in `meta.effect`. */
+  effects: Record<string, EffectHandler<T>>;
+  /** Applies a message from outside. A `DetentError` refuses it, and goes back to its sender. */
+  receive: Handler<T, T['message']>;
+
+  /** Why this worker cannot start the session's effects yet. It keeps the lease, and is woken to try again. */
+  blockedOn?(tx: Transaction<T>): Continuation['blockedOn'];
+  /** Adds what queries read, such as run rows and the feed, to a commit. */
+  project?(tx: Transaction<T>, commit: Commit, next: Continuation): void;
+  tracer?(): SessionTracer<T>;
+  /** Called once a commit has landed, before its effects start. */
+  committed?(tx: Transaction<T>): void;
+}
+
+/** Keeps the span that a session's effects nest under. */
+export interface SessionTracer<T extends Types> {
+  readonly context: Context;
+  /** Called after each step, with whether this worker goes on holding the session. */
+  follow(tx: Transaction<T>, holdsLease: boolean): void;
+  end(): void;
+}
+
+/** An event that a chart emitted. */
+export interface Fact<Event extends EventObject = EventObject> {
+  actor: AnyActorRef;
+  event: Event;
+}
+
+/** What every part of one runtime shares. */
+export type Services<T extends Types> = T['services'] & {
+  workerId: string;
+  leaseMs: number;
+  store: Connection;
+  env: Environment;
+  logger: Logger;
+  /** The program that a snapshot names, or with no name the one for that session's definition. */
+  programFor(key: SessionKey, name?: string): Program<T>;
+  onCommit(result: 'committed' | 'stale' | 'failed', durationMs: number): void;
+  /** Aborted once the runtime has begun to close. */
+  closing: AbortSignal;
+  /** Aborted once its last effect has finished. */
+  closed: AbortSignal;
+  inspect?: Inspector;
+};

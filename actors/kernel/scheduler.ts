@@ -1,9 +1,11 @@
 import { messageOf } from '../../guardrails/errors.ts';
-import { isNewer } from '../stores/format.ts';
-import type { Services } from '../runs/services.ts';
+import type { Services, Types } from './program.ts';
 
-export interface DispatcherOptions {
-  retentionMs?: number;
+type Dependencies = Pick<Services<Types>, 'store' | 'env' | 'logger'>;
+
+export interface SchedulerOptions {
+  agents: readonly string[];
+  upkeep?: () => Promise<void>;
   /** How many more sessions the worker can take. */
   room: () => number;
   wake: (sessionId: string) => Promise<void>;
@@ -17,9 +19,9 @@ const BATCH = 100;
  * Finds the sessions that need a worker. Reminders make that quick, but they are hints: the store's
  * own record of what is due is the authority, and the sweep reads it.
  */
-export class Dispatcher {
-  readonly #services: Services;
-  readonly #options: DispatcherOptions;
+export class Scheduler {
+  readonly #services: Dependencies;
+  readonly #options: SchedulerOptions;
   /** Sessions that could not be stepped, and until when they are skipped. */
   readonly #setAside = new Map<string, number>();
   readonly #waking = new Set<string>();
@@ -30,15 +32,15 @@ export class Dispatcher {
   #isFailing = false;
   #sweeps = 0;
 
-  constructor(services: Services, options: DispatcherOptions) {
+  constructor(services: Dependencies, options: SchedulerOptions) {
     this.#services = services;
     this.#options = options;
   }
 
   start(): void {
-    const { store, agents, env } = this.#services;
+    const { store, env } = this.#services;
     this.#isRunning = true;
-    store.notifier.onReminder([...agents.keys()], async (sessionId) => {
+    store.notifier.onReminder([...this.#options.agents], async (sessionId) => {
       if (sessionId === undefined) this.sweepBy(env.now());
       else if (this.#room() > 0) await this.#wake(sessionId);
       else this.noteBacklog();
@@ -65,14 +67,17 @@ export class Dispatcher {
     this.#timer = { at, stop };
   }
 
+  /** A session is due, and the worker has no place for it. */
   noteBacklog(): void {
     this.#hasBacklog = true;
   }
 
+  /** A place has come free. */
   noteRoom(): void {
     if (this.#hasBacklog) this.sweepBy(this.#services.env.now());
   }
 
+  /** Skips a session that cannot be stepped for a while, so that it does not take every sweep. */
   setAside(sessionId: string): void {
     this.#setAside.set(sessionId, this.#services.env.now() + SET_ASIDE_MS);
   }
@@ -91,17 +96,15 @@ export class Dispatcher {
 
   async #sweep(): Promise<void> {
     if (!this.#isRunning) return;
-    const { env, agents, logger } = this.#services;
+    const { env, logger } = this.#services;
     for (const [id, until] of this.#setAside) if (until <= env.now()) this.#setAside.delete(id);
     this.#hasBacklog = false;
     // Each sweep begins with another agent, so that a busy one cannot starve the rest.
-    const names = [...agents.keys()];
+    const names = this.#options.agents;
     const first = this.#sweeps++ % names.length;
     try {
-      for (const agent of [...names.slice(first), ...names.slice(0, first)]) {
-        await this.#wakeDue(agent);
-        await this.#deleteExpired(agent);
-      }
+      for (const agent of [...names.slice(first), ...names.slice(0, first)]) await this.#wakeDue(agent);
+      await this.#options.upkeep?.();
       this.#isFailing = false;
     } catch (error) {
       if (!this.#isFailing) {
@@ -121,21 +124,6 @@ export class Dispatcher {
     for (const id of ids) {
       if (this.#room() <= 0) return this.noteBacklog();
       void this.#wake(id);
-    }
-  }
-
-  async #deleteExpired(agent: string): Promise<void> {
-    const { store, env } = this.#services;
-    const { retentionMs } = this.#options;
-    if (retentionMs === undefined) return;
-    const expired = (): Promise<string[]> => store.idle(agent, env.now() - retentionMs, BATCH);
-    const sessions = await Promise.all((await expired()).map((id) => store.session(id)));
-    if (sessions.length === 0) return;
-    // Asked again, since one may have taken a run before its version was read.
-    const stillExpired = new Set(await expired());
-    for (const session of sessions) {
-      if (!session || !stillExpired.has(session.id) || isNewer('snapshot', session.snapshot)) continue;
-      await store.delete(session, session.version);
     }
   }
 }

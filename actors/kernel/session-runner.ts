@@ -1,59 +1,50 @@
 import { messageOf } from '../../guardrails/errors.ts';
-import type { Change } from './program.ts';
-import { RunningEffects } from './effects.ts';
 import { sleep } from '../environment.ts';
-import { toEvent } from '../journal/entries.ts';
-import type { Commit } from '../stores/store.ts';
+import { type Commit, isOutage, type SessionKey } from '../stores/store.ts';
 import { toCommit } from './commit.ts';
 import { Committer } from './committer.ts';
-import { Transaction } from './transaction.ts';
+import type { Continuation } from './continuation.ts';
+import { RunningEffects } from './effects.ts';
 import { Lease } from './lease.ts';
-import { type Outlook, outlookOf } from './continuation.ts';
-import { deadlinesOf, effectsOf } from './pending-work.ts';
-import { isOutage, observe, type Services } from '../runs/services.ts';
-import { settle } from './settle.ts';
-import { loadState, noSuchSession, type SessionState } from './state.ts';
+import type { Change, Services, Types } from './program.ts';
+import { loadState, newState, noSuchSession, type SessionState } from './state.ts';
+import { step, type StepOptions } from './step.ts';
+import { Transaction } from './transaction.ts';
 
-/** What a resident needs from the host. */
-export interface Residence {
-  services: Services;
-  /** The heartbeat's timer has not had its turn. */
+/** What a runner needs from its worker. */
+export interface RunnerHost<T extends Types> {
+  services: Services<T>;
+  /** The heartbeat's timer is late, so something is keeping the event loop busy. */
   readonly isOverdue: boolean;
-  /** Takes one of the worker's places, if it knows the agent and has room. */
-  admit(resident: Resident, agent: string): boolean;
-  vacate(resident: Resident): void;
-  evict(resident: Resident): void;
-  /** The session was left with nobody holding it, and needs a worker at that time. */
-  leftDue(state: SessionState, dueAt: number): void;
+  /** Gives the runner one of the worker's places, if it has the session's definition and room. */
+  admit(runner: SessionRunner<T>, agent: string): boolean;
+  vacate(runner: SessionRunner<T>): void;
+  evict(runner: SessionRunner<T>): void;
+  /** A session that nobody holds needs a worker at that time. */
+  remind(session: SessionKey, dueAt: number): void;
   failed(sessionId: string, error: unknown): void;
-  deliverLate(sessionId: string, change: Change): void;
+  deliverLate(sessionId: string, change: Change<T>): void;
 }
 
-interface Job {
-  change: Change;
-  /** Makes the session if there is none. */
-  open?: () => SessionState;
+interface Job<T extends Types> {
+  change: Change<T>;
+  /** Creates the session if there is none. */
+  opens?: SessionKey;
   /** The effect whose result this is. */
   effectKey?: string;
-  isCommitted?: boolean;
+  isDone?: boolean;
 }
 
-/** A job, applied and settled. */
-interface Step {
-  job: Job;
-  tx: Transaction;
-  outlook: Outlook;
-  /** The keys of the effects that were in the tree before it. */
+/** A job whose transaction has settled. */
+interface Settled<T extends Types> {
+  job: Job<T>;
+  tx: Transaction<T>;
+  next: Continuation;
+  /** The keys of the effects that the tree declared before it. */
   inherited: ReadonlySet<string>;
 }
 
-/** A step whose commit was sent. */
-interface Sent {
-  id: string;
-  commit: Commit;
-  at: number;
-  step: Step;
-}
+type Sent<T extends Types> = Settled<T> & { id: string; commit: Commit; sentAt: number };
 
 const LONGEST_BACKOFF_MS = 1000;
 const TRIES_WHILE_CLOSING = 3;
@@ -63,59 +54,59 @@ const WAITING = 'A session waits for the store.';
  * One session while this process has something to do with it: step, commit, act, one job at a time.
  * Once it has no job, lease or effect it is evicted, and the session holds nothing in memory.
  */
-export class Resident {
+export class SessionRunner<T extends Types> {
   readonly id: string;
-  readonly #home: Residence;
-  readonly #services: Services;
-  readonly #effects: RunningEffects;
+  readonly #host: RunnerHost<T>;
+  readonly #services: Services<T>;
+  readonly #effects: RunningEffects<T>;
   readonly #lease: Lease;
-  readonly #committer: Committer<Sent>;
+  readonly #committer: Committer<Sent<T>>;
   #queue: Promise<unknown> = Promise.resolve();
   #jobs = 0;
-  #state: SessionState | undefined;
-  /** Another process has committed since the state was read. */
+  #state: SessionState<T> | undefined;
+  /** The store may hold a commit or a message that `#state` lacks. */
   #isBehind = false;
-  #isNudged = false;
+  #isWaking = false;
 
-  constructor(id: string, home: Residence) {
+  constructor(id: string, host: RunnerHost<T>) {
     this.id = id;
-    this.#home = home;
-    this.#services = home.services;
-    this.#lease = new Lease(home.services);
-    this.#committer = new Committer(home.services, {
-      stored: (sent) => this.#adopt(sent),
-      storedAfterAll: () => void this.nudge(),
+    this.#host = host;
+    this.#services = host.services;
+    this.#lease = new Lease(host.services);
+    this.#committer = new Committer(host.services, {
+      landed: (sent) => this.#adopt(sent),
+      landedUnheard: () => void this.wake(),
     });
-    this.#effects = new RunningEffects(home.services, {
+    this.#effects = new RunningEffects(host.services, {
       deliver: async (effectKey, change) => {
-        // On SQLite, a model and tools that never wait would keep the event loop from timers and sockets.
-        if (home.isOverdue) await sleep(home.services.env, 0);
-        if (this.#effects.has(effectKey)) await this.insist({ change, effectKey });
+        // SQLite is synchronous, so effects that never wait would starve the event loop's timers and sockets.
+        if (host.isOverdue) await sleep(host.services.env, 0);
+        if (this.#effects.has(effectKey)) await this.applyWithRetry({ change, effectKey });
       },
-      deliverLate: (change) => home.deliverLate(id, change),
+      deliverLate: (change) => host.deliverLate(id, change),
       mayStart: (key) => this.#mayStart(key),
     });
   }
 
   /** Applies a caller's change. It is stored by the time this resolves. */
-  async command(change: Change, open?: Job['open']): Promise<void> {
-    // A refusal, or a change that does nothing, has no commit to show that the state in memory is old.
+  async command(change: Change<T>, opens?: SessionKey): Promise<void> {
+    // Reload first. A rejected command never reaches the compare-and-set, so a stale cache would go unnoticed.
     this.#isBehind = true;
-    // Counted until the nudge below, or this resident would be evicted and go on beside its successor.
+    // Counted as a job until after the `wake` below, so that this runner is not evicted and then used.
     this.#jobs++;
     try {
-      await this.#enqueue({ change, open });
+      await this.#enqueue({ change, opens });
     } catch (error) {
-      // The caller hears of it, but what was just read, or a commit that did land, may need acting on.
-      if (this.#committer.isInDoubt || this.#lease.isHeld) void this.nudge();
+      // The caller gets the error, but the reload, or a commit that did land, may have left work to do.
+      if (this.#committer.isInDoubt || this.#lease.isHeld) void this.wake();
       throw error;
     } finally {
       this.#jobDone();
     }
   }
 
-  /** Applies a change that has no caller to tell, and outlasts an outage of the store. */
-  async insist(job: Job): Promise<void> {
+  /** Applies a change that has no caller to report to, such as an effect's result. It outlasts a store outage. */
+  async applyWithRetry(job: Job<T>): Promise<void> {
     const { closing, env, logger } = this.#services;
     this.#jobs++;
     for (let tries = 1, triesWhileClosing = 0; ; tries++) {
@@ -135,37 +126,32 @@ export class Resident {
     this.#jobDone();
   }
 
-  /** Looks at the session as it is stored, and does whatever is due. */
-  async nudge(): Promise<void> {
+  /** Reloads the session, and does whatever is due. Calls that overlap share one step. */
+  async wake(): Promise<void> {
     this.#isBehind = true;
-    if (this.#isNudged) return;
-    this.#isNudged = true;
+    if (this.#isWaking) return;
+    this.#isWaking = true;
     const change = (): void => {
-      this.#isNudged = false;
-      // A signal that came during the read may tell of a commit that the read missed.
-      if (this.#isBehind) void this.nudge();
+      this.#isWaking = false;
+      // A signal that came during the reload may be about a commit that the reload missed.
+      if (this.#isBehind) void this.wake();
     };
-    await this.insist({ change });
-    this.#isNudged = false;
+    await this.applyWithRetry({ change });
+    this.#isWaking = false;
   }
 
-  /** Keeps the lease while effects run, and notices what a lost signal would have told. */
+  /** Renews the lease while effects run, and notices deadlines, and the commits and mail whose signal was lost. */
   async heartbeat(): Promise<void> {
     if (!this.#lease.isHeld) return;
-    const deadline = this.#state && deadlinesOf(this.#state.tree)[0];
-    if (deadline && deadline.at <= this.#services.env.now()) void this.nudge();
+    const deadline = this.#state?.tree.work.deadlines[0];
+    if (deadline && deadline.at <= this.#services.env.now()) void this.wake();
     if (!this.#lease.needsRenewal) return;
     const isCurrent = await this.#renew().catch(() => true);
-    // Without the lease it may have been evicted meanwhile.
-    if (!isCurrent && this.#lease.isHeld) void this.nudge();
+    // A runner that gave up the lease during the renewal may have been evicted, and must stay idle.
+    if (!isCurrent && this.#lease.isHeld) void this.wake();
   }
 
-  /** The deltas of the reply that is streaming now, joined. */
-  get streamed(): RunningEffects['streamed'] {
-    return this.#effects.streamed;
-  }
-
-  #enqueue(job: Job): Promise<void> {
+  #enqueue(job: Job<T>): Promise<void> {
     this.#jobs++;
     const done = this.#queue.then(() => this.#work(job)).finally(() => this.#jobDone());
     this.#queue = done.catch(() => {});
@@ -176,126 +162,116 @@ export class Resident {
     this.#jobs--;
     if (this.#jobs > 0 || this.#lease.isHeld || this.#effects.size > 0) return;
     this.#state = undefined;
-    this.#home.evict(this);
+    this.#host.evict(this);
   }
 
-  /** On a lost race, reloads and applies the change again. */
-  async #work(job: Job): Promise<void> {
+  /** After a lost race, reloads and applies the change again. */
+  async #work(job: Job<T>): Promise<void> {
+    const refusals: StepOptions['refusals'] = new Map();
     try {
       if (this.#committer.isInDoubt) await this.#committer.confirm();
-      while (!job.isCommitted) await this.#step(job);
+      while (!job.isDone) await this.#attempt(job, refusals);
     } finally {
-      if (!this.#lease.isHeld) this.#home.vacate(this);
+      if (!this.#lease.isHeld) this.#host.vacate(this);
     }
   }
 
-  async #step(job: Job): Promise<void> {
+  async #attempt(job: Job<T>, refusals: StepOptions['refusals']): Promise<void> {
     const state = await this.#currentState(job);
     const isFree = !state.lease || state.lease.expired || state.lease.worker === this.#services.workerId;
-    const holdsLease = this.#lease.isHeld || (isFree && this.#home.admit(this, state.key.agent));
+    const holdsLease = this.#lease.isHeld || (isFree && this.#host.admit(this, state.key.agent));
     const tx = new Transaction(this.#services, state, holdsLease);
-    const inherited = new Set(effectsOf(state.tree).map(({ key }) => key));
+    const inherited = new Set(state.tree.work.effects.map(({ key }) => key));
     const orphans = new Set([...inherited].filter((key) => !this.#effects.has(key)));
-    try {
-      await job.change(tx);
-      await settle(tx, orphans);
-    } catch (error) {
+    // A transaction changes the state in place, so the state is worthless unless its commit lands.
+    const next = await step(tx, job.change, { orphans, refusals }).catch((error: unknown) => {
       if (tx.isDirty) this.#state = undefined;
       throw error;
-    }
+    });
+    if (!next) return void (this.#state = undefined);
 
-    const outlook = outlookOf(tx, orphans);
-    const step = { job, tx, outlook, inherited };
-    const isLeaseChanged = holdsLease && (outlook.holds ? !this.#lease.isHeld : state.lease !== undefined);
-    if (!tx.isDirty && !isLeaseChanged) return this.#finish(step);
-
-    const id = this.#services.env.id();
-    // The tx has changed it in place, so it is worthless unless the commit lands.
+    const settled = { job, tx, next, inherited };
+    const isLeaseChanged = holdsLease && (next.keepsLease ? !this.#lease.isHeld : state.lease !== undefined);
+    if (!tx.isDirty && !isLeaseChanged) return this.#act(settled);
     this.#state = undefined;
-    const commit = toCommit(tx, id, outlook);
-    await this.#committer.send({ id, commit, at: tx.now(), step });
+    const id = this.#services.env.id();
+    await this.#committer.send({ ...settled, id, commit: toCommit(tx, id, next), sentAt: this.#lease.now() });
   }
 
-  async #currentState({ open }: Job): Promise<SessionState> {
+  async #currentState({ opens }: Job<T>): Promise<SessionState<T>> {
     if (this.#state && this.#lease.isHeld && !this.#isBehind) return this.#state;
-    const earlier = this.#state;
+    const cached = this.#state;
     this.#state = undefined;
     this.#isBehind = false;
-    const state = await loadState(this.#services, this.id, earlier);
+    const state = await loadState(this.#services, this.id, cached);
     if (state?.lease?.worker !== this.#services.workerId) this.#loseLease();
     if (state) return (this.#state = state);
-    if (open) return open();
+    if (opens) return newState(this.#services, opens);
     throw noSuchSession(this.id);
   }
 
   /** Goes on from a commit that has landed. */
-  #adopt({ commit, at, step }: Sent): void {
-    const { tx, outlook } = step;
+  #adopt(sent: Sent<T>): void {
+    const { tx, next, commit, sentAt } = sent;
     const { state } = tx;
-    const { workerId, observers } = this.#services;
-    state.version = commit.version;
-    state.snapshot = commit.snapshot;
-    if (tx.holdsLease) state.lease = outlook.holds ? { worker: workerId, expired: false } : undefined;
-    state.view.forgetEndedRuns();
-    this.#state = this.#services.env.isForgetful ? undefined : state;
-    if (outlook.holds) this.#lease.hold(at);
+    const { workerId, env } = this.#services;
+    Object.assign(state, { version: commit.version, snapshot: commit.snapshot, hasMail: false });
+    if (tx.holdsLease) state.lease = next.keepsLease ? { worker: workerId, expired: false } : undefined;
+    this.#state = env.isForgetful ? undefined : state;
+    if (next.keepsLease) this.#lease.hold(sentAt);
     else this.#lease.drop();
-    if (outlook.dueAt !== undefined && !state.lease) this.#home.leftDue(state, outlook.dueAt);
-    for (const record of observers.size > 0 ? tx.entries : []) {
-      const event = toEvent(record);
-      if (event) observe(this.#services, { type: 'event', agent: state.key.agent, event });
-    }
-    this.#finish(step);
+    if (next.dueAt !== undefined && !state.lease) this.#host.remind(state.key, next.dueAt);
+    for (const { to } of commit.sent) this.#host.remind(to, env.now());
+    state.program.committed?.(tx);
+    this.#act(sent);
+    // The inbox may have held more than one page.
+    if (commit.taken.length > 0 && tx.holdsLease) void this.wake();
   }
 
   /** Only now, with the intent stored, do effects start. */
-  #finish({ job, tx, outlook, inherited }: Step): void {
-    job.isCommitted = true;
+  #act({ job, tx, inherited }: Settled<T>): void {
+    job.isDone = true;
     if (job.effectKey) this.#effects.forget(job.effectKey);
-    this.#effects.follow(tx.state, outlook.effects, {
-      inherited,
-      holds: this.#lease.isHeld,
-      entries: tx.entries,
-    });
+    this.#effects.follow(tx, inherited, this.#lease.isHeld);
   }
 
-  /** False when the lease is lost, or another process has committed. */
+  /** False when the lease is lost, or the store has a commit or a message that this runner has not seen. */
   async #renew(): Promise<boolean> {
-    const { store, env, workerId, leaseMs } = this.#services;
-    const key = this.#state?.key ?? this.#effects.sessionKey;
+    const { store, workerId, leaseMs } = this.#services;
+    const key = (this.#state ?? this.#effects.state)?.key;
     if (!key) return false;
-    const at = env.now();
-    const version = (await store.renew(key, workerId, leaseMs))?.version;
-    if (version !== undefined) this.#lease.renewed(at);
-    return version !== undefined && version === this.#state?.version;
+    const sentAt = this.#lease.now();
+    const stored = await store.renew(key, workerId, leaseMs);
+    if (stored) this.#lease.renewed(sentAt);
+    return stored !== undefined && stored.version === this.#state?.version && !stored.hasMail;
   }
 
-  /** Asked just before a tool runs, since this worker may have been frozen after it stored the intent. */
+  /** Whether this worker still holds the lease, and the tree still declares the effect. */
   #mayStart(key: string): boolean | Promise<boolean> {
     if (!this.#lease.isHeld) return false;
     if (this.#lease.isFresh && !this.#isBehind) return true;
     let isWanted = false;
-    const change: Change = async ({ tree, holdsLease }) => {
-      isWanted = holdsLease && effectsOf(tree).some((effect) => effect.key === key);
+    const change: Change<T> = async ({ tree, holdsLease }) => {
+      isWanted = holdsLease && tree.work.effects.some((effect) => effect.key === key);
       if (isWanted && !(await this.#renew())) this.#isBehind = true;
     };
     this.#isBehind = true;
-    // Asked again, since it may have been frozen once more before it heard the answer.
-    return this.insist({ change }).then(() => isWanted && this.#mayStart(key));
+    // Checked again afterwards, since the process may have frozen once more before it heard the answer.
+    return this.applyWithRetry({ change }).then(() => isWanted && this.#mayStart(key));
   }
 
   #loseLease(): void {
     this.#lease.drop();
-    this.#effects.stopRepeatable();
+    this.#effects.stopAllButWrites();
   }
 
   /** Leaves the session as it is stored. Its lease runs out, and a worker tries again. */
-  #abandon(job: Job, error: unknown): void {
+  #abandon(job: Job<T>, error: unknown): void {
     if (job.effectKey) this.#effects.forget(job.effectKey);
     this.#state = undefined;
     this.#committer.giveUp();
     this.#loseLease();
-    this.#home.vacate(this);
-    this.#home.failed(this.id, error);
+    this.#host.vacate(this);
+    this.#host.failed(this.id, error);
   }
 }

@@ -1,93 +1,79 @@
-import { closeRun, draftAnswer, evaluateAnswer } from '../agent/ending.ts';
-import { recordEvidence } from '../calls/evidence.ts';
-import { normalizeReply } from '../agent/normalize.ts';
-import { judgeCalls, simulateCall } from '../calls/policy.ts';
-import { beginRun, measurePrompt, prepareContext, startSearch } from '../agent/prepare.ts';
-import { announceCalls } from '../calls/requests.ts';
-import { noteLostModelCall } from '../agent/model.ts';
+// The step: after an event, the tree is driven until it waits for something outside this transaction.
+import type { AnyActorRef } from 'xstate';
+import type { KernelEvent } from '../../machines/meta.ts';
+import type { Decision } from './pending-work.ts';
+import type { Fact, Handler, Types } from './program.ts';
 import type { Transaction } from './transaction.ts';
-import { type Decision, deadlinesOf, effectsOf, pendingDecision } from './pending-work.ts';
-import { stateOf } from './tree.ts';
+import type { Tree } from './tree.ts';
 
-const DECIDERS: Record<Decision, (tx: Transaction) => void | Promise<void>> = {
-  begin: beginRun,
-  prepare: prepareContext,
-  measure: measurePrompt,
-  normalize: normalizeReply,
-  judge: judgeCalls,
-  search: startSearch,
-  simulate: simulateCall,
-  record: recordEvidence,
-  draft: draftAnswer,
-  evaluate: evaluateAnswer,
-  close: closeRun,
-};
+export type Step = { fact: Fact } | { decision: Decision } | { actor: AnyActorRef; event: KernelEvent };
 
-/** These can start an effect, so they wait for a worker that may run it. Any process makes the others. */
-function startsWork(decision: Decision, tx: Transaction): boolean {
-  if (decision === 'draft') return tx.loop.getSnapshot().context.guardReason !== undefined;
-  return decision === 'prepare' || decision === 'measure' || decision === 'judge' || decision === 'search';
+export interface Conditions {
+  now: number;
+  /** This worker holds the lease, and is able to run what a decision starts. */
+  mayStartWork: boolean;
+  /** This worker holds the lease, and is shutting down. */
+  isClosing: boolean;
+  /** The keys of the effects that the stored tree declares, and that this worker is not running. */
+  orphans: ReadonlySet<string>;
 }
 
-/** The plugin whose tools the session has to wait for. */
-export function awaitedPlugin({ holdsLease, services, state }: Transaction): string | undefined {
-  return holdsLease ? services.plugins.loading(state.key.agent) : undefined;
-}
+const MAX_DECISIONS = 10_000;
 
-function mayStartWork(tx: Transaction): boolean {
-  return tx.holdsLease && !tx.services.closing.aborted && awaitedPlugin(tx) === undefined;
-}
-
-/**
- * Steps the tree for as long as it rests on something that can be worked out. `orphans` are the keys of
- * the effects that the tree stands for, and that this worker is not running.
- */
-export async function settle(tx: Transaction, orphans: ReadonlySet<string>): Promise<void> {
-  if (mayStartWork(tx)) {
-    if (orphans.size > 0) reportLost(tx, orphans);
-    fireDeadlines(tx);
+/** What to do next, until the tree rests. The caller performs each step before it asks for another. */
+export function* stepsToRest(
+  tree: Tree,
+  { now, mayStartWork, isClosing, orphans }: Conditions,
+): Generator<Step> {
+  function* facts(): Generator<Step> {
+    for (let fact = tree.facts.shift(); fact; fact = tree.facts.shift()) yield { fact };
   }
-  for (let next = pendingDecision(tx.tree); next; next = pendingDecision(tx.tree)) {
-    if (startsWork(next, tx) && !mayStartWork(tx)) break;
-    await DECIDERS[next](tx);
-  }
-  if (tx.holdsLease && tx.services.closing.aborted) interruptModelCalls(tx, orphans);
-  announceCalls(tx);
-  announcePause(tx);
-}
 
-function announcePause(tx: Transaction): void {
-  const { loop } = tx.tree;
-  const isPaused = loop !== undefined && stateOf(loop) === 'paused';
-  if (loop && isPaused !== (tx.run.isPaused ?? false)) {
-    tx.write({ type: isPaused ? 'run.paused' : 'run.resumed' });
-  }
-}
-
-function reportLost(tx: Transaction, orphans: ReadonlySet<string>): void {
-  for (const effect of effectsOf(tx.tree)) {
-    if (!orphans.has(effect.key)) continue;
-    if ('call' in effect) {
-      tx.send(effect.call, { type: 'lost', loss: 'crash', at: tx.now() });
-    } else {
-      noteLostModelCall(tx);
-      tx.send(effect.retry, { type: 'lose' });
+  if (mayStartWork) {
+    // Recovery has no path of its own. If the snapshot says that an effect is in flight and the lease's
+    // holder is not running it, its worker died, and the chart decides what follows.
+    for (const { key, actor } of tree.work.effects) {
+      if (orphans.has(key)) yield { actor, event: { type: 'lost', loss: 'crash', at: now } };
+    }
+    for (const { at, actor } of tree.work.deadlines) {
+      if (at <= now) yield { actor, event: { type: 'deadline', at: now } };
     }
   }
+  for (let count = 0; ; count++) {
+    yield* facts();
+    const { decision } = tree.work;
+    if (!decision || (decision.needsLease && !mayStartWork)) break;
+    if (count === MAX_DECISIONS) throw new Error(`The charts never come to rest: "${decision.name}" recurs.`);
+    yield { decision };
+  }
+  if (!isClosing) return;
+  // A chart that takes `interrupt` leaves its effect to the next worker. The others are waited for.
+  for (const { key, actor } of tree.work.effects) {
+    if (!orphans.has(key)) yield { actor, event: { type: 'interrupt' } };
+  }
+  yield* facts();
 }
 
-function fireDeadlines(tx: Transaction): void {
-  const at = tx.now();
-  for (const deadline of deadlinesOf(tx.tree)) {
-    if (deadline.at <= at) tx.send(deadline.actor, { type: 'deadline', at });
+/** Performs those steps with the program's handlers. */
+export async function settle<T extends Types>(tx: Transaction<T>, conditions: Conditions): Promise<void> {
+  const { facts, decisions } = tx.state.program;
+  const run = (
+    handlers: Record<string, Handler<T>>,
+    name: string,
+    subject: unknown,
+  ): void | Promise<void> => {
+    const handler = handlers[name];
+    if (!handler) throw new Error(`The program has no handler for "${name}".`);
+    return handler(tx, subject as never);
+  };
+  for (const step of stepsToRest(tx.tree, conditions)) {
+    if ('fact' in step) await run(facts, step.fact.event.type, step.fact.event);
+    else if ('decision' in step) await run(decisions, step.decision.name, step.decision.actor);
+    else tx.trySend(step.actor, step.event);
   }
 }
 
-/** A worker that closes waits for its tools, and leaves its model calls to the next. */
-function interruptModelCalls(tx: Transaction, orphans: ReadonlySet<string>): void {
-  for (const effect of effectsOf(tx.tree)) {
-    if ('call' in effect || orphans.has(effect.key)) continue;
-    noteLostModelCall(tx);
-    tx.send(effect.retry, { type: 'interrupt' });
-  }
+/** Makes only the decisions that start nothing, which any process may. */
+export function settleWithoutEffects<T extends Types>(tx: Transaction<T>): Promise<void> {
+  return settle(tx, { now: tx.now(), mayStartWork: false, isClosing: false, orphans: new Set() });
 }

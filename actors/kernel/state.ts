@@ -1,108 +1,96 @@
 import type { Snapshot } from 'xstate';
 import { DetentError } from '../../guardrails/errors.ts';
-import { cloneJson } from '../../guardrails/json.ts';
-import type { Json, Scope } from '../../guardrails/types.ts';
 import { quoted } from '../../guardrails/wording.ts';
-import { readJournal } from '../journal/chunks.ts';
-import { SessionView } from '../runs/view.ts';
+import type { KernelEntry } from '../journal/chunks.ts';
+import { Projection } from '../journal/projection.ts';
 import { CorruptError, decode } from '../stores/format.ts';
 import type { SessionKey, StoredSession } from '../stores/store.ts';
-import type { Services } from '../runs/services.ts';
-import { type Inspector, Tree } from './tree.ts';
+import type { Program, Services, Types } from './program.ts';
+import { decodeSnapshot, toPersisted } from './snapshot.ts';
+import { Tree } from './tree.ts';
 
-/** What is stored of a session and seldom changes. */
-export interface Profile {
-  createdAt: number;
-  context?: Json;
-  grants: string[];
-}
-
-export interface SnapshotDocument {
-  at: number;
-  tree: Snapshot<unknown>;
-}
-
-/** A session as of one version. A tx changes it in place, so it is thrown away if that is not committed. */
-export interface SessionState {
+/** A session as of one version. A transaction changes it in place, so it is discarded if that does not commit. */
+export interface SessionState<T extends Types> extends Pick<StoredSession, 'version' | 'lease' | 'hasMail'> {
   key: SessionKey;
-  version: number;
-  /** As it is stored at that version. */
+  program: Program<T>;
+  /** The snapshot as it is stored at that version. */
   snapshot?: string;
-  lease?: StoredSession['lease'];
-  profile: Profile;
+  profile: T['profile'];
   tree: Tree;
-  view: SessionView;
-  /** The run whose row this process last stored as `running`, and blocked on nothing. */
-  unhinderedRunId?: string;
-}
-
-export function scopeOf({ key, profile }: SessionState): Scope {
-  // A copy, since it goes to the user's code.
-  return {
-    tenant: key.tenant,
-    context: profile.context === undefined ? undefined : cloneJson(profile.context),
-  };
+  /** The fold of the journal that every step has at hand. */
+  control: Projection<T['view'], T['entry']>;
+  /** Further folds, by name. Each is loaded when a step first needs it. */
+  loaded: Map<string, Projection<object, T['entry']>>;
 }
 
 export function noSuchSession(id: string): DetentError {
   return new DetentError('not_found', `There is no session ${quoted(id)}.`);
 }
 
-export function newState(
-  { env, limits, inspect }: Services,
-  key: SessionKey,
-  context: Json | undefined,
-): SessionState {
-  const profile = { createdAt: env.now(), context, grants: [] };
+/** The program's fold, which also indexes the verdict on each message. */
+function controlOf<T extends Types>(
+  { store }: Services<T>,
+  sessionId: string,
+  { fold }: Program<T>,
+): SessionState<T>['control'] {
+  return new Projection<T['view'], T['entry']>(store, sessionId, {
+    ...fold,
+    apply(view, record, index) {
+      const entry = record.entry as KernelEntry;
+      if (entry.type === 'received') index.set(`message:${entry.messageId}`, { refusal: entry.refusal });
+      fold.apply(view, record, index);
+    },
+  });
+}
+
+export function newState<T extends Types>(services: Services<T>, key: SessionKey): SessionState<T> {
+  const program = services.programFor(key);
   return {
     key,
+    program,
     version: 0,
-    profile,
-    tree: new Tree(undefined, inspect),
-    view: new SessionView(limits.shownChars),
+    hasMail: false,
+    profile: program.newProfile(services.env.now()),
+    tree: new Tree(program.root, undefined, services.inspect),
+    control: controlOf(services, key.id, program),
+    loaded: new Map(),
   };
 }
 
-export function restore(
+/** Reads a stored snapshot without starting its actors. Throws if it is corrupt, newer or incompatible. */
+export function readSnapshot<T extends Types>(
+  services: Services<T>,
   stored: StoredSession,
-  inspect?: Inspector,
-): { profile: Profile; tree: Tree; at: number } {
+): { at: number; program: Program<T>; profile: T['profile']; persisted: Snapshot<unknown> } {
   const what = `Session "${stored.id}"`;
-  const profile = decode<Profile>('profile', stored.profile, what);
-  const { at, tree } = decode<SnapshotDocument>('snapshot', stored.snapshot, what);
-  if (!tree) throw new CorruptError(what);
-  try {
-    return { profile, at, tree: new Tree(tree, inspect) };
-  } catch (error) {
-    throw new CorruptError(what, error);
-  }
+  const { at, program: name, root } = decodeSnapshot(stored.snapshot, what);
+  const program = services.programFor(stored, name);
+  const profile = decode<T['profile']>('profile', stored.profile, what);
+  return { at, program, profile, persisted: toPersisted(root, program.charts, what) };
 }
 
-/** Reads a session. Its holder may give an earlier state of it: that is used up, and only the entries since are read. */
-export async function loadState(
-  services: Services,
+/** Reads a session: its snapshot, its last checkpoint, and the journal since. `cached` is kept if it is current. */
+export async function loadState<T extends Types>(
+  services: Services<T>,
   id: string,
-  remembered?: SessionState,
-): Promise<SessionState | undefined> {
-  const stored = await services.store.session(id);
+  cached?: SessionState<T>,
+): Promise<SessionState<T> | undefined> {
+  const { store, workerId, inspect } = services;
+  const stored = await store.session(id);
   if (!stored) return undefined;
-  const { agent, tenant, version, snapshot, lease } = stored;
-  // With the lease gone, the session may have been deleted, and another opened under its id.
-  const earlier = lease?.worker === services.workerId ? remembered : undefined;
-  if (earlier?.version === version) return { ...earlier, lease };
+  const { agent, tenant, version, snapshot, lease, hasMail } = stored;
+  const key = { id, agent, tenant };
+  if (version === 0) return { ...newState(services, key), hasMail };
+  // Only under the lease: without it, the session may have been deleted and another opened under its id.
+  if (cached?.version === version && lease?.worker === workerId) return { ...cached, lease, hasMail };
 
-  const { profile, tree } = restore(stored, services.inspect);
-  const view = earlier?.view ?? new SessionView(services.limits.shownChars);
-  let reached = earlier?.version ?? 0;
-  for await (const commit of readJournal(services.store, id, reached)) {
-    for (const record of commit) view.apply(record);
-    view.forgetEndedRuns();
-    reached = commit.at(-1)?.id ?? reached;
-    if (reached >= version) break;
+  const { program, profile, persisted } = readSnapshot(services, stored);
+  const control = controlOf(services, id, program);
+  if (await control.load(version)) {
+    const tree = new Tree(program.root, persisted, inspect);
+    return { key, program, version, snapshot, lease, hasMail, profile, tree, control, loaded: new Map() };
   }
-  if (reached === version)
-    return { key: { id, agent, tenant }, version, snapshot, lease, profile, tree, view };
-  // It may have been deleted between the two reads, and even opened again.
-  if ((await services.store.session(id))?.snapshot !== snapshot) return loadState(services, id);
+  // The journal does not reach that version. The session may have been deleted between the two reads.
+  if ((await store.session(id))?.snapshot !== snapshot) return loadState(services, id);
   throw new CorruptError(`The journal of session "${id}"`);
 }

@@ -1,19 +1,21 @@
-import type { Services } from '../runs/services.ts';
+import type { Services, Types } from './program.ts';
 import type { Listener } from '../stores/notifier.ts';
+
+type Dependencies = Pick<Services<Types>, 'store' | 'env' | 'closed'>;
 
 /** Signals can be lost, so a reader looks this often whatever it hears. */
 const LOOK_ANYWAY_MS = 2000;
 
 /** Lets a reader sleep until a topic is signalled. A signal that comes while it reads is not missed. */
 export class Watch {
-  readonly #services: Services;
+  readonly #services: Dependencies;
   readonly #signal: AbortSignal | undefined;
   readonly #stops: (() => void)[] = [];
   #isSignalled = false;
   #lookedAt: number;
   #wake: (() => void) | undefined;
 
-  constructor(services: Services, signal: AbortSignal | undefined) {
+  constructor(services: Dependencies, signal: AbortSignal | undefined) {
     this.#services = services;
     this.#signal = signal;
     this.#lookedAt = services.env.now();

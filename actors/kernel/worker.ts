@@ -1,80 +1,81 @@
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
-import type { Change } from './program.ts';
+import type { SessionKey } from '../stores/store.ts';
 import { topic } from '../stores/topics.ts';
-import { Dispatcher } from './scheduler.ts';
-import { type Residence, Resident } from './session-runner.ts';
-import type { Services } from '../runs/services.ts';
-import type { SessionState } from './state.ts';
+import type { Change, Services, Types } from './program.ts';
+import { Scheduler } from './scheduler.ts';
+import { type RunnerHost, SessionRunner } from './session-runner.ts';
 
-export interface HostOptions {
+export interface WorkerOptions {
+  /** The definitions whose effects this process can run. */
+  agents: readonly string[];
+  /** How many sessions it holds at once. With 0 it commits callers' commands, and runs no effects. */
   concurrency: number;
-  retentionMs?: number;
+  inboxMessages: number;
+  /** Runs with each sweep for due sessions, about once a second. */
+  upkeep?: () => Promise<void>;
 }
 
 const LONGEST_BEAT_MS = 250;
 
 /** The sessions that this process has in memory, and its places for working on them. */
-export class Host implements Residence {
-  readonly services: Services;
-  readonly #concurrency: number;
-  readonly #dispatcher: Dispatcher;
-  readonly #residents = new Map<string, Resident>();
-  readonly #admitted = new Set<Resident>();
+export class Worker<T extends Types> implements RunnerHost<T> {
+  readonly services: Services<T>;
+  readonly options: WorkerOptions;
+  readonly #scheduler: Scheduler;
+  readonly #runners = new Map<string, SessionRunner<T>>();
+  /** The runners that have a place: they hold a lease, or are about to take one. */
+  readonly #admitted = new Set<SessionRunner<T>>();
   #stopHeartbeat: (() => void) | undefined;
   #stopListening: (() => void) | undefined;
   #onEmpty: (() => void) | undefined;
   #nextBeatAt = Infinity;
   #isClosed = false;
 
-  constructor(services: Services, { concurrency, retentionMs }: HostOptions) {
+  constructor(services: Services<T>, options: WorkerOptions) {
     this.services = services;
-    this.#concurrency = concurrency;
-    this.#dispatcher = new Dispatcher(services, {
-      retentionMs,
-      room: () => this.#concurrency - this.#admitted.size,
-      wake: (id) => this.#resident(id).nudge(),
+    this.options = options;
+    this.#scheduler = new Scheduler(services, {
+      ...options,
+      room: () => options.concurrency - this.#admitted.size,
+      wake: (id) => this.#runner(id).wake(),
     });
   }
 
   get size(): number {
-    return this.#residents.size;
+    return this.#runners.size;
   }
 
   async start(): Promise<void> {
-    if (this.#concurrency === 0) return;
+    if (this.options.concurrency === 0) return;
     const { store, workerId } = this.services;
     this.#stopListening = await store.notifier.subscribe(topic.worker(workerId), (id) => {
-      if (id === undefined) this.nudgeAll();
-      else void this.#residents.get(id)?.nudge();
+      if (id === undefined) this.wakeAll();
+      else void this.#runners.get(id)?.wake();
     });
     this.#beat();
-    this.#dispatcher.start();
+    this.#scheduler.start();
   }
 
-  /** A closing runtime serves callers while it works on a session. Any longer, and they could keep it open for good. */
+  /** A closing worker serves callers only while it still holds a session, or they could keep it open for ever. */
   checkOpen(): void {
     if (!this.services.closing.aborted || this.#admitted.size > 0) return;
     throw new DetentError('store_unavailable', 'This runtime is closed. Make another with createRuntime.');
   }
 
-  /** Applies a caller's change to a session, and resolves once it is stored. */
-  command(sessionId: string, change: Change, open?: () => SessionState): Promise<void> {
-    return this.#resident(sessionId).command(change, open);
+  /** Applies a caller's change to a session, and resolves once it is stored. `opens` creates a missing one. */
+  command(sessionId: string, change: Change<T>, opens?: SessionKey): Promise<void> {
+    return this.#runner(sessionId).command(change, opens);
   }
 
-  streamed(sessionId: string): Resident['streamed'] {
-    return this.#residents.get(sessionId)?.streamed ?? [];
+  wakeAll(): void {
+    for (const runner of this.#admitted) void runner.wake();
   }
 
-  nudgeAll(): void {
-    for (const resident of this.#admitted) void resident.nudge();
-  }
-
-  /** Call it once `services.closing` is aborted. It waits for the tools that run. */
+  /** Call it once `services.closing` is aborted. It waits for the effects that cannot be interrupted. */
   async close(): Promise<void> {
-    await this.#dispatcher.stop();
-    this.nudgeAll();
-    if (this.#residents.size > 0) await new Promise<void>((resolve) => (this.#onEmpty = resolve));
+    await this.#scheduler.stop();
+    this.wakeAll();
+    if (this.#runners.size > 0) await new Promise<void>((resolve) => (this.#onEmpty = resolve));
     this.#isClosed = true;
     this.#stopHeartbeat?.();
     this.#stopListening?.();
@@ -84,33 +85,33 @@ export class Host implements Residence {
     return this.services.env.now() > this.#nextBeatAt;
   }
 
-  admit(resident: Resident, agent: string): boolean {
-    if (this.#admitted.has(resident)) return true;
-    if (this.services.closing.aborted || !this.services.agents.has(agent)) return false;
-    if (this.#admitted.size >= this.#concurrency) {
-      this.#dispatcher.noteBacklog();
+  admit(runner: SessionRunner<T>, agent: string): boolean {
+    if (this.#admitted.has(runner)) return true;
+    if (this.services.closing.aborted || !this.options.agents.includes(agent)) return false;
+    if (this.#admitted.size >= this.options.concurrency) {
+      this.#scheduler.noteBacklog();
       return false;
     }
-    this.#admitted.add(resident);
+    this.#admitted.add(runner);
     return true;
   }
 
-  vacate(resident: Resident): void {
-    if (this.#admitted.delete(resident)) this.#dispatcher.noteRoom();
+  vacate(runner: SessionRunner<T>): void {
+    if (this.#admitted.delete(runner)) this.#scheduler.noteRoom();
   }
 
-  evict(resident: Resident): void {
-    this.#residents.delete(resident.id);
-    if (this.#residents.size === 0) this.#onEmpty?.();
+  evict(runner: SessionRunner<T>): void {
+    this.#runners.delete(runner.id);
+    if (this.#runners.size === 0) this.#onEmpty?.();
   }
 
-  leftDue({ key }: SessionState, dueAt: number): void {
-    this.services.store.notifier.remind(key, dueAt - this.services.env.now());
-    this.#dispatcher.sweepBy(dueAt);
+  remind(session: SessionKey, dueAt: number): void {
+    this.services.store.notifier.remind(session, dueAt - this.services.env.now());
+    this.#scheduler.sweepBy(dueAt);
   }
 
   failed(sessionId: string, error: unknown): void {
-    // Deleted since the reminder was sent, or since the tool began.
+    // The session was deleted after the reminder was sent, or after the effect began.
     if (error instanceof DetentError && error.code === 'not_found') return;
     const cause = error instanceof Error && error.cause !== undefined ? messageOf(error.cause) : undefined;
     const stack = error instanceof Error && !(error instanceof DetentError) ? error.stack : undefined;
@@ -118,21 +119,21 @@ export class Host implements Residence {
       { sessionId, error: messageOf(error), cause, stack },
       'A session cannot go on, and was left as it is stored.',
     );
-    this.#dispatcher.setAside(sessionId);
+    this.#scheduler.setAside(sessionId);
   }
 
-  deliverLate(sessionId: string, change: Change): void {
-    if (!this.#isClosed) void this.#resident(sessionId).insist({ change });
+  deliverLate(sessionId: string, change: Change<T>): void {
+    if (!this.#isClosed) void this.#runner(sessionId).applyWithRetry({ change });
   }
 
-  #resident(id: string): Resident {
-    let resident = this.#residents.get(id);
-    if (!resident) this.#residents.set(id, (resident = new Resident(id, this)));
-    return resident;
+  #runner(id: string): SessionRunner<T> {
+    let runner = this.#runners.get(id);
+    if (!runner) this.#runners.set(id, (runner = new SessionRunner(id, this)));
+    return runner;
   }
 
   #beat(): void {
-    for (const resident of this.#admitted) void resident.heartbeat();
+    for (const runner of this.#admitted) void runner.heartbeat();
     const { env, leaseMs } = this.services;
     const beatMs = Math.min(leaseMs / 4, LONGEST_BEAT_MS);
     this.#nextBeatAt = env.now() + beatMs;

@@ -1,7 +1,7 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import { checkSize } from '../api/limits.ts';
 import type { AgentInfo, ToolInfo } from '../api/shapes.ts';
-import { declaredTier } from '../agent/actions.ts';
+import { declaredTier } from '../calls/freeze.ts';
 import { loadedAgent, type Services } from '../runs/services.ts';
 
 export function listAgents({ agents }: Services): AgentInfo[] {

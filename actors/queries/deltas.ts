@@ -1,6 +1,6 @@
 import type { DeltaEvent } from '../api/events.ts';
 import type { Run } from '../api/shapes.ts';
-import type { Host } from '../kernel/worker.ts';
+import type { Services } from '../runs/services.ts';
 import { topic } from '../stores/topics.ts';
 import type { Watch } from '../kernel/watch.ts';
 
@@ -16,7 +16,7 @@ function isCovered({ at, text, offset }: DeltaEvent, soFar: DeltaEvent | undefin
 export class WaitingDeltas {
   #waiting: DeltaEvent[] = [];
 
-  async listen(host: Host, watch: Watch, run: Pick<Run, 'id' | 'sessionId'>): Promise<void> {
+  async listen({ liveReplies }: Services, watch: Watch, run: Pick<Run, 'id' | 'sessionId'>): Promise<void> {
     const caughtUp = new Map<DeltaEvent['type'], DeltaEvent>();
     await watch.listen(topic.deltas(run.sessionId), (message) => {
       const delta = message === undefined ? undefined : (JSON.parse(message) as DeltaEvent);
@@ -27,7 +27,9 @@ export class WaitingDeltas {
       watch.poke();
     });
     // If this process is the one that streams, the reader gets the reply so far in one piece.
-    const soFar = host.streamed(run.sessionId).filter((delta) => delta.runId === run.id);
+    const soFar = [...(liveReplies.get(run.sessionId)?.shown.values() ?? [])].filter(
+      (delta) => delta.runId === run.id,
+    );
     if (soFar.length > 0) this.#waiting = soFar;
     for (const joined of soFar) caughtUp.set(joined.type, joined);
   }

@@ -1,7 +1,7 @@
 import { messageOf } from '../../guardrails/errors.ts';
 import type { Diagnostics, MachineName, Move } from '../api/diagnostics.ts';
 import { iso } from '../environment.ts';
-import type { Host } from '../kernel/worker.ts';
+import type { Worker } from '../runs/services.ts';
 import { charts } from './charts.ts';
 import { followRun } from './streams.ts';
 
@@ -12,18 +12,20 @@ function machineAt(path: string): MachineName {
 }
 
 function toMove(text: string): Move {
-  const [actor = '', state] = text.split('=');
+  const [path = '', state] = text.split('=');
+  // The trace leaves the root out of the paths below it.
+  const actor = path === 'retry' ? 'session/retry' : path;
   return { actor, machine: machineAt(actor), ...(state && { state }) };
 }
 
-export function diagnosticsOf(host: Host): Diagnostics {
-  const { store, observers, closed } = host.services;
+export function diagnosticsOf(worker: Worker): Diagnostics {
+  const { store, observers, closed } = worker.services;
   return {
     machines: charts,
 
     async *trace(runId, { after, follow, signal } = {}) {
       const live = follow ? 'entries' : 'none';
-      for await (const commit of followRun(host, runId, { after, signal, live })) {
+      for await (const commit of followRun(worker, runId, { after, signal, live })) {
         for (const { id, at, entry } of Array.isArray(commit) ? commit : []) {
           for (const step of entry.type === 'moved' ? entry.steps : []) {
             const [event = '', ...moves] = step.split(' ');
@@ -34,7 +36,7 @@ export function diagnosticsOf(host: Host): Diagnostics {
     },
 
     async health() {
-      const facts = { store: store.kind, sessions: host.size };
+      const facts = { store: store.kind, sessions: worker.size };
       if (closed.aborted) return { ok: false, ...facts, error: 'The runtime is closed.' };
       return store.feedEnd().then(
         () => ({ ok: true, ...facts }),

@@ -2,30 +2,33 @@ import { checked, type SessionFilter, sessionFilter } from '../api/inputs.ts';
 import type { Message, Page, Session } from '../api/shapes.ts';
 import { iso } from '../environment.ts';
 import type { Services } from '../runs/services.ts';
-import { noSuchSession, restore } from '../kernel/state.ts';
-import { stateOf } from '../kernel/tree.ts';
-import { readJournal } from '../journal/chunks.ts';
+import { noSuchSession, readSnapshot } from '../kernel/state.ts';
+import { Tree } from '../kernel/tree.ts';
+import { sessionOf } from '../runs/active-run.ts';
+import { readJournal } from '../journal/entries.ts';
 import type { StoredSession } from '../stores/store.ts';
 import { readPage } from './pages.ts';
 
 async function findSession({ store }: Services, id: string): Promise<StoredSession> {
   const stored = typeof id === 'string' ? await store.session(id) : undefined;
-  if (!stored) throw noSuchSession(id);
+  if (!stored?.version) throw noSuchSession(id);
   return stored;
 }
 
-function toSession(stored: StoredSession): Session {
+function toSession(services: Services, stored: StoredSession): Session {
   const { id, agent, tenant } = stored;
-  const { tree, at, profile } = restore(stored);
-  const state = stateOf(tree.session);
+  const { at, profile, program, persisted } = readSnapshot(services, stored);
+  const snapshot = sessionOf(new Tree(program.root, persisted)).getSnapshot();
+  const { runId, queue } = snapshot.context;
+  const working = snapshot.hasTag('compacting') ? 'compacting' : 'running';
   return {
     id,
     agent,
     ...(tenant !== undefined && { tenant }),
     ...(profile.context !== undefined && { context: profile.context }),
-    status: state === 'ready' || state === 'compacting' || state === 'ended' ? state : 'running',
-    ...(tree.runId !== undefined && { activeRunId: tree.runId }),
-    queuedRunIds: tree.session.getSnapshot().context.queue,
+    status: snapshot.status === 'done' ? 'ended' : snapshot.hasTag('idle') ? 'ready' : working,
+    ...(runId !== undefined && { activeRunId: runId }),
+    queuedRunIds: queue,
     grants: profile.grants,
     createdAt: iso(profile.createdAt),
     updatedAt: iso(at),
@@ -33,12 +36,17 @@ function toSession(stored: StoredSession): Session {
 }
 
 export async function getSession(services: Services, id: string): Promise<Session> {
-  return toSession(await findSession(services, id));
+  return toSession(services, await findSession(services, id));
 }
 
 export async function listSessions(services: Services, filter: SessionFilter = {}): Promise<Page<Session>> {
   const wanted = checked(sessionFilter, filter, 'filter');
-  return readPage(services, wanted, (query) => services.store.sessions(query), toSession);
+  return readPage(
+    services,
+    wanted,
+    (query) => services.store.sessions(query),
+    (stored) => toSession(services, stored),
+  );
 }
 
 export async function messagesOf(services: Services, id: string): Promise<Message[]> {

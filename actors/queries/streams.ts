@@ -3,14 +3,15 @@ import { DetentError } from '../../guardrails/errors.ts';
 import type { DeltaEvent, RunEvent, StoredEvent } from '../api/events.ts';
 import { checked, name } from '../api/inputs.ts';
 import type { Run } from '../api/shapes.ts';
-import type { Host } from '../kernel/worker.ts';
-import { isOutage, type Services } from '../runs/services.ts';
-import { readJournal } from '../journal/chunks.ts';
-import { type Entry, type JournalRecord, toEvent } from '../journal/entries.ts';
+import { readBulk } from '../runs/evidence.ts';
+import { findRow } from '../runs/rows.ts';
+import type { Services, Worker } from '../runs/services.ts';
+import { isOutage } from '../stores/store.ts';
+import { type Entry, type JournalRecord, readJournal, toEvent } from '../journal/entries.ts';
 import { decode } from '../stores/format.ts';
 import { topic } from '../stores/topics.ts';
 import { WaitingDeltas } from './deltas.ts';
-import { findRow, getRun } from './runs.ts';
+import { getRun } from './runs.ts';
 import { Watch } from '../kernel/watch.ts';
 
 export interface FollowOptions {
@@ -57,12 +58,12 @@ export async function waitForRun(services: Services, runId: string, signal?: Abo
 
 /** A run's entries, a commit at a time, until it ends. Between them come the deltas in `live`. */
 export async function* followRun(
-  host: Host,
+  worker: Worker,
   runId: string,
   { after, signal, live }: FollowOptions & { live: 'none' | 'entries' | 'deltas' },
 ): AsyncGenerator<JournalRecord[] | DeltaEvent> {
-  const { services } = host;
-  host.checkOpen();
+  const { services } = worker;
+  worker.checkOpen();
   const { run, firstId, endedId } = await findRow(services, runId);
   let position = Math.max(toPosition(after), firstId - 1);
   if (endedId !== undefined && position >= endedId) return;
@@ -76,7 +77,7 @@ export async function* followRun(
         isBehind = true;
         watch.poke();
       });
-      if (live === 'deltas') await deltas.listen(host, watch, run);
+      if (live === 'deltas') await deltas.listen(services, watch, run);
     }
 
     while (!watch.isOver) {
@@ -122,23 +123,28 @@ function holds(entries: JournalRecord[], type: Entry['type']): boolean {
 }
 
 export async function* eventsOf(
-  host: Host,
+  worker: Worker,
   runId: string,
   options: FollowOptions = {},
 ): AsyncGenerator<RunEvent> {
-  for await (const next of followRun(host, runId, { ...options, live: 'deltas' })) {
+  worker.checkOpen();
+  const { sessionId } = (await findRow(worker.services, runId)).run;
+  for await (const next of followRun(worker, runId, { ...options, live: 'deltas' })) {
     if (!Array.isArray(next)) yield next;
-    else yield* next.flatMap((record) => toEvent(record) ?? []);
+    for (const record of Array.isArray(next) ? next : []) {
+      const event = toEvent(record, await readBulk(worker.services.store, sessionId, record));
+      if (event) yield event;
+    }
   }
 }
 
 export async function* feedOf(
-  host: Host,
+  worker: Worker,
   { after, signal, tenant }: FollowOptions & { tenant?: string } = {},
 ): AsyncGenerator<StoredEvent> {
-  const { services } = host;
+  const { services } = worker;
   const { store } = services;
-  host.checkOpen();
+  worker.checkOpen();
   checked(name.optional(), tenant, 'tenant');
   let cursor = after === 'now' ? await store.feedEnd() : toPosition(after);
   const watch = new Watch(services, signal);

@@ -1,12 +1,13 @@
-import { clip } from '../../guardrails/wording.ts';
+// A run as queries read it: one row, with its receipt lines and open requests beside it.
+import { DetentError } from '../../guardrails/errors.ts';
+import { clip, quoted } from '../../guardrails/wording.ts';
 import type { Request, Run, RunStatus } from '../api/shapes.ts';
 import { iso } from '../environment.ts';
 import { publicGoals } from '../journal/entries.ts';
-import type { RunView } from './view.ts';
 import { decode } from '../stores/format.ts';
 import type { StoredRun } from '../stores/store.ts';
-import { statusOf } from '../kernel/pending-work.ts';
-import type { SessionState } from '../kernel/state.ts';
+import type { Services, SessionState } from './services.ts';
+import type { RunView } from './view.ts';
 
 /** The part of a run that is rewritten at each step. Its receipt and requests grow, so they are stored apart. */
 export interface RunRow {
@@ -27,7 +28,8 @@ export function rowOf(
   blockedOn: Run['blockedOn'],
 ): RunRow {
   const { id, submitted, firstId, ended, usage } = view;
-  const { type: _type, ...ending } = ended?.entry ?? { type: '', status: statusOf(tree, id) };
+  const status: RunStatus = id === tree.work.runId ? tree.work.status : 'queued';
+  const { type: _type, ...ending } = ended?.entry ?? { type: '', status };
   const run = {
     id,
     agent: key.agent,
@@ -44,10 +46,20 @@ export function rowOf(
   return { run, digest: submitted.digest, firstId, endedId: ended?.id };
 }
 
-/** What holds the session up holds up only the run that is trying to advance. */
+/** What blocks the session is shown only on the run that is trying to advance. */
 function blockerOf(status: RunStatus, ofSession: Run['blockedOn']): Run['blockedOn'] {
   if (status === 'queued') return { reason: 'session' };
   return status === 'running' ? ofSession : undefined;
+}
+
+export async function findRun({ store }: Services, runId: string): Promise<StoredRun> {
+  const stored = typeof runId === 'string' ? await store.run(runId) : undefined;
+  if (stored) return stored;
+  throw new DetentError('not_found', `There is no run ${quoted(runId)}.`);
+}
+
+export async function findRow(services: Services, runId: string): Promise<RunRow> {
+  return decodeRow(await findRun(services, runId));
 }
 
 export function decodeRow({ row }: StoredRun): RunRow {

@@ -1,31 +1,58 @@
+// The kernel's types, as Detent's programs fill them in.
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
+import type { Json } from '../../guardrails/types.ts';
 import { quoted } from '../../guardrails/wording.ts';
 import type { CompiledAgent } from '../../harness/agent/compiled.ts';
-import type { Logger } from '../../harness/agent/logger.ts';
 import type { PluginHost } from '../../harness/plugins/host.ts';
 import type { Observation } from '../api/diagnostics.ts';
+import type { DeltaEvent } from '../api/events.ts';
 import type { Limits } from '../api/limits.ts';
-import type { Environment } from '../environment.ts';
-import type { Connection } from '../stores/store.ts';
-import type { Inspector } from '../kernel/tree.ts';
+import type { Entry } from '../journal/entries.ts';
+import type * as effects from '../kernel/effects.ts';
+import type * as program from '../kernel/program.ts';
+import type * as state from '../kernel/state.ts';
+import type * as transaction from '../kernel/transaction.ts';
+import type * as worker from '../kernel/worker.ts';
+import type { Message } from './messages.ts';
+import type { SessionView } from './view.ts';
 
-/** What every part of one runtime shares. */
-export interface Services {
-  workerId: string;
-  leaseMs: number;
-  store: Connection;
-  env: Environment;
-  limits: Limits;
-  logger: Logger;
-  agents: ReadonlyMap<string, CompiledAgent>;
-  plugins: PluginHost;
-  observers: Set<(observation: Observation) => void>;
-  /** Aborted once the runtime has begun to close. */
-  closing: AbortSignal;
-  /** Aborted once its last tool has finished. */
-  closed: AbortSignal;
-  inspect?: Inspector;
+/** What is stored of a session and seldom changes. */
+export interface Profile {
+  createdAt: number;
+  context?: Json;
+  grants: string[];
 }
+
+/** A model's reply that this process is still receiving. */
+export interface LiveReply {
+  /** All of it so far, shown or not. */
+  received: string;
+  /** What was shown, joined, for a reader who arrives late. */
+  shown: Map<DeltaEvent['type'], DeltaEvent>;
+}
+
+export interface RunTypes {
+  entry: Entry;
+  view: SessionView;
+  profile: Profile;
+  message: Message;
+  services: {
+    limits: Limits;
+    agents: ReadonlyMap<string, CompiledAgent>;
+    plugins: PluginHost;
+    observers: Set<(observation: Observation) => void>;
+    /** By session. */
+    liveReplies: Map<string, LiveReply>;
+  };
+}
+
+export type Services = program.Services<RunTypes>;
+export type Program = program.Program<RunTypes>;
+export type Change = program.Change<RunTypes>;
+export type Transaction = transaction.Transaction<RunTypes>;
+export type SessionState = state.SessionState<RunTypes>;
+export type EffectContext = effects.EffectContext<RunTypes>;
+export type Worker = worker.Worker<RunTypes>;
 
 export function agentNamed({ agents }: Pick<Services, 'agents'>, name: string): CompiledAgent {
   const agent = agents.get(name);
@@ -42,7 +69,10 @@ export async function loadedAgent(services: Services, name: string): Promise<Com
   return agent;
 }
 
-export function observe({ observers, logger }: Services, observation: Observation): void {
+export function observe(
+  { observers, logger }: Pick<Services, 'observers' | 'logger'>,
+  observation: Observation,
+): void {
   for (const observer of observers) {
     try {
       observer(observation);
@@ -50,8 +80,4 @@ export function observe({ observers, logger }: Services, observation: Observatio
       logger.error({ error: messageOf(error) }, 'An observer threw.');
     }
   }
-}
-
-export function isOutage(error: unknown): boolean {
-  return error instanceof DetentError && error.code === 'store_unavailable';
 }

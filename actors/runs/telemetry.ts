@@ -9,8 +9,7 @@ import {
   SpanStatusCode,
   trace,
 } from '@opentelemetry/api';
-import type { SessionState } from '../kernel/state.ts';
-import type { JournalRecord } from '../journal/entries.ts';
+import type { SessionState, Transaction } from './services.ts';
 
 const tracer = trace.getTracer('detent');
 
@@ -35,16 +34,15 @@ export class RunSpan {
   context: Context = ROOT_CONTEXT;
   #open: { runId: string; span: Span } | undefined;
 
-  /** Called after each commit, with its entries. */
-  follow({ key, tree }: SessionState, holds: boolean, entries: readonly JournalRecord[]): void {
-    for (const { runId, entry } of entries) {
+  follow({ state: { key }, tree, records }: Transaction, holdsLease: boolean): void {
+    for (const { runId, entry } of records) {
       if (entry.type !== 'run.ended' || entry.status !== 'failed') continue;
       // A run can fail before it has any effect, and so any span.
       this.#spanOf(key, runId)
         .setAttribute('error.type', entry.error?.code ?? '_OTHER')
         .setStatus({ code: SpanStatusCode.ERROR });
     }
-    if (holds && tree.runId !== undefined) this.#spanOf(key, tree.runId);
+    if (holdsLease && tree.work.runId !== undefined) this.#spanOf(key, tree.work.runId);
     else this.end();
   }
 

@@ -5,8 +5,15 @@ import { foldMemo, type MemoEntries } from '../../harness/tools/memo.ts';
 import { withUsed } from '../../harness/planner/selection.ts';
 import type { Request, Run } from '../api/shapes.ts';
 import type { Spending } from '../stores/store.ts';
-import { callIdOf, type EntryOf, type FrozenCall, type JournalRecord } from '../journal/entries.ts';
-import { Transcript } from '../agent/transcript.ts';
+import {
+  callIdOf,
+  type Entry,
+  type EntryOf,
+  type FrozenCall,
+  type JournalRecord,
+} from '../journal/entries.ts';
+import type { Index } from '../journal/lookup.ts';
+import type { Fold } from '../journal/projection.ts';
 
 /** A run that has not ended, or ends in the commit that is being made. */
 export interface RunView {
@@ -33,41 +40,53 @@ export interface RunView {
   /** In its latest reply. */
   wroteCallAsText?: boolean;
   isPaused?: boolean;
+  draft?: EntryOf<'drafted'>;
 }
 
 export interface CallView extends FrozenCall {
   runId: string;
+  /** The id of the entry that froze it. */
+  frozenId: number;
   /** Its place in the receipt. */
   line?: number;
   decided?: EntryOf<'call.decided'>;
   /** Its latest request, and how that closed. */
   request?: Request;
+  requestedId?: number;
   closed?: EntryOf<'request.closed'>;
   isEdited?: boolean;
   attempt: number;
   reserved?: Spending;
+  /** Without its `Bulk`. */
   ended?: EntryOf<'call.ended'>;
+  endedId?: number;
 }
 
+/** In the index, under `evidence:<id>`. */
 export interface EvidenceView {
+  runId: string;
   tool: string;
   outcome: Outcome;
-  /** The entry that holds its output. */
+  /** The entry that ended the call, and the latest that corrected it. */
   entryId: number;
+  correctionId?: number;
 }
 
-/** All that a session knows beyond its snapshot, folded from the journal. */
+/** In the index, under `request:<id>`. */
+export type ClosedRequest = EntryOf<'request.closed'> & { runId: string };
+
+/** The control state: what commands and decisions need of the journal. It does not grow with the session. */
 export class SessionView {
-  readonly transcript: Transcript;
   readonly runs = new Map<string, RunView>();
   /** The calls that have not ended. */
   readonly calls = new Map<string, CallView>();
-  /** The calls that ended with no word from the tool. */
-  readonly unheard = new Map<string, CallView>();
-  readonly closedRequests = new Map<string, EntryOf<'request.closed'> & { runId: string }>();
-  readonly evidence = new Map<string, EvidenceView>();
+  /** The calls that the commit in progress has touched. Those that it ended are here and nowhere else. */
+  readonly changedCalls = new Map<string, CallView>();
+  /** The writes that ended without a result from the tool itself. */
+  readonly awaitingLateResult = new Map<string, CallView>();
+  evidenceCount = 0;
   /** By tool. A doubt from a throw lasts for its run, and one from an unknown outcome until a person has seen it. */
-  readonly doubts = new Map<string, { text: string; callId: string; runId?: string }>();
+  readonly doubts = new Map<string, { text: string; callId: string; entryId: number; runId?: string }>();
   /** The tools that were called or found, the latest last. */
   usedTools: string[] = [];
   /** The tool list behind the latest reply. Empty while all tools fit, and in a format 1 journal. */
@@ -77,15 +96,10 @@ export class SessionView {
   /** Left open by a run that ended with a question. */
   carriedGoals: Goal[] = [];
 
-  constructor(shownChars: number) {
-    this.transcript = new Transcript(shownChars);
-  }
-
-  apply(record: JournalRecord): void {
+  apply(record: JournalRecord, index: Index): void {
     const { id, at, runId, entry } = record;
-    this.transcript.apply(record);
     if (entry.type === 'submitted') this.runs.set(runId, newRun(runId, entry, id, at));
-    if (entry.type === 'run.corrected') this.#correct(entry, id);
+    if (entry.type === 'run.corrected') this.#correct(entry, id, index);
     if (entry.type === 'call.ended' || entry.type === 'request.opened') {
       this.memo = foldMemo(this.memo, entry.own?.memo);
     }
@@ -107,6 +121,9 @@ export class SessionView {
         run.unseenGoals.push(...addedByCaller(run.goals, entry.goals));
         run.goals = entry.goals;
         return;
+      case 'drafted':
+        run.draft = entry;
+        return;
       case 'joined':
         run.unseenGoals = [];
         return;
@@ -117,7 +134,7 @@ export class SessionView {
         run.wroteCallAsText = entry.isCallAsText;
         this.listedTools = entry.listedTools ?? this.listedTools;
         run.writes = [];
-        for (const call of entry.calls) this.#freeze(run, call);
+        for (const call of entry.calls) this.#freeze(run, call, id);
         return;
       case 'acknowledged':
         if (entry.found) this.usedTools = withUsed(this.usedTools, entry.found);
@@ -130,20 +147,22 @@ export class SessionView {
         }
         return;
       default:
-        this.#applyToCall(run, record);
+        this.#applyToCall(run, record, index);
     }
   }
 
-  /** After their last commit, ended runs are in the store alone. */
-  forgetEndedRuns(): void {
+  /** After their last commit, ended runs and calls are in the store alone. */
+  endCommit(): void {
+    this.changedCalls.clear();
     for (const run of this.runs.values()) if (run.ended) this.runs.delete(run.id);
   }
 
-  #applyToCall(run: RunView, { id, entry }: JournalRecord): void {
-    if (entry.type === 'call.ended') this.#record(run, entry, id);
+  #applyToCall(run: RunView, { id, entry }: JournalRecord, index: Index): void {
+    if (entry.type === 'call.ended') this.#record(run, entry, id, index);
     const callId = callIdOf(entry);
     const call = callId && this.calls.get(callId);
     if (!call) return;
+    this.changedCalls.set(call.id, call);
 
     switch (entry.type) {
       case 'call.decided':
@@ -155,11 +174,12 @@ export class SessionView {
         break;
       case 'request.opened':
         call.request = entry.request;
+        call.requestedId = id;
         call.closed = undefined;
         break;
       case 'request.closed':
         call.closed = entry;
-        this.closedRequests.set(entry.requestId, { ...entry, runId: run.id });
+        index.set(`request:${entry.requestId}`, { ...entry, runId: run.id } satisfies ClosedRequest);
         if (entry.resolution !== 'rejected') break;
         for (const digest of [call.digest, call.writtenDigest]) if (digest) run.rejected.add(digest);
         break;
@@ -175,45 +195,69 @@ export class SessionView {
         this.doubts.delete(call.tool);
         break;
       case 'call.ended':
-        call.ended = entry;
+        call.ended = { ...entry, output: undefined, artifacts: [] };
+        call.endedId = id;
         this.calls.delete(call.id);
-        if (entry.own?.unheard) this.unheard.set(call.id, call);
+        if (entry.own?.awaitsLateResult) this.awaitingLateResult.set(call.id, call);
         break;
       default:
     }
     if (call.line !== undefined) run.receipt[call.line] = lineOf(call);
   }
 
-  #freeze(run: RunView, frozen: FrozenCall): void {
-    const call: CallView = { ...frozen, runId: run.id, attempt: 0 };
+  #freeze(run: RunView, frozen: FrozenCall, frozenId: number): void {
+    const call: CallView = { ...frozen, runId: run.id, frozenId, attempt: 0 };
     this.calls.set(call.id, call);
+    this.changedCalls.set(call.id, call);
     if (call.digest && !call.retrieval) this.usedTools = withUsed(this.usedTools, [call.tool]);
     if (!call.readOnly || call.isUnknownTool) run.writes.push(call);
     if (!call.readOnly) call.line = run.receipt.push(lineOf(call)) - 1;
   }
 
-  #record(run: RunView, entry: EntryOf<'call.ended'>, entryId: number): void {
+  #record(run: RunView, entry: EntryOf<'call.ended'>, entryId: number, index: Index): void {
     const { evidenceId, callId, tool, outcome, own } = entry;
-    this.evidence.set(evidenceId, { tool, outcome, entryId });
-    if (own?.sameness) run.repeats.set(own.sameness, (run.repeats.get(own.sameness) ?? 0) + 1);
+    this.evidenceCount += 1;
+    index.set(`evidence:${evidenceId}`, { runId: run.id, tool, outcome, entryId } satisfies EvidenceView);
+    if (own?.resultHash) run.repeats.set(own.resultHash, (run.repeats.get(own.resultHash) ?? 0) + 1);
     if (own?.doubt) {
-      this.doubts.set(tool, { text: own.doubt, callId, runId: outcome === 'unknown' ? undefined : run.id });
+      this.doubts.set(tool, {
+        text: own.doubt,
+        callId,
+        entryId,
+        runId: outcome === 'unknown' ? undefined : run.id,
+      });
     }
     if (!entry.answerReadiness) run.lastFailure = `${tool}: ${entry.error ?? entry.summary}`;
   }
 
-  #correct({ callId, tool, outcome, mayHaveApplied }: EntryOf<'run.corrected'>, entryId: number): void {
-    const call = this.unheard.get(callId);
+  #correct(
+    { callId, tool, outcome, mayHaveApplied }: EntryOf<'run.corrected'>,
+    entryId: number,
+    index: Index,
+  ): void {
+    const call = this.awaitingLateResult.get(callId);
+    if (!call?.ended) return;
+    const evidence = { runId: call.runId, tool, outcome, entryId: call.endedId ?? 0, correctionId: entryId };
+    index.set(`evidence:${call.ended.evidenceId}`, evidence satisfies EvidenceView);
     // A late throw leaves the outcome unknown, so the doubt stays, and another attempt may still report.
-    if (!call?.ended || outcome === 'unknown') return;
-    this.unheard.delete(callId);
+    if (outcome === 'unknown') return;
+    this.changedCalls.set(callId, call);
+    this.awaitingLateResult.delete(callId);
     call.ended = { ...call.ended, outcome, mayHaveApplied };
-    this.evidence.set(call.ended.evidenceId, { tool, outcome, entryId });
     if (this.doubts.get(tool)?.callId === callId) this.doubts.delete(tool);
     const run = this.runs.get(call.runId);
     if (run && call.line !== undefined) run.receipt[call.line] = lineOf(call);
   }
 }
+
+export const sessionFold: Fold<SessionView, Entry> = {
+  name: 'control',
+  version: '1',
+  create: (saved?: SessionView) => Object.assign(new SessionView(), saved),
+  save: (view) => view,
+  apply: (view, record, index) => view.apply(record, index),
+  endCommit: (view) => view.endCommit(),
+};
 
 export function openRequestOf({ request, closed }: CallView): Request | undefined {
   return closed ? undefined : request;

@@ -15,6 +15,8 @@ const VERSIONS = {
   event: 1,
   settings: 1,
   message: 1,
+  index: 1,
+  blob: 1,
 };
 
 export type RecordKind = keyof typeof VERSIONS;

@@ -1,5 +1,6 @@
 // The durable contract of both stores. They keep documents as opaque text, and know only what they index.
 import type { Counters } from '../../guardrails/budget.ts';
+import { DetentError } from '../../guardrails/errors.ts';
 import type { Logger } from '../../harness/agent/logger.ts';
 import type { RunStatus } from '../api/shapes.ts';
 import type { Notifier } from './notifier.ts';
@@ -180,4 +181,8 @@ export interface Connection {
   spent(owner: Omit<SessionKey, 'id'>, day: string): Promise<Counters>;
 
   close(): Promise<void>;
+}
+
+export function isOutage(error: unknown): boolean {
+  return error instanceof DetentError && error.code === 'store_unavailable';
 }

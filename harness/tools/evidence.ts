@@ -18,8 +18,8 @@ export interface CallResult {
   terminal?: true;
   /** What the call changed in the session's memo. */
   memo?: MemoEntries;
-  /** It comes from a person or from `reconcile`, and the call's own result may still arrive. */
-  isHearsay?: true;
+  /** Who reported it, if the tool itself did not. The tool's own result may still arrive. */
+  source?: 'person' | 'reconcile';
 }
 
 export function textOf(output: Json | undefined): string {

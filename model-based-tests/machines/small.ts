@@ -47,16 +47,16 @@ export const approvalSpec: Spec = {
   },
 };
 
-const ATTEMPT_ENDINGS = ['succeed', 'fail', 'lose', 'interrupt'];
+const ATTEMPT_ENDINGS = ['succeed', 'fail', 'lost', 'interrupt'];
 
 export const retrySpec: Spec = {
   machine: retry,
   inputs: [
     { attempts: 1, crashes: 1, baseMs: 10, maxMs: 100 },
     { attempts: 3, crashes: 3, baseMs: 10, maxMs: 100 },
-  ],
+  ].map((policy) => ({ work: { name: 'plan', key: 1 }, policy })),
   events: [
-    ...['succeed', 'lose', 'interrupt'].map((type) => ({ type })),
+    ...['succeed', 'lost', 'interrupt'].map((type) => ({ type })),
     { type: 'fail', at: 0, jitter: 0, message: 'Overloaded' },
     { type: 'fail', at: 0, jitter: 1, message: 'Come back tomorrow', retryAfterMs: 24 * 3_600_000 },
     { type: 'deadline', at: 100 },

@@ -35,21 +35,20 @@ export const toolCallSpec: Spec = {
     { type: 'deadline', at: TIMEOUT_MS },
     childDone('approval', { outcome: 'executed' }),
     childDone('approval', { outcome: 'rejected' }),
-    childDone('retry', { result: 'crash_loop' }),
   ],
   neverTaken: [
     { type: 'deadline', at: -1 },
     // The failure of some other attempt says nothing of this one.
     { type: 'returned', attempt: -1, outcome: 'failed' },
   ],
-  essenceOf: ({ dispatch, checks, attempt }: CallContext) => [dispatch, checks, attempt > 1],
+  essenceOf: ({ dispatch, checks, attempt }: CallContext) => [dispatch, checks, attempt],
   accepts: {
     'idle.frozen': [...IDLE, 'dispatch'],
     'idle.gated.asking': [...IDLE, 'approved', 'supersede', 'done approval'],
     'idle.gated.approved': [...IDLE, 'dispatch', 'supersede', 'done approval'],
     'running.executing': ['returned', 'lost', 'cancel'],
     'running.simulating': ['returned'],
-    'running.replaying': ['returned', 'lost', 'cancel', 'done retry'],
+    'running.replaying': ['returned', 'lost', 'cancel'],
     'running.aborting': ['returned', 'lost'],
     'running.inDoubt.reconciling': ['returned', 'cancel', 'reconciled', 'lost'],
     'running.inDoubt.settling': ['returned', 'cancel', 'deadline'],

@@ -1,7 +1,7 @@
 import { messageOf } from '../../guardrails/errors.ts';
 import { story } from '../graph/story.ts';
 import { judge } from '../oracle/oracle.ts';
-import { type PersistedActor, shapeAfter, shapeOf, type TreeEdge } from '../tree/model.ts';
+import { shapeAfter, shapeOf, type TreeEdge } from '../tree/model.ts';
 import type { Scenario } from '../tree/scenarios.ts';
 import { type Move, type MoveType, sentenceOf } from '../tree/vocabulary.ts';
 import { type Played, retell } from './history.ts';
@@ -24,7 +24,7 @@ async function play(world: World, move: Move): Promise<Played | undefined> {
 
 /** Until a crash, the runtime must do just what the composed model did. */
 function compare(world: World, edge: TreeEdge, from: number): void {
-  const stored = world.snapshot && shapeOf((JSON.parse(world.snapshot) as { tree: PersistedActor }).tree);
+  const stored = world.snapshot && shapeOf(JSON.parse(world.snapshot).root);
   if (stored && stored !== shapeAfter(edge))
     throw new Error(`The stored tree is ${stored}, and the model's is ${shapeAfter(edge)}.`);
   const seen = world.history.slice(from).flatMap((sighting) => {

@@ -48,6 +48,20 @@ export function wire(process: Process): Store {
     return world.strikes('doubled commit', where) ? land(commit) : result;
   }
 
+  /** The second copy of a message may arrive long after the first was taken. */
+  async function deliverPost(...args: Parameters<Connection['post']>) {
+    const where = `${name} ${args[0]}`;
+    const postLater = () => clock.after(dice.pick([5, 60, 400, LEASE_MS * 2]), () => void store.post(...args));
+    if (world.strikes('late post', where)) {
+      postLater();
+      throw outage();
+    }
+    const result = await store.post(...args);
+    if (world.strikes('doubled post', where)) postLater();
+    if (world.strikes('lost post reply', where)) throw outage();
+    return result;
+  }
+
   function copiesOf(hint: 'signal' | 'wake-up', about: string) {
     if (world.strikes(`dropped ${hint}`, about)) return [];
     return world.strikes(`doubled ${hint}`, about) ? [latencyMs(), dice.between(1, 1000)] : [latencyMs()];
@@ -70,6 +84,7 @@ export function wire(process: Process): Store {
   const connection: Connection = {
     kind: store.kind,
     commit: (commit) => roundTrip('commit', () => deliverCommit(commit)),
+    post: (...args) => roundTrip('post', () => deliverPost(...args)),
     renew: (session, worker, ms) =>
       roundTrip('renew', () => {
         process.temptFate('while it renews');
@@ -78,7 +93,6 @@ export function wire(process: Process): Store {
     /* oxlint-disable typescript/unbound-method -- `remote` binds them. */
     delete: remote(store.delete),
     session: remote(store.session),
-    post: remote(store.post),
     inbox: remote(store.inbox),
     blob: remote(store.blob),
     journal: remote(store.journal),

@@ -1,14 +1,12 @@
-// A host with no I/O. It reads the tree as the real one does, and decides from the stage's facts.
-import { type Decision, deadlinesOf, effectsOf, pendingDecision } from '../../actors/kernel/pending-work.ts';
-import { stateOf } from '../../actors/kernel/tree.ts';
+// The agent program's handlers with no I/O. They decide from the stage's facts, and the real kernel drives them.
+import { findCall } from '../../actors/calls/call.ts';
+import { stepsToRest } from '../../actors/kernel/settle.ts';
 import { CRASH_LOOP, MAX_CRASHES } from '../../machines/agent-loop.ts';
 import type { Verdict, Write } from '../../machines/batch.ts';
-import type { CallEnding } from '../../machines/tool-call.ts';
+import type { CallEnding, CallFact } from '../../machines/tool-call.ts';
 import { checkEnding, checkMayAskModel, checkStart } from './promises.ts';
 import { type CallFacts, newRun, type Stage } from './stage.ts';
 import { APPROVAL_TTL_MS, isWeighty, RETRY, TIMEOUT_MS, TOOLS } from './vocabulary.ts';
-
-const MAX_DECISIONS = 50;
 
 export function fail(stage: Stage, code: string): void {
   stage.run.isTerminal = true;
@@ -42,7 +40,7 @@ function judge(stage: Stage): void {
   const openWrites = calls.filter(({ tool }) => !TOOLS[tool].readOnly).map(writeOf);
   const writes = [...endedWrites, ...openWrites].sort((a, b) => a.slot - b.slot);
   const verdicts: Verdict[] = [];
-  for (const call of stage.tree.calls.map((actor) => stage.factsOf(actor))) {
+  for (const call of stage.calls.map((actor) => stage.factsOf(actor))) {
     if (call.tool === 'retrieve') continue;
     if (TOOLS[call.tool].rule === 'throws') return fail(stage, 'policy_error');
     verdicts.push(verdictOn(stage, call));
@@ -76,13 +74,12 @@ function recordCall(stage: Stage, { id, outcome }: CallEnding): boolean {
   return true;
 }
 
-function record(stage: Stage): void {
+function weigh(stage: Stage): void {
   const { loop, run } = stage;
-  for (const { id, loss, outcome } of run.isTerminal ? [] : loop.getSnapshot().context.ended) {
+  for (const { id, isOutOfAttempts } of run.isTerminal ? [] : loop.getSnapshot().context.ended) {
     const { result, tool } = stage.factsOf(id);
     if (result === 'terminal') fail(stage, 'tool_terminal');
-    else if (tool === 'retrieve' && !result && outcome === 'failed' && loss === 'crash')
-      fail(stage, CRASH_LOOP.code);
+    else if (tool === 'retrieve' && isOutOfAttempts) fail(stage, CRASH_LOOP.code);
   }
   const { ended } = loop.getSnapshot().context;
   const mutated = ended.map((ending) => recordCall(stage, ending)).includes(true);
@@ -91,8 +88,8 @@ function record(stage: Stage): void {
   stage.send(loop, { type: 'recorded', succeeded, mutated, repeats: run.repeats.count });
 }
 
-const DECIDERS: Record<Decision, (stage: Stage) => void> = {
-  begin: (stage) => stage.send(stage.tree.session, { type: 'begin' }),
+const DECIDERS: Record<string, (stage: Stage, actor: never) => void> = {
+  begin: (stage) => stage.send(stage.session, { type: 'begin' }),
   prepare(stage) {
     const limits = { ...stage.scenario.limits, retry: { ...RETRY, crashes: MAX_CRASHES } };
     stage.send(stage.loop, { type: 'prepared', limits });
@@ -103,7 +100,6 @@ const DECIDERS: Record<Decision, (stage: Stage) => void> = {
     run.hasUnseenSteer = false;
     stage.send(stage.loop, { type: 'measured', tokensUsed: run.replies, crowded: facts.isCrowded === true });
   },
-  normalize: (stage) => stage.send(stage.loop, { type: 'normalized', calls: [], ...stage.reply }),
   judge,
   search(stage) {
     stage.allowed.add(stage.run.calls[0]?.id ?? '');
@@ -112,61 +108,48 @@ const DECIDERS: Record<Decision, (stage: Stage) => void> = {
       dispatch: { at: stage.facts.now, timeoutMs: TIMEOUT_MS, tier: 'low' },
     });
   },
-  simulate(stage) {
-    const call = stage.tree.calls.find((each) => stateOf(each) === 'running.simulating');
+  simulate(stage, call) {
     stage.send(call, { type: 'returned', attempt: 1, outcome: 'simulated' });
   },
-  record,
+  weigh,
   draft(stage) {
     checkMayAskModel(stage);
     stage.send(stage.loop, { type: 'drafted' });
   },
   evaluate: (stage) => stage.send(stage.loop, { type: 'evaluated', passed: !stage.reply?.answer?.flawed }),
   close(stage) {
-    const { ending } = stage.tree.session.getSnapshot().context;
+    const { ending } = stage.session.getSnapshot().context;
     if (!ending) throw new Error('The run closed with no ending.');
     checkEnding(stage, ending);
     if (ending.status === 'completed') stage.endings.push(ending.guardReason ?? ending.outputKind);
     else stage.endings.push(ending.status === 'failed' ? ending.error.code : ending.status);
     stage.facts.run = newRun(stage.scenario);
-    stage.send(stage.tree.session, { type: 'closed' });
+    stage.send(stage.session, { type: 'closed' });
   },
 };
 
-function startCalls(stage: Stage): void {
-  for (const effect of effectsOf(stage.tree)) {
-    if (effect.kind !== 'execute') continue;
-    const call = stage.factsOf(effect.call);
-    const { attempt, digest } = effect.call.getSnapshot().context;
-    if (attempt === call.attempts) continue;
-    if (call.attempts === 0 && isWeighty(call.tool)) stage.facts.spent++;
-    delete stage.run.doubts[call.tool];
-    call.attempts++;
-    call.isExecuting = true;
-    checkStart(stage, call, digest);
-  }
+function startCall(stage: Stage, id: string): void {
+  const call = stage.factsOf(id);
+  if (call.attempts === 0 && isWeighty(call.tool)) stage.facts.spent++;
+  delete stage.run.doubts[call.tool];
+  call.attempts++;
+  call.isExecuting = true;
+  checkStart(stage, call, findCall(stage.tree, id)?.getSnapshot().context.digest ?? '');
 }
 
-function needsWorker(stage: Stage, decision: Decision): boolean {
-  if (decision === 'draft') return stage.loop.getSnapshot().context.guardReason !== undefined;
-  return ['prepare', 'measure', 'judge', 'search'].includes(decision);
-}
-
-/** Steps the tree until it waits for the world. */
-export function settle(stage: Stage): void {
+/** Steps the tree until it waits for the world. `orphans` are the effects whose worker has died. */
+export function settle(stage: Stage, orphans: string[] = []): void {
   const { tree, facts } = stage;
-  for (const { at, actor } of facts.isUnattended ? [] : deadlinesOf(tree))
-    if (at <= facts.now) stage.send(actor, { type: 'deadline', at: facts.now });
-  for (let count = 0, next = pendingDecision(tree); next; next = pendingDecision(tree)) {
-    if (facts.isUnattended && needsWorker(stage, next)) break;
-    if (count++ > MAX_DECISIONS) throw new Error(`P9: the tree goes round and round, through "${next}".`);
-    DECIDERS[next](stage);
+  const conditions = { now: facts.now, mayStartWork: !facts.isUnattended, isClosing: false };
+  for (const step of stepsToRest(tree, { ...conditions, orphans: new Set(orphans) })) {
+    if ('decision' in step) DECIDERS[step.decision.name](stage, step.decision.actor as never);
+    else if ('event' in step) stage.send(step.actor, step.event);
+    else if (step.fact.event.type === 'call.started') startCall(stage, (step.fact.event as CallFact).id);
   }
-  startCalls(stage);
 
   // A short history is compacted without the model, so the world has no say in it.
-  const compaction = effectsOf(tree).find(({ kind }) => kind === 'compact');
-  if (compaction?.kind !== 'compact' || facts.isCrowded) return;
-  stage.send(compaction.retry, { type: 'succeed' });
+  const compaction = tree.work.effects.find(({ name }) => name === 'compact');
+  if (!compaction || facts.isCrowded) return;
+  stage.send(compaction.actor, { type: 'succeed' });
   settle(stage);
 }

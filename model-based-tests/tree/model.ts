@@ -1,5 +1,6 @@
 // The composed tree as one system for @xstate/graph: restore, play a move, settle, persist.
-import type { StateValue } from 'xstate';
+import { agentProgram } from '../../actors/agent/program.ts';
+import { type StoredActor, toStored } from '../../actors/kernel/snapshot.ts';
 import { Tree } from '../../actors/kernel/tree.ts';
 import { messageOf } from '../../guardrails/errors.ts';
 import { pathOf } from '../graph/definitions.ts';
@@ -19,19 +20,16 @@ export interface Turn extends Move {
 export type TreeVertex = Vertex<Situation, Turn>;
 export type TreeEdge = Edge<Situation, Turn>;
 
-export interface PersistedActor {
-  value: StateValue;
-  children: Record<string, { snapshot: PersistedActor }>;
-}
+const store = (tree: Tree) => JSON.stringify(toStored(tree.root, agentProgram.charts));
 
 /** The state of every actor, such as `running.working (approval (idle.gated.asking (waiting)))`. */
-export function shapeOf({ value, children }: PersistedActor): string {
-  const below = Object.values(children).map(({ snapshot }) => shapeOf(snapshot));
+export function shapeOf({ state: value, children = {} }: StoredActor): string {
+  const below = Object.values(children).map(shapeOf);
   return below.length > 0 ? `${pathOf(value)} (${below.join(', ')})` : pathOf(value);
 }
 
 export function shapeAfter({ to }: TreeEdge): string {
-  return shapeOf(JSON.parse(to.state.tree) as PersistedActor);
+  return shapeOf(JSON.parse(to.state.tree) as StoredActor);
 }
 
 export function linesOf(path: TreeEdge[]): string[] {
@@ -44,7 +42,7 @@ export function linesOf(path: TreeEdge[]): string[] {
 function keyOf({ tree, facts, broken }: Situation): string {
   const timeless = tree
     .replaceAll(/"at":(\d+)/g, (_, at) => `"late":${facts.now >= Number(at) + TIMEOUT_MS}`)
-    .replaceAll(/"(requests|expiresAt|retryAt)":\d+|"attempt":\d+,"failures"/g, '');
+    .replaceAll(/"(modelCalls|key|expiresAt|retryAt)":\d+|"attempt":\d+,"failures"/g, '');
   const truths = JSON.stringify({ ...facts, now: 0 }, (_, value: unknown) => value || undefined);
   return `${timeless} ${truths} ${broken}`;
 }
@@ -54,7 +52,7 @@ export function exploreTree(scenario: Scenario): TreeVertex[] {
   return explore<Situation, Turn>({
     keyOf,
     start: () => ({
-      tree: JSON.stringify(new Tree().persisted()),
+      tree: store(new Tree(agentProgram.root)),
       isIdle: true,
       facts: { now: 0, runs: 0, spent: 0, lossesLeft: scenario.losses, run: newRun(scenario) },
     }),
@@ -69,10 +67,10 @@ export function exploreTree(scenario: Scenario): TreeVertex[] {
       try {
         optionsOn(stage).find(([move]) => isTurn(move))?.[1]();
         settle(stage);
-        const tree = JSON.stringify(stage.tree.persisted());
+        const tree = store(stage.tree);
         checkRest(stage, tree);
         turn.endings = stage.endings;
-        return { tree, facts: stage.facts, isIdle: stage.tree.runId === undefined };
+        return { tree, facts: stage.facts, isIdle: stage.tree.work.runId === undefined };
       } catch (error) {
         return { ...situation, broken: messageOf(error) };
       }

@@ -1,8 +1,12 @@
 // What the world can do to a tree at rest. Each move comes with the way to play it.
-import { deadlinesOf, type Effect, effectsOf, isHeldAsUnknown } from '../../actors/kernel/pending-work.ts';
-import { approvalOf, type CallActor, type RetryActor, stateOf } from '../../actors/kernel/tree.ts';
+import type { RetryActor } from '../../actors/agent/model.ts';
+import { approvalOf, type CallActor, findCall } from '../../actors/calls/call.ts';
+import type { Effect } from '../../actors/kernel/pending-work.ts';
+import { stateOf } from '../../actors/kernel/tree.ts';
+import { findLoop } from '../../actors/runs/active-run.ts';
 import type { Answer } from '../../machines/agent-loop-types.ts';
 import { fail, settle } from './host.ts';
+import { isHeldAsUnknown, isModelCall } from './promises.ts';
 import type { CallFacts, Stage } from './stage.ts';
 import { LONG_WAIT_MS, type Move, type MoveType, TIMEOUT_MS, type ToolName, TOOLS } from './vocabulary.ts';
 
@@ -21,6 +25,7 @@ function ofPlanner(stage: Stage, retry: RetryActor): Option[] {
     run.replies++;
     stage.reply = content;
     stage.send(retry, { type: 'succeed' });
+    stage.send(stage.loop, { type: 'normalized', calls: [], ...content });
   }
   function say(answer: Partial<Answer>, reflected = false): void {
     const goals = { goalsOpen: run.goal === 'open', goalDropped: run.goal === 'dropped' };
@@ -81,14 +86,14 @@ function ofPlanner(stage: Stage, retry: RetryActor): Option[] {
 }
 
 function ofModel(stage: Stage, effect: Effect): Option[] {
-  if (!('retry' in effect)) return [];
-  if (effect.kind === 'plan') return ofPlanner(stage, effect.retry);
+  if (!isModelCall(effect)) return [];
+  if (effect.name === 'plan') return ofPlanner(stage, effect.actor);
   const succeed = () => {
-    if (effect.kind === 'compact') stage.facts.isCrowded = false;
-    stage.send(effect.retry, { type: 'succeed' });
+    if (effect.name === 'compact') stage.facts.isCrowded = false;
+    stage.send(effect.actor, { type: 'succeed' });
   };
   return optionsOf(
-    effect.kind === 'explain' ? { explain: succeed, badKey: succeed } : { summarize: succeed },
+    effect.name === 'explain' ? { explain: succeed, badKey: succeed } : { summarize: succeed },
   );
 }
 
@@ -111,7 +116,7 @@ function ofCall(stage: Stage, actor: CallActor): Option[] {
   };
   const finds = (type: 'reconciled' | 'resolve', outcome: 'applied' | 'not_applied') => () => {
     stage.send(actor, { type, outcome, askedAt: at });
-    if (outcome === 'not_applied' && !stage.tree.call(call.id)) call.result = 'nothing applied';
+    if (outcome === 'not_applied' && !findCall(stage.tree, call.id)) call.result = 'nothing applied';
   };
   function reject(): void {
     stage.run.rejected = [...stage.run.rejected, call.digest].sort();
@@ -137,8 +142,8 @@ function ofCall(stage: Stage, actor: CallActor): Option[] {
 }
 
 function ofPerson(stage: Stage): Option[] {
-  const { tree, facts, run, scenario } = stage;
-  const { session, loop } = tree;
+  const { tree, session, facts, run, scenario } = stage;
+  const loop = findLoop(tree);
   const [queued] = session.getSnapshot().context.queue;
   const mayStart = facts.runs < scenario.runs && stateOf(session) !== 'ended';
   const isPausing = loop?.getSnapshot().context.pausing === true;
@@ -174,18 +179,18 @@ function ofPerson(stage: Stage): Option[] {
 
 function ofFate(stage: Stage, effects: Effect[]): Option[] {
   const { tree, facts, run } = stage;
-  const executing = effects.flatMap((effect) => (effect.kind === 'execute' ? effect.call : []));
-  const [asking] = effects.filter((effect) => 'retry' in effect);
-  const [deadline] = deadlinesOf(tree);
+  const executing = effects.flatMap((effect) => (effect.name === 'execute' ? effect.actor : []));
+  const [asking] = effects.filter(isModelCall);
+  const [deadline] = tree.work.deadlines;
 
   function crash(): void {
     facts.lossesLeft--;
     stage.mayBeLastStraw = true;
     for (const call of run.calls) call.isExecuting = false;
-    for (const effect of effects) {
-      if ('retry' in effect) stage.send(effect.retry, { type: 'lose' });
-      else stage.send(effect.call, { type: 'lost', loss: 'crash', at: facts.now });
-    }
+    settle(
+      stage,
+      effects.map(({ key }) => key),
+    );
   }
   function hang(): void {
     facts.lossesLeft--;
@@ -202,16 +207,16 @@ function ofFate(stage: Stage, effects: Effect[]): Option[] {
     crash: facts.lossesLeft > 0 && effects.length > 0 && crash,
     hangs: facts.lossesLeft > 0 && executing.length > 0 && hang,
     leave: effects.length === 0 && (() => void (facts.isUnattended = true)),
-    restart: asking !== undefined && (() => stage.send(asking.retry, { type: 'interrupt' })),
+    restart: asking !== undefined && (() => stage.send(asking.actor, { type: 'interrupt' })),
     wait: effects.length === 0 && deadline !== undefined && (() => void (facts.now = deadline.at)),
   });
 }
 
 export function optionsOn(stage: Stage): Option[] {
-  const effects = effectsOf(stage.tree);
+  const effects = stage.tree.work.effects;
   return [
     ...effects.flatMap((effect) => ofModel(stage, effect)),
-    ...stage.tree.calls.flatMap((call) => ofCall(stage, call)),
+    ...stage.calls.flatMap((call) => ofCall(stage, call)),
     ...ofPerson(stage),
     ...ofFate(stage, effects),
   ];

@@ -1,10 +1,15 @@
 // The promises, held against what truly happened and never against what the machines believe.
-import { deadlinesOf, effectsOf, isHeldAsUnknown, statusOf } from '../../actors/kernel/pending-work.ts';
+import type { CallActor } from '../../actors/calls/call.ts';
+import type { Effect } from '../../actors/kernel/pending-work.ts';
+import { stateOf } from '../../actors/kernel/tree.ts';
 import type { LoopEnding } from '../../machines/agent-loop-types.ts';
 import type { CallFacts, Stage } from './stage.ts';
 import { TOOLS } from './vocabulary.ts';
 
 const MAX_SNAPSHOT_BYTES = 3000;
+
+export const isModelCall = ({ name }: Effect) => ['plan', 'explain', 'compact'].includes(name);
+export const isHeldAsUnknown = (call: CallActor) => stateOf(call) === 'running.inDoubt.unknown';
 
 function promise(holds: unknown, otherwise: string): void {
   if (!holds) throw new Error(otherwise);
@@ -67,16 +72,16 @@ export function checkEnding({ run, mayBeLastStraw }: Stage, ending: LoopEnding):
 export function checkRest(stage: Stage, stored: string): void {
   const { tree, facts } = stage;
   promise(stored.length <= MAX_SNAPSHOT_BYTES, `P10: the snapshot has grown to ${stored.length} bytes.`);
-  if (tree.runId === undefined) return;
-  const effects = effectsOf(tree);
-  if (effects.some((effect) => 'retry' in effect)) checkMayAskModel(stage);
+  if (tree.work.runId === undefined) return;
+  const effects = tree.work.effects;
+  if (effects.some(isModelCall)) checkMayAskModel(stage);
 
-  const deadlines = deadlinesOf(tree);
-  const status = statusOf(tree, tree.runId);
+  const deadlines = tree.work.deadlines;
+  const status = tree.work.status;
   const hasRequest =
-    deadlines.some(({ reason }) => reason === 'approval') || tree.calls.some(isHeldAsUnknown);
+    deadlines.some(({ reason }) => reason === undefined) || stage.calls.some(isHeldAsUnknown);
   const isMoving =
-    facts.isUnattended || effects.length > 0 || deadlines.some(({ reason }) => reason !== 'approval');
+    facts.isUnattended || effects.length > 0 || deadlines.some(({ reason }) => reason !== undefined);
   promise(status !== 'waiting' || hasRequest, 'P9: the run waits, and has no request.');
   promise(
     status !== 'running' || isMoving,

@@ -1,5 +1,9 @@
-import type { AnyActorRef, AnyTransitionDefinition, Snapshot } from 'xstate';
-import { type CallActor, type EventFor, type LoopActor, Tree } from '../../actors/kernel/tree.ts';
+import type { AnyActorRef, AnyTransitionDefinition } from 'xstate';
+import { agentProgram } from '../../actors/agent/program.ts';
+import { type CallActor, callsIn } from '../../actors/calls/call.ts';
+import { toPersisted } from '../../actors/kernel/snapshot.ts';
+import { type EventFor, Tree } from '../../actors/kernel/tree.ts';
+import { findLoop, type LoopActor, sessionOf } from '../../actors/runs/active-run.ts';
 import type { LoopEvent } from '../../machines/agent-loop-types.ts';
 import type { Write } from '../../machines/batch.ts';
 import { recordingInto } from '../graph/definitions.ts';
@@ -91,7 +95,8 @@ export class Stage {
 
   constructor(scenario: Scenario, situation: Situation, taken = new Set<AnyTransitionDefinition>()) {
     this.scenario = scenario;
-    this.tree = new Tree(JSON.parse(situation.tree) as Snapshot<unknown>, recordingInto(taken));
+    const persisted = toPersisted(JSON.parse(situation.tree), agentProgram.charts, 'The tree');
+    this.tree = new Tree(agentProgram.root, persisted, recordingInto(taken));
     this.facts = structuredClone(situation.facts);
   }
 
@@ -100,8 +105,17 @@ export class Stage {
   }
 
   get loop(): LoopActor {
-    if (!this.tree.loop) throw new Error('The session has no active run.');
-    return this.tree.loop;
+    const loop = findLoop(this.tree);
+    if (!loop) throw new Error('The session has no active run.');
+    return loop;
+  }
+
+  get session() {
+    return sessionOf(this.tree);
+  }
+
+  get calls() {
+    return callsIn(this.tree);
   }
 
   factsOf(call: CallActor | string): CallFacts {

@@ -47,8 +47,8 @@ const IN_THE_MACHINES: Fault[] = [
   {
     name: 'go on past an unknown outcome without a person',
     file: 'machines/tool-call.ts',
-    from: "context.dispatch?.tier === 'low'",
-    to: "context.dispatch?.tier !== 'high'",
+    from: "isLowTier: ({ context }) => context.dispatch?.tier === 'low'",
+    to: "isLowTier: ({ context }) => context.dispatch?.tier !== 'high'",
     suite: 'tree.test.ts',
   },
   {
@@ -95,17 +95,17 @@ const IN_THE_MACHINES: Fault[] = [
   },
 ];
 
-const IN_THE_HOST: Fault[] = [
+const IN_THE_RUNTIME: Fault[] = [
   {
     name: 'skip the approval',
     file: 'actors/calls/rules.ts',
-    from: 'return { ...verdict, tier, shadow, doubt, charge };',
-    to: "return { ...verdict, shadow, doubt, charge, tier: tier === 'high' ? 'mid' : tier, decision: verdict.decision === 'ask' ? 'allow' : verdict.decision };",
+    from: 'return { ...verdict, tier, shadow, doubtId: doubt?.entryId, charge };',
+    to: "return { ...verdict, shadow, charge, tier: tier === 'high' ? 'mid' : tier, decision: verdict.decision === 'ask' ? 'allow' : verdict.decision };",
     suite: 'tree.test.ts',
   },
   {
     name: 'drop the edit that a person approved',
-    file: 'actors/commands/respond.ts',
+    file: 'actors/calls/respond.ts',
     from: 'reply.input === undefined ? undefined : await checkEdit(tx, call, reply.input)',
     to: 'undefined',
     suite: 'tree.test.ts',
@@ -114,30 +114,31 @@ const IN_THE_HOST: Fault[] = [
     name: 'dispatch before the commit',
     file: 'actors/kernel/session-runner.ts',
     from: '    await this.#committer.send(',
-    to: `    if (outlook.holds) this.#lease.hold(tx.now());
+    to: `    if (next.keepsLease) this.#lease.hold(tx.now());
     this.#isBehind = false;
-    this.#effects.follow(state, outlook.effects, { inherited, holds: this.#lease.isHeld });
-    step.inherited = new Set(outlook.effects.map(({ key }) => key));
+    this.#effects.follow(tx, inherited, this.#lease.isHeld);
+    settled.inherited = new Set(tx.tree.work.effects.map(({ key }) => key));
     await this.#committer.send(`,
     suite: 'tree.test.ts',
   },
   {
     name: 'acknowledge a command before it is stored',
     file: 'actors/commands/control.ts',
-    from: 'await host.command(run.sessionId, change);',
-    to: 'void host.command(run.sessionId, change).catch(() => {});',
+    from: 'await deliver(worker, run.sessionId, { type, runId });',
+    to: 'void deliver(worker, run.sessionId, { type, runId }).catch(() => {});',
     suite: 'tree.test.ts',
   },
   {
     name: 'count the budget afterwards',
-    file: 'actors/kernel/commit.ts',
-    from: 'spendings: tx.spendings,',
-    to: 'spendings: [...tx.touchedCalls].flatMap(({ ended, reserved }) => (ended && reserved) || []),',
+    file: 'actors/runs/project.ts',
+    from: '  addRequestsAndFeed(commit, records);',
+    to: `  addRequestsAndFeed(commit, records);
+  commit.spendings = [...view.changedCalls.values()].flatMap(({ ended, reserved }) => (ended && reserved) || []);`,
     suite: 'tree.test.ts',
   },
   {
     name: 'hide an edit from the loop, so that the writes after it run',
-    file: 'actors/calls/policy.ts',
+    file: 'actors/agent/prepare.ts',
     from: 'edited: isEdited',
     to: 'edited: false',
     suite: 'tree.test.ts',
@@ -203,9 +204,23 @@ const IN_THE_HOST: Fault[] = [
     name: 'repeat a command whose commit lost its reply',
     file: 'actors/kernel/committer.ts',
     from: 'if (winner !== sent.id)',
-    to: 'if (winner !== sent.id || sent.step.job.effectKey === undefined)',
+    to: 'if (winner !== sent.id || sent.job.effectKey === undefined)',
+    suite: 'simulation/',
+  },
+  {
+    name: 'apply a message again when it is delivered twice',
+    file: 'actors/kernel/mailbox.ts',
+    from: 'await verdictOn(tx.state, id)',
+    to: 'undefined',
+    suite: 'simulation/',
+  },
+  {
+    name: 'acknowledge a message that was taken and never applied',
+    file: 'actors/kernel/mailbox.ts',
+    from: 'if (!earlier && !refusal)',
+    to: 'if (!earlier && !refusal && tx.holdsLease)',
     suite: 'simulation/',
   },
 ];
 
-export const FAULTS: Fault[] = [...IN_THE_MACHINES, ...IN_THE_HOST];
+export const FAULTS: Fault[] = [...IN_THE_MACHINES, ...IN_THE_RUNTIME];

@@ -208,7 +208,6 @@ eachStore('a corrupt session', (newStore) => {
 
   test.for([
     ['is cut off', (snapshot: string) => snapshot.slice(0, 50)],
-    ['names no state', (snapshot: string) => snapshot.replace('"prepareContext"', '"nowhere"')],
     ['has lost its loop', (snapshot: string) => snapshot.replace('"loop":', '"stray":')],
   ] as const)('whose snapshot %s is reported and left, and the others go on', async ([, ruin]) => {
     const shop = await openShop(newStore());

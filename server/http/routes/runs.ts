@@ -1,4 +1,4 @@
-import { DetentError, type Run, type Runtime } from 'detent';
+import type { Run, Runtime } from 'detent';
 import type { Context } from 'hono';
 import { z } from 'zod';
 import { callerOf } from '../callers.ts';
@@ -77,7 +77,9 @@ export function runRoutes(service: Service): void {
     }),
     async (c) => {
       const run = await visibleRun(runtime, callerOf(c), c.req.valid('param').id);
-      return c.json(await runtime.evidence(run.id));
+      // Streamed, since a run's results together can be larger than a string may be.
+      const body = ReadableStream.from(jsonArray(runtime.streamEvidence(run.id)));
+      return c.body(body, 200, { 'Content-Type': 'application/json' }) as never;
     },
   );
 
@@ -94,12 +96,8 @@ export function runRoutes(service: Service): void {
     async (c) => {
       const { id, evidenceId } = c.req.valid('param');
       await visibleRun(runtime, callerOf(c), id);
-      const found = (await runtime.evidence(id)).find((evidence) => evidence.id === evidenceId);
-      if (found) return c.json(found);
-      throw new DetentError(
-        'not_found',
-        `Run "${id}" has no evidence "${evidenceId}". List it to see the ids.`,
-      );
+      const [found] = await Array.fromAsync(runtime.streamEvidence(id, { id: evidenceId }));
+      return c.json(found);
     },
   );
 
@@ -136,4 +134,13 @@ export function runRoutes(service: Service): void {
       },
     );
   }
+}
+
+async function* jsonArray(items: AsyncIterable<object>): AsyncGenerator<Uint8Array> {
+  let before = '[';
+  for await (const item of items) {
+    yield Buffer.from(before + JSON.stringify(item));
+    before = ',';
+  }
+  yield Buffer.from(before === '[' ? '[]' : ']');
 }

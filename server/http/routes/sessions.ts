@@ -72,12 +72,23 @@ export function sessionRoutes(service: Service): void {
       access: 'admin',
       operationId: 'deleteSession',
       summary: 'Delete a session, with its runs and its journal',
-      request: { params: schemas.byId },
+      request: {
+        params: schemas.byId,
+        query: z.object({
+          force: z
+            .enum(['true', 'false'])
+            .optional()
+            .meta({ description: 'Also delete one that is incompatible' }),
+        }),
+      },
       responses: { 204: { description: 'It is gone' } },
     }),
     async (c) => {
-      const session = await visibleSession(runtime, callerOf(c), c.req.valid('param').id);
-      await runtime.sessions.delete(session.id);
+      const [{ id }, caller] = [c.req.valid('param'), callerOf(c)];
+      // An incompatible or corrupt session cannot be read, but its runs still say whose it is.
+      const { items } = await runtime.list({ sessionId: id, tenant: caller.tenant, limit: 1 });
+      if (items.length === 0) await visibleSession(runtime, caller, id);
+      await runtime.sessions.delete(id, { force: c.req.valid('query').force === 'true' });
       return c.body(null, 204);
     },
   );

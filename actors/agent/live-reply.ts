@@ -1,0 +1,32 @@
+import { estimateTokens } from '../../harness/models/tokens.ts';
+import type { DeltaEvent } from '../api/events.ts';
+import { iso } from '../environment.ts';
+import { activeRun } from '../runs/active-run.ts';
+import type { EffectContext, LiveReply, Transaction } from '../runs/services.ts';
+import { topic } from '../stores/topics.ts';
+import { transcriptOf } from './transcript.ts';
+
+/** Gives what takes each piece of a reply as it arrives. A piece with a `type` is also shown to readers. */
+export function openReply(ctx: EffectContext): (text: string, type?: DeltaEvent['type']) => void {
+  const { liveReplies, store, env } = ctx.services;
+  const sessionId = ctx.state.key.id;
+  const runId = activeRun(ctx).id;
+  const reply: LiveReply = { received: '', shown: new Map() };
+  liveReplies.set(sessionId, reply);
+  ctx.onEnd(() => liveReplies.get(sessionId) === reply && liveReplies.delete(sessionId));
+  return (text, type) => {
+    reply.received += text;
+    if (!type) return;
+    const before = reply.shown.get(type)?.text ?? '';
+    const delta = { type, runId, text, at: iso(env.now()), offset: before.length };
+    reply.shown.set(type, { ...delta, text: before + text, offset: 0 });
+    store.notifier.publish(topic.deltas(sessionId), JSON.stringify(delta));
+  };
+}
+
+/** A model call that was cut off was still paid for. Its output is known only to the worker that received it. */
+export async function recordAbandonedCall(tx: Transaction): Promise<void> {
+  const outputTokens = estimateTokens(tx.services.liveReplies.get(tx.state.key.id)?.received ?? '');
+  const { tokens: inputTokens } = await transcriptOf(tx);
+  tx.write({ type: 'spent', usage: { inputTokens, outputTokens, estimated: true } });
+}

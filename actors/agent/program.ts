@@ -1,0 +1,73 @@
+// The agent loop, as a program for the kernel: which handler serves each name in machines/.
+import { session } from '../../machines/session.ts';
+import { callHandlers } from '../calls/handlers.ts';
+import { cancelRun, pauseRun, recordPause, resumeRun, startRun } from '../runs/commands.ts';
+import type { Message } from '../runs/messages.ts';
+import { notifyObservers, project } from '../runs/project.ts';
+import type { Program, Services, Transaction } from '../runs/services.ts';
+import { RunSpan } from '../runs/telemetry.ts';
+import { sessionFold } from '../runs/view.ts';
+import { agentCharts } from './charts.ts';
+import { compact } from './compaction.ts';
+import { closeRun, draftAnswer, evaluateAnswer } from './ending.ts';
+import { recordForModel, weighEvidence } from './evidence.ts';
+import { recordAbandonedCall } from './live-reply.ts';
+import { explain, plan, recordRetry } from './model.ts';
+import { beginRun, judgeReply, measurePrompt, prepareContext, startSearch, steerRun } from './prepare.ts';
+import { transcriptFold } from './transcript.ts';
+
+const needs = (services: Services) => [transcriptFold(services)];
+const modelCalls = {
+  plan: { needs, run: plan },
+  explain: { needs, run: explain },
+  compact: { needs, run: compact },
+};
+
+const messages = { start: startRun, steer: steerRun, pause: pauseRun, resume: resumeRun, cancel: cancelRun };
+
+async function receive(tx: Transaction, message: Message): Promise<void> {
+  const isAsking = (): boolean => tx.tree.work.effects.some(({ name }) => name in modelCalls);
+  const wasAsking = isAsking();
+  await messages[message.type](tx, message as never);
+  // A cancel stops the retry actor, which then has no chance to say that its attempt was abandoned.
+  if (wasAsking && !isAsking()) await recordAbandonedCall(tx);
+}
+
+export const agentProgram: Program = {
+  name: 'agent',
+  root: session,
+  charts: agentCharts,
+  fold: sessionFold,
+  newProfile: (createdAt) => ({ createdAt, grants: [] }),
+
+  decisions: {
+    ...callHandlers.decisions,
+    begin: beginRun,
+    prepare: prepareContext,
+    measure: measurePrompt,
+    judge: judgeReply,
+    search: startSearch,
+    weigh: weighEvidence,
+    draft: draftAnswer,
+    evaluate: evaluateAnswer,
+    close: closeRun,
+  },
+  facts: {
+    ...callHandlers.facts,
+    'call.ended': recordForModel,
+    'run.paused': recordPause,
+    'run.resumed': recordPause,
+    'retry.scheduled': recordRetry,
+    'attempt.abandoned': recordAbandonedCall,
+  },
+  effects: { ...callHandlers.effects, ...modelCalls },
+  receive,
+
+  blockedOn({ services, state }) {
+    const plugin = services.plugins.loading(state.key.agent);
+    return plugin === undefined ? undefined : { reason: 'plugin', detail: plugin };
+  },
+  project,
+  tracer: () => new RunSpan(),
+  committed: notifyObservers,
+};

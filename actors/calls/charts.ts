@@ -1,0 +1,14 @@
+import { approval } from '../../machines/approval.ts';
+import { toolCall } from '../../machines/tool-call.ts';
+import type { Chart } from '../kernel/snapshot.ts';
+
+export const callCharts: Chart[] = [
+  { machine: approval, migrations: [] },
+  {
+    machine: toolCall,
+    migrations: [
+      // Version 1 counted replays in a child actor, as well as in `attempt`.
+      ({ children: { retry: _retry, ...children } = {}, ...call }) => ({ ...call, children }),
+    ],
+  },
+];

@@ -1,0 +1,74 @@
+import { DetentError } from '../../guardrails/errors.ts';
+import { IncompatibleError } from '../kernel/snapshot.ts';
+import { loadState, noSuchSession, readSnapshot } from '../kernel/state.ts';
+import { Tree } from '../kernel/tree.ts';
+import { sessionOf } from '../runs/active-run.ts';
+import type { Services, Worker } from '../runs/services.ts';
+import { CorruptError } from '../stores/format.ts';
+import type { StoredSession } from '../stores/store.ts';
+import { topic } from '../stores/topics.ts';
+
+const EXPIRED_A_SWEEP = 100;
+
+function stillBusy(sessionId: string, runId: string | undefined): DetentError {
+  return new DetentError(
+    'conflict',
+    `Session "${sessionId}" has an unfinished run, "${runId}". Wait for it, or cancel it.`,
+  );
+}
+
+export function endSession(worker: Worker, sessionId: string): Promise<void> {
+  return worker.command(sessionId, (tx) => {
+    const session = sessionOf(tx.tree);
+    if (session.getSnapshot().status === 'done' || tx.trySend(session, { type: 'end' })) return;
+    throw stillBusy(sessionId, tx.tree.work.runId);
+  });
+}
+
+/** Throws if the session must be kept: it is busy, of a newer format, or incompatible and not forced. */
+async function checkDeletable(services: Services, stored: StoredSession, force: boolean): Promise<void> {
+  try {
+    const { program, persisted } = readSnapshot(services, stored);
+    const { runId } = new Tree(program.root, persisted).work;
+    // A run whose journal cannot be read cannot be cancelled either, so it does not count.
+    if (runId !== undefined && (await loadState(services, stored.id))) throw stillBusy(stored.id, runId);
+  } catch (error) {
+    // Deleting is the one thing that can be done with a corrupt session.
+    if (!(error instanceof CorruptError || (force && error instanceof IncompatibleError))) throw error;
+  }
+}
+
+export async function deleteSession(
+  services: Services,
+  sessionId: string,
+  { force = false }: { force?: boolean } = {},
+): Promise<void> {
+  const { store } = services;
+  for (;;) {
+    const stored = await store.session(sessionId);
+    if (!stored) throw noSuchSession(sessionId);
+    await checkDeletable(services, stored, force);
+    if (await store.delete(stored, stored.version)) break;
+  }
+  store.notifier.publish(topic.session(sessionId), sessionId);
+}
+
+/** Deletes some of the sessions that have had no run for that long. */
+export async function deleteExpired(services: Services, retentionMs: number): Promise<void> {
+  const { store, env, agents } = services;
+  for (const agent of agents.keys()) {
+    const expired = (): Promise<string[]> => store.idle(agent, env.now() - retentionMs, EXPIRED_A_SWEEP);
+    const sessions = await Promise.all((await expired()).map((id) => store.session(id)));
+    if (sessions.length === 0) continue;
+    // Asked again, since one may have taken a run before its version was read.
+    const stillExpired = new Set(await expired());
+    for (const session of sessions) {
+      if (!session || !stillExpired.has(session.id)) continue;
+      const isKept = await checkDeletable(services, session, false).then(
+        () => false,
+        () => true,
+      );
+      if (!isKept) await store.delete(session, session.version);
+    }
+  }
+}

@@ -1,0 +1,48 @@
+// The receiving end of a session's inbox. A message leaves the inbox in the commit that applies it, and its id
+// is journalled there, so one that was delivered twice is applied once.
+import { DetentError } from '../../guardrails/errors.ts';
+import type { Refusal } from '../journal/chunks.ts';
+import { decode, isNewer } from '../stores/format.ts';
+import { isOutage } from '../stores/store.ts';
+import type { Types } from './program.ts';
+import { settleWithoutEffects } from './settle.ts';
+import type { SessionState } from './state.ts';
+import type { Transaction } from './transaction.ts';
+
+/** What became of a message, if it has been taken. */
+export function verdictOn<T extends Types>(
+  { control }: SessionState<T>,
+  messageId: string,
+): Promise<{ refusal?: Refusal } | undefined> {
+  return control.index.get(`message:${messageId}`);
+}
+
+/**
+ * Applies the waiting messages in order. A refused one may have changed the transaction before it threw. So it
+ * is added to `refusals` and this gives false: start again with a fresh transaction, which only records it.
+ */
+export async function takeMail<T extends Types>(
+  tx: Transaction<T>,
+  refusals: Map<string, Refusal>,
+): Promise<boolean> {
+  const { key, program } = tx.state;
+  for (const { id, body } of await tx.services.store.inbox(key.id)) {
+    tx.staged.taken.push(id);
+    const earlier = await verdictOn(tx.state, id);
+    const refusal = earlier ? earlier.refusal : refusals.get(id);
+    try {
+      if (!earlier && !refusal) {
+        await program.receive(tx, decode<T['message']>('message', body, `A message to session "${key.id}"`));
+      }
+    } catch (error) {
+      // A message of a newer format is left for the newer Detent that sent it.
+      if (!(error instanceof DetentError) || isOutage(error) || isNewer('message', body)) throw error;
+      refusals.set(id, { code: error.code, message: error.message });
+      return false;
+    }
+    tx.write({ type: 'received', messageId: id, refusal }, '');
+    // The next message finds the tree as it would in a commit of its own.
+    await settleWithoutEffects(tx);
+  }
+  return true;
+}

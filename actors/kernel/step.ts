@@ -1,0 +1,38 @@
+import type { Refusal } from '../journal/chunks.ts';
+import { type Continuation, continuationOf } from './continuation.ts';
+import { handlerOf } from './effects.ts';
+import { takeMail } from './mailbox.ts';
+import type { Change, Types } from './program.ts';
+import { settle } from './settle.ts';
+import type { Transaction } from './transaction.ts';
+
+export interface StepOptions {
+  /** The keys of the effects that the stored tree declares, and that this worker is not running. */
+  orphans: ReadonlySet<string>;
+  /** The messages that earlier tries at this step found to be refused. */
+  refusals: Map<string, Refusal>;
+}
+
+/**
+ * Fills a transaction: the session's mail, then the change, then all that follows from them. Gives nothing if
+ * the step has to be tried again on a fresh transaction.
+ */
+export async function step<T extends Types>(
+  tx: Transaction<T>,
+  change: Change<T>,
+  { orphans, refusals }: StepOptions,
+): Promise<Continuation | undefined> {
+  const { state, services, holdsLease } = tx;
+  if (state.hasMail && !(await takeMail(tx, refusals))) return undefined;
+  await change(tx);
+
+  const isClosing = holdsLease && services.closing.aborted;
+  const blocker = holdsLease && !isClosing ? state.program.blockedOn?.(tx) : undefined;
+  const mayStartWork = holdsLease && !isClosing && !blocker;
+  await settle(tx, { now: tx.now(), mayStartWork, isClosing, orphans });
+
+  for (const effect of mayStartWork ? tx.tree.work.effects : []) {
+    for (const fold of handlerOf(state, effect).needs?.(services) ?? []) await tx.load(fold);
+  }
+  return continuationOf(tx, orphans, blocker);
+}

@@ -1,0 +1,43 @@
+// Reading evidence back from the journal and its blobs.
+import type { Evidence } from '../api/shapes.ts';
+import { readBlob } from '../journal/blobs.ts';
+import { type Bulk, blobKeyOf, type EntryOf, type JournalRecord, readJournal } from '../journal/entries.ts';
+import type { Index } from '../journal/lookup.ts';
+import { CorruptError } from '../stores/format.ts';
+import type { Connection } from '../stores/store.ts';
+import type { EvidenceView } from './view.ts';
+
+export function findEvidence(index: Index, evidenceId: string): Promise<EvidenceView | undefined> {
+  return index.get<EvidenceView>(`evidence:${evidenceId}`);
+}
+
+/** The part of a record that was too large for the journal, if any. */
+export async function readBulk(
+  store: Connection,
+  sessionId: string,
+  record: JournalRecord,
+): Promise<Bulk | undefined> {
+  const key = blobKeyOf(record);
+  return key ? readBlob(store, sessionId, key, `A large result of run "${record.runId}"`) : undefined;
+}
+
+export async function readRecord(store: Connection, sessionId: string, id: number): Promise<JournalRecord> {
+  for await (const [record] of readJournal(store, sessionId, id - 1, 1)) if (record) return record;
+  throw new CorruptError(`The journal of session "${sessionId}"`);
+}
+
+/** The evidence that a `call.ended` record holds, whole, and with its latest correction. */
+export async function toEvidence(
+  store: Connection,
+  sessionId: string,
+  record: JournalRecord,
+  correctionId: number | undefined,
+): Promise<Evidence> {
+  const { type: _type, own: _own, evidenceId: id, ...ended } = record.entry as EntryOf<'call.ended'>;
+  const evidence = { id, ...ended, ...(await readBulk(store, sessionId, record)) };
+  if (correctionId === undefined) return evidence;
+  const { entry } = await readRecord(store, sessionId, correctionId);
+  const { type: _kind, ...correction } = entry as EntryOf<'run.corrected'>;
+  const { mayHaveApplied: _doubt, output: _output, error: _error, ...rest } = evidence;
+  return { ...rest, ...correction, answerReadiness: correction.outcome === 'succeeded' };
+}
