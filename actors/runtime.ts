@@ -1,7 +1,9 @@
 import { GRACE_MS } from '../harness/tools/invocation.ts';
+import { checked, waitOptions } from './api/inputs.ts';
 import type { Runtime, RuntimeOptions } from './api/runtime.ts';
 import type { Run } from './api/shapes.ts';
 import { controlRun, steerRun } from './commands/control.ts';
+import { finishCall } from './commands/finish-call.ts';
 import { getGuardrails, setGuardrails } from './commands/guardrails.ts';
 import { respond } from './commands/respond.ts';
 import { deleteSession, endSession } from './commands/sessions.ts';
@@ -56,13 +58,17 @@ export async function createRuntimeIn(env: Environment, options: RuntimeOptions)
 
   return {
     start: whileOpen(async (...args) => getRun(services, await startRun(worker, ...args))),
-    wait: whileOpen((runId, waiting) => waitForRun(services, runId, waiting?.signal)),
-    run: whileOpen(async (...args) => waitForRun(services, await startRun(worker, ...args))),
+    wait: whileOpen((runId, waiting) => waitForRun(services, runId, waiting)),
+    run: whileOpen(async (agent, input, given = {}) => {
+      const { until, ...options } = checked(waitOptions.loose(), given, 'options');
+      return waitForRun(services, await startRun(worker, agent, input, options), { until });
+    }),
     get: whileOpen((runId) => getRun(services, runId)),
     list: whileOpen((filter) => listRuns(services, filter)),
 
     requests: whileOpen((filter) => listRequests(services, filter)),
     respond: onRun(respond),
+    finishCall: onRun(finishCall),
     steer: onRun(steerRun),
     pause: onRun((to, runId) => controlRun(to, runId, 'pause')),
     resume: onRun((to, runId) => controlRun(to, runId, 'resume')),
@@ -111,6 +117,6 @@ export async function createRuntimeIn(env: Environment, options: RuntimeOptions)
 async function outlastGrace(services: Services, runId: string): Promise<void> {
   const patience = new AbortController();
   const stop = services.env.after(GRACE_MS + 1500, () => patience.abort());
-  await waitForRun(services, runId, patience.signal).catch(() => {});
+  await waitForRun(services, runId, { signal: patience.signal }).catch(() => {});
   stop();
 }

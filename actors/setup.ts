@@ -2,7 +2,8 @@ import { setMaxListeners } from 'node:events';
 import { z } from 'zod';
 import { DetentError } from '../guardrails/errors.ts';
 import { ignoredOption, unknownKeys } from '../guardrails/options.ts';
-import { withDefaults } from '../harness/agent/agent.ts';
+import { defineAgent, withDefaults } from '../harness/agent/agent.ts';
+import { withDelegates } from '../harness/agent/as-tool.ts';
 import { CompiledAgent } from '../harness/agent/compiled.ts';
 import type { Logger } from '../harness/agent/logger.ts';
 import { warnOfIdleOptions } from '../harness/agent/warnings.ts';
@@ -19,6 +20,7 @@ import type { Inspector } from './kernel/tree.ts';
 
 const DEFAULT_CONCURRENCY = 256;
 const DEFAULT_LEASE_MS = 10_000;
+const A_CENTURY_MS = 100 * 365 * 24 * 3_600_000;
 
 const count = z
   .int()
@@ -37,6 +39,8 @@ const optionsSchema = z.object({
   retentionMs: z.int().nonnegative().optional(),
   limits: z
     .strictObject(Object.fromEntries(Object.keys(DEFAULT_LIMITS).map((limit) => [limit, count.optional()])))
+    // The only one that no timer is set for, so it may be longer than a timer can.
+    .extend({ suspendMs: z.int().positive().max(A_CENTURY_MS).optional() })
     .optional(),
   logger: z
     .custom((logger) => hasMethods(logger, 'info', 'warn', 'error'), 'Expected info, warn and error methods')
@@ -76,7 +80,7 @@ export async function startWorker(
   const inspect = options.inspect as Inspector | undefined;
 
   const agents = new Map<string, CompiledAgent>();
-  for (const definition of options.agents) {
+  for (const definition of withDelegates(options.agents.map(defineAgent))) {
     const agent = new CompiledAgent(definition, limits);
     if (agents.has(agent.name)) {
       throw new DetentError('invalid_input', `Two agents are named "${agent.name}". Rename one.`);
@@ -112,6 +116,7 @@ export async function startWorker(
     limits,
     logger,
     agents,
+    listed: new Set(options.agents.map(({ name }) => name)),
     plugins,
     inspect,
     observers: new Set(),

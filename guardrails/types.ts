@@ -81,6 +81,8 @@ export interface ReceiptLine {
   outcome: Outcome;
   mayHaveApplied?: true;
   evidenceId?: string;
+  /** The child run that made the call, and that holds its evidence. */
+  runId?: string;
 }
 
 export type GuardReason =

@@ -61,6 +61,8 @@ export const loopSetup = setup({
     hasCalls: ({ context }) => context.calls.length > 0,
     owesEvidence: ({ context }) => context.calls.length + context.ended.length > 0,
     isCallRunning: ({ context }) => context.calls.some((call) => call.started),
+    mayPauseCalls: ({ context: { pausing, calls } }) =>
+      pausing === true && calls.every((call) => !call.started || call.isWaiting),
     isSearchNext: ({ context }) => context.calls[0]?.retrieval === true,
     isSearchUnstarted: ({ context }) => !context.calls[0]?.started,
     isNextCall: ({ context, event }) => 'id' in event && event.id === context.calls[0]?.id,
@@ -141,6 +143,11 @@ export const loopSetup = setup({
     tellCalls: enqueueActions(({ context, enqueue }, type: 'cancel' | 'supersede') => {
       for (const { slot } of context.calls) enqueue.sendTo(slot, { type });
     }),
+    noteCallChange: assign(({ context, event }) => {
+      assertEvent(event, 'callChanged');
+      const isWaiting = event.isWaiting || undefined;
+      return { calls: context.calls.map((call) => (call.id === event.id ? { ...call, isWaiting } : call)) };
+    }),
     collectCall: enqueueActions(({ context, event, enqueue }) => {
       if (!('output' in event && 'id' in event.output)) return;
       const ending = event.output;
@@ -163,7 +170,10 @@ export const loopSetup = setup({
     }),
 
     noteSteer: assign({ failingSteps: 0 }),
-    setPausing: assign((_, pausing: boolean) => ({ pausing })),
+    setPausing: enqueueActions(({ context, enqueue }, pausing: boolean) => {
+      enqueue.assign({ pausing });
+      for (const { slot } of context.calls) enqueue.sendTo(slot, { type: pausing ? 'pause' : 'resume' });
+    }),
     emitPaused: emit({ type: 'run.paused' }),
     emitResumed: emit({ type: 'run.resumed' }),
     noteCancel: assign({ cancelling: true }),

@@ -1,6 +1,6 @@
 import type { Judgement, OpenCall } from './batch.ts';
 import type { RetryEnding, RetryPolicy } from './retry.ts';
-import type { CallEnding, CallInput, Dispatch } from './tool-call.ts';
+import type { CallEnding, CallInput, Dispatch } from './tool-call-types.ts';
 
 export interface LoopLimits {
   steps: number;
@@ -78,6 +78,7 @@ export type LoopEvent =
   | { type: 'compacted' }
   | { type: 'xstate.done.actor.retry'; output: RetryEnding }
   | { type: 'approved'; id: string }
+  | { type: 'callChanged'; id: string; isWaiting: boolean }
   | { type: `xstate.done.actor.call.${number}`; output: CallEnding }
   // From a person.
   | { type: 'steer' }

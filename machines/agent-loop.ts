@@ -22,6 +22,7 @@ const guarded = (reason: GuardReason) =>
   ({ target: '#agentLoop.generate', actions: { type: 'guardAnswer', params: reason } }) as const;
 
 const pauseHere = { guard: 'isPausing', target: '#agentLoop.paused' } as const;
+const resume = [{ type: 'setPausing', params: false }, 'emitResumed'] as const;
 const cancelCalls = { type: 'tellCalls', params: 'cancel' } as const;
 
 /**
@@ -36,6 +37,7 @@ export const agentLoop = loopSetup.createMachine({
 
   on: {
     'xstate.done.actor.call.*': { target: '.evidence', actions: 'collectCall' },
+    callChanged: { actions: 'noteCallChange' },
     steer: { guard: 'isUnderway', actions: ['noteSteer', { type: 'tellCalls', params: 'supersede' }] },
     pause: { actions: { type: 'setPausing', params: true } },
     resume: { guard: 'isPausing', actions: { type: 'setPausing', params: false } },
@@ -158,7 +160,7 @@ export const agentLoop = loopSetup.createMachine({
     },
 
     // The calls run as actors of their own. The end of each leads to `evidence`, as it does anywhere.
-    toolNode: {},
+    toolNode: { always: { guard: 'mayPauseCalls', target: 'paused' } },
 
     // A search of the agent's knowledge, which needs no verdict.
     retrieve: {
@@ -216,7 +218,10 @@ export const agentLoop = loopSetup.createMachine({
       meta: { status: 'paused' },
       entry: 'emitPaused',
       on: {
-        resume: { target: 'prepareContext', actions: [{ type: 'setPausing', params: false }, 'emitResumed'] },
+        resume: [
+          { guard: 'isCallRunning', target: 'toolNode', actions: resume },
+          { target: 'prepareContext', actions: resume },
+        ],
       },
     },
 

@@ -43,7 +43,7 @@ export const approval = setup({
   initial: 'waiting',
   states: {
     waiting: {
-      meta: { deadline: ({ expiresAt }) => ({ at: expiresAt }) },
+      meta: { deadline: ({ expiresAt }) => expiresAt },
       on: {
         approve: { guard: 'isInTime', target: 'approved', actions: 'tellCall' },
         reject: { guard: 'isInTime', target: 'rejected' },

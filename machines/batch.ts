@@ -1,5 +1,5 @@
 // The calls of one reply: which of them start, wait or end on Policy's verdicts.
-import type { Ask, CallEvent, CallInput, CallOutcome, Dispatch } from './tool-call.ts';
+import type { Ask, CallEvent, CallInput, CallOutcome, Dispatch } from './tool-call-types.ts';
 
 /** A call of the model's latest reply that has not ended. The loop keeps them in the model's order. */
 export interface OpenCall {
@@ -8,7 +8,10 @@ export interface OpenCall {
   slot: string;
   readOnly: boolean;
   retrieval?: boolean;
+  delegates?: boolean;
   started?: boolean;
+  /** It is suspended, or its child run waits. */
+  isWaiting?: boolean;
 }
 
 /** What Policy says of one call. `hold` means that its request still waits for a person. */
@@ -48,11 +51,12 @@ export function slotAt(position: number): string {
 }
 
 export function openCalls(calls: readonly CallInput[]): OpenCall[] {
-  return calls.map(({ id, readOnly, retrieval }, position) => ({
+  return calls.map(({ id, readOnly, retrieval, delegates }, position) => ({
     id,
     slot: slotAt(position),
     readOnly,
     retrieval,
+    delegates,
   }));
 }
 
@@ -108,12 +112,16 @@ export function ordersFor(calls: readonly OpenCall[], judgement: Judgement): Ord
   return orders;
 }
 
-/** Starts the first call if Policy allows it, and with a read, the allowed reads that follow it. */
+/** Starts the first call if Policy allows it. Neighbouring reads start together, and so do neighbouring children. */
 export function dispatchesFor(calls: readonly OpenCall[], verdicts: readonly Verdict[]): Order[] {
   const orders: Order[] = [];
-  for (const { id, slot, readOnly } of calls) {
+  for (const { id, slot, readOnly, delegates } of calls) {
     const verdict = verdicts.find((candidate) => candidate.id === id);
-    if (verdict?.decision !== 'allow' || (orders.length > 0 && !readOnly)) break;
+    if (
+      verdict?.decision !== 'allow' ||
+      (orders.length > 0 && (!readOnly || delegates !== calls[0]?.delegates))
+    )
+      break;
     orders.push({ slot, event: { type: 'dispatch', dispatch: verdict.dispatch } });
     if (!readOnly) break;
   }

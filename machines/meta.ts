@@ -14,6 +14,12 @@ export interface EffectSpec {
   isAborted?: boolean;
 }
 
+export interface Blocker {
+  reason: string;
+  detail?: string;
+  until?: number;
+}
+
 export interface Meta<Context> {
   /** The state waits for this decision handler, which answers with an event in the same commit. */
   decision?: OfContext<Context, string | undefined>;
@@ -21,10 +27,12 @@ export interface Meta<Context> {
   needsLease?: OfContext<Context, boolean>;
   /** The actor is sent `lost` if the effect's worker dies, and offered `interrupt` if it shuts down. */
   effect?: (context: Context) => EffectSpec | undefined;
-  /** The actor is sent `deadline` at that time. A `reason` shows in the run's `blockedOn`. */
-  deadline?: (context: Context) => { at: number; reason?: string };
-  /** The run's status while the state is active. Without one, the run is `running`. */
-  status?: 'waiting' | 'paused';
+  /** The actor is sent `deadline` at that time. */
+  deadline?: (context: Context) => number | undefined;
+  /** What the state waits for, to show in the run's `blockedOn`. */
+  blockedOn?: (context: Context) => Blocker | undefined;
+  /** Where states differ, `running` outranks `paused`, which outranks `waiting`. Pending work is `running`. */
+  status?: 'running' | 'waiting' | 'paused';
   /** The run that the tree is working on. Journal entries are filed under it. */
   run?: (context: Context) => string | undefined;
   /** The ids of the spawned actors that the state relies on. A snapshot that lacks one is corrupt. */

@@ -127,7 +127,11 @@ export const retry = setup({
       initial: 'waiting',
       states: {
         waiting: {
-          meta: { deadline: ({ retryAt }) => ({ at: retryAt, reason: 'retry' }) },
+          meta: {
+            deadline: ({ retryAt }) => retryAt,
+            blockedOn: ({ retryAt }) => ({ reason: 'retry', until: retryAt }),
+            status: 'running',
+          },
           on: { deadline: { guard: 'isDue', target: 'attempting' } },
         },
         attempting: { meta: attempting, entry: 'countAttempt', on: endings },

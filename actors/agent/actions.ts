@@ -4,6 +4,7 @@ import { parseArguments } from '../../guardrails/normalize/arguments.ts';
 import { flattenThink } from '../../guardrails/reflect.ts';
 import type { JsonObject } from '../../guardrails/types.ts';
 import { clip } from '../../guardrails/wording.ts';
+import { delegateOf } from '../../harness/agent/as-tool.ts';
 import type { ModelReply } from '../../harness/models/call.ts';
 import type { ControlName } from '../../harness/planner/controls.ts';
 import type { Exposure, Target } from '../../harness/planner/exposure.ts';
@@ -129,5 +130,12 @@ function callOf(id: string, written: Written, target: Target | undefined, input:
   if (!target) return { ...inert, tool: clip(written.name, 100), isUnknownTool: true };
   if ('control' in target) return { ...inert, tool: target.alias };
   const { name, tool } = target.registered;
-  return { id, tool: name, input, readOnly: tool.readOnly === true, tier: declaredTier(tool) };
+  return {
+    id,
+    tool: name,
+    input,
+    readOnly: tool.readOnly === true,
+    tier: declaredTier(tool),
+    delegates: delegateOf(tool) && true,
+  };
 }

@@ -1,5 +1,7 @@
 // What a call's evidence means for the agent: notes for the model, and facts for the loop to weigh.
+import { describeProgress } from '../../guardrails/guarded.ts';
 import { armsGate } from '../../guardrails/reflect.ts';
+import { isMutation } from '../../guardrails/tiers.ts';
 import { clip } from '../../guardrails/wording.ts';
 import { controlAlias } from '../../harness/planner/controls.ts';
 import { CRASH_LOOP } from '../../machines/agent-loop.ts';
@@ -42,6 +44,14 @@ export function weighEvidence(tx: Transaction, loop: LoopActor): void {
 
 function armsReflectGate({ call, outcome, result, agent }: EndedCall): boolean {
   if (agent?.definition.reflect === false) return false;
+  // A parent answers for what its children changed.
+  if (
+    result?.changes?.some(
+      (line) =>
+        isMutation({ ...line, readOnly: false }) && (line.outcome === 'succeeded' || line.mayHaveApplied),
+    )
+  )
+    return true;
   const dispatched = call.attempt > 0;
   return armsGate(call, { outcome, dispatched, mayHaveApplied: mayHaveApplied(call, outcome, result) });
 }
@@ -53,6 +63,10 @@ function notesOn(
 ): string[] | undefined {
   const notes: string[] = [];
   if (result?.source && outcome === 'succeeded') notes.push(result.summary);
+  if (result?.changes?.length) {
+    const receipt = result.changes.map(({ evidenceId: _id, ...line }) => line);
+    notes.push(`Its receipt:\n${describeProgress({ goals: [], receipt })}`);
+  }
   if (call.isEdited) {
     const input = clip(JSON.stringify(call.input), 4000);
     notes.push(`A person changed the arguments before approving. The call was: ${input}`);

@@ -75,8 +75,8 @@ export async function normalizeReply(tx: Transaction, planned: Planned): Promise
   };
   tx.send(loopOf(tx), {
     type: 'normalized',
-    calls: calls.flatMap(({ call: { id, digest, readOnly, retrieval } }) =>
-      digest ? { id, digest, readOnly, retrieval } : [],
+    calls: calls.flatMap(({ call: { id, digest, readOnly, retrieval, delegates } }) =>
+      digest ? { id, digest, readOnly, retrieval, delegates } : [],
     ),
     answer,
     reflected,

@@ -1,6 +1,6 @@
 // The agent loop, as a program for the kernel: which handler serves each name in machines/.
 import { session } from '../../machines/session.ts';
-import { callHandlers } from '../calls/handlers.ts';
+import { callHandlers, callMessages } from '../calls/handlers.ts';
 import { cancelRun, pauseRun, recordPause, resumeRun, startRun } from '../runs/commands.ts';
 import type { Message } from '../runs/messages.ts';
 import { notifyObservers, project } from '../runs/project.ts';
@@ -23,7 +23,14 @@ const modelCalls = {
   compact: { needs, run: compact },
 };
 
-const messages = { start: startRun, steer: steerRun, pause: pauseRun, resume: resumeRun, cancel: cancelRun };
+const messages = {
+  ...callMessages,
+  start: startRun,
+  steer: steerRun,
+  pause: pauseRun,
+  resume: resumeRun,
+  cancel: cancelRun,
+};
 
 async function receive(tx: Transaction, message: Message): Promise<void> {
   const isAsking = (): boolean => tx.tree.work.effects.some(({ name }) => name in modelCalls);

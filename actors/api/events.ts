@@ -37,6 +37,8 @@ export type Happening =
       error?: string;
       artifacts?: Evidence['artifacts'];
       summary: string;
+      /** The child run that made the call, if this run did not. */
+      childRunId?: string;
     }
   | ({ type: 'message' } & Pick<Message, 'role' | 'kind' | 'text'>)
   | ({ type: 'think'; missingPerspectives: string[] } & ThinkCard)
@@ -52,6 +54,9 @@ export type Happening =
       shadow?: true;
     }
   | { type: 'call.started'; callId: string; tool: string; input: Json; attempt: number }
+  | { type: 'call.suspended'; callId: string; tool: string; until: string; note?: string }
+  /** A child run was started, or its status, requests or receipt changed. */
+  | { type: 'child.changed'; callId: string; childRunId: string; status: Run['status'] }
   | ({ type: 'call.ended'; evidenceId: string } & Omit<Evidence, 'id'>)
   | { type: 'request.opened'; requestId: string; request: Request }
   | { type: 'request.closed'; requestId: string; callId: string; resolution: Resolution; reply?: Reply }

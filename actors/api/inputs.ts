@@ -61,6 +61,24 @@ export const reply = z.discriminatedUnion('type', [
   }),
 ]);
 
+/** How a suspended call ended. */
+export const callResult = z.union(
+  [
+    z.strictObject({
+      error: z.string().min(1).max(4000),
+      /** `false` says that nothing was changed. Otherwise the call may have applied. */
+      applied: z.boolean().optional(),
+    }),
+    z.strictObject({ output: json.optional() }),
+  ],
+  { error: 'Expected { output } or { error, applied? }, with an error of up to 4,000 characters' },
+);
+
+export const waitOptions = z.object({
+  /** `ended` waits through approvals, suspended calls and pauses. */
+  until: z.enum(['stopped', 'ended']).optional(),
+});
+
 export const requestFilter = z.strictObject({
   tenant: name.optional(),
   cursor: z
@@ -74,6 +92,8 @@ export const sessionFilter = requestFilter.extend({ agent: name.optional() });
 
 export const runFilter = sessionFilter.extend({
   status: run.shape.status.optional(),
+  /** The id of a run, for its children. */
+  parentId: name.optional(),
   sessionId: name.optional(),
 });
 
@@ -87,6 +107,8 @@ export const guardrailsPatch = z.strictObject({
 export type StartOptions = z.infer<typeof startOptions>;
 export type GoalInput = z.infer<typeof goals>[number];
 export type Steer = z.infer<typeof steer>;
+export type FinishedCall = z.infer<typeof callResult>;
+export type WaitOptions = z.infer<typeof waitOptions>;
 export type Reply = z.infer<typeof reply>;
 export type RequestFilter = z.infer<typeof requestFilter>;
 export type SessionFilter = z.infer<typeof sessionFilter>;

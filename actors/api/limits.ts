@@ -20,6 +20,12 @@ export interface Limits {
   queuedRuns: number;
   /** Messages, such as a steer or a result, that wait for one session to take them. */
   inboxMessages: number;
+  /** The longest that a call may be suspended, and the default. */
+  suspendMs: number;
+  /** Levels of child runs below a root. */
+  childDepth: number;
+  /** The children of one run that may be unfinished at once. */
+  childRuns: number;
   toolsPerAgent: number;
 }
 
@@ -37,6 +43,9 @@ export const DEFAULT_LIMITS: Limits = {
   callsPerReply: 64,
   queuedRuns: 100,
   inboxMessages: 1000,
+  suspendMs: 30 * 24 * 3_600_000,
+  childDepth: 5,
+  childRuns: 64,
   toolsPerAgent: 10_000,
 };
 

@@ -4,6 +4,7 @@ import type { Store } from '../stores/store.ts';
 import type { Diagnostics } from './diagnostics.ts';
 import type { RunEvent, StoredEvent } from './events.ts';
 import type {
+  FinishedCall,
   GuardrailsPatch,
   Reply,
   RequestFilter,
@@ -11,6 +12,7 @@ import type {
   SessionFilter,
   StartOptions,
   Steer,
+  WaitOptions,
 } from './inputs.ts';
 import type { Limits } from './limits.ts';
 import type {
@@ -50,9 +52,9 @@ export interface Runtime {
   /** Returns the run once it is stored. The same `id` again returns the same run. */
   start(agent: string, input: string, options?: StartOptions): Promise<Run>;
   /** Returns the run once it is neither `queued` nor `running`. An abort rejects, and cancels nothing. */
-  wait(runId: string, options?: { signal?: AbortSignal }): Promise<Run>;
+  wait(runId: string, options?: WaitOptions & { signal?: AbortSignal }): Promise<Run>;
   /** `start`, then `wait`. */
-  run(agent: string, input: string, options?: StartOptions): Promise<Run>;
+  run(agent: string, input: string, options?: StartOptions & WaitOptions): Promise<Run>;
   get(runId: string): Promise<Run>;
   /** Newest first. */
   list(filter?: RunFilter): Promise<Page<Run>>;
@@ -61,6 +63,8 @@ export interface Runtime {
   requests(filter?: RequestFilter): Promise<Page<Request>>;
   /** The same reply again succeeds and does nothing. A different or late one is a `conflict`. */
   respond(runId: string, requestId: string, reply: Reply): Promise<Run>;
+  /** Gives a suspended call its result, even an early or a late one. Another result for the same call is a `conflict`. */
+  finishCall(runId: string, callId: string, result: FinishedCall): Promise<Run>;
   /** Adds a message or goals to the next Planner step, and supersedes the approvals that wait. */
   steer(runId: string, steer: Steer): Promise<Run>;
   /** Takes hold at the next boundary between steps. */

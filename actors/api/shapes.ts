@@ -69,11 +69,13 @@ export const run = z.object({
   agent: z.string(),
   sessionId: z.string(),
   tenant: z.string().optional(),
+  /** The run and the call that started it, if it is a child. */
+  parent: z.object({ runId: z.string(), callId: z.string() }).optional(),
   /** The beginning of the input, for lists. */
   title: z.string(),
   createdAt: instant,
   updatedAt: instant,
-  /** `waiting` means that nothing can advance without a reply to one of `requests`. */
+  /** `waiting` means that only something from outside can advance it: see `requests` and `blockedOn`. */
   status: z.enum(['queued', 'running', 'waiting', 'paused', 'completed', 'failed', 'cancelled']),
   finishReason: z.enum(['stop', 'error', 'cancelled']).optional(),
   output: z.string().optional(),
@@ -82,8 +84,9 @@ export const run = z.object({
   outputKind: z.enum(['answer', 'question', 'guarded']).optional(),
   guardReason: z.string().optional(),
   error: z.object({ code: z.string(), message: z.string() }).optional(),
+  /** Its own, and those of its children. */
   requests: z.array(request),
-  /** What else it waits for: `retry`, `reconcile`, `plugin`, `worker`, or its `session`'s earlier runs. */
+  /** What else it waits for, such as a `call`, a `child`, a `retry`, a `worker` or its `session`'s earlier runs. */
   blockedOn: z
     .object({ reason: z.string(), detail: z.string().optional(), until: instant.optional() })
     .optional(),
@@ -97,8 +100,11 @@ export const run = z.object({
       outcome,
       mayHaveApplied: z.literal(true).optional(),
       evidenceId: z.string().optional(),
+      /** The child run that made the call, and that holds its evidence. */
+      runId: z.string().optional(),
     }),
   ),
+  /** With that of its children. */
   usage: z.object({
     inputTokens: z.number(),
     outputTokens: z.number(),

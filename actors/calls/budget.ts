@@ -11,17 +11,25 @@ function sum(base: Counters, more: Counters, sign: 1 | -1): Counters {
   return total;
 }
 
-/** Reserves, or with a `sign` of -1 releases. */
-export function spend({ staged }: Transaction, { day, amounts, caps }: Spending, sign: 1 | -1): void {
-  let total = staged.spendings.find((spending) => spending.day === day);
-  if (!total) staged.spendings.push((total = { day, amounts: {} }));
-  total.amounts = sum(total.amounts, amounts, sign);
-  // Only the caps that it draws on, since a late result in the same commit may rightly pass another.
-  const drawnOn = Object.entries(caps ?? {}).filter(([counter]) => counter in amounts);
-  total.caps = { ...total.caps, ...Object.fromEntries(drawnOn) };
+/** Reserves on each of those budgets, or with a `sign` of -1 releases. */
+export function spend({ staged }: Transaction, spendings: readonly Spending[], sign: 1 | -1): void {
+  for (const { agent, day, amounts, caps } of spendings) {
+    let total = staged.spendings.find((spending) => spending.agent === agent && spending.day === day);
+    if (!total) staged.spendings.push((total = { agent, day, amounts: {} }));
+    total.amounts = sum(total.amounts, amounts, sign);
+    // Only the caps that it draws on, since a late result in the same commit may rightly pass another.
+    const drawnOn = Object.entries(caps ?? {}).filter(([counter]) => counter in amounts);
+    total.caps = { ...total.caps, ...Object.fromEntries(drawnOn) };
+  }
 }
 
-/** The use of a day's budget, once this transaction is stored. */
-export function usedAfter({ staged }: Transaction, day: string, stored: Counters): Counters {
-  return sum(stored, staged.spendings.find((spending) => spending.day === day)?.amounts ?? {}, 1);
+/** The use of a day's budget, once this transaction is stored. `agent` is absent for the session's own. */
+export function usedAfter(
+  { staged }: Transaction,
+  agent: string | undefined,
+  day: string,
+  stored: Counters,
+): Counters {
+  const staging = staged.spendings.find((spending) => spending.agent === agent && spending.day === day);
+  return sum(stored, staging?.amounts ?? {}, 1);
 }

@@ -2,6 +2,9 @@ import { spend } from './budget.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
 import type { Transaction } from '../runs/services.ts';
 import { mayHaveApplied } from './evidence.ts';
+import type { EntryOf } from '../journal/entries.ts';
+
+type Correction = EntryOf<'run.corrected'>;
 
 /** Records a result that arrives after its call has ended. It outranks what a person or `reconcile` said. */
 export function correctReceipt(tx: Transaction, callId: string, result: CallResult): void {
@@ -18,22 +21,29 @@ export function correctReceipt(tx: Transaction, callId: string, result: CallResu
   // A write that has been applied counts on the budget, even past the cap.
   if (reserved && wasReleased !== (result.effect === 'none')) spend(tx, reserved, wasReleased ? 1 : -1);
   const summary = `Its result arrived late. ${result.summary}${isInconclusive ? ' It may have been applied.' : ''}`;
-  tx.write(
-    {
-      type: 'run.corrected',
-      callId,
-      tool,
-      outcome,
-      mayHaveApplied: mayHaveApplied(call, outcome, result),
-      output,
-      error,
-      artifacts: artifacts?.length ? artifacts : undefined,
-      summary,
-    },
-    runId,
-  );
-  if (outcome !== ended.outcome) {
-    const text = `Correction to [${ended.evidenceId}], the call of ${tool}: it ${outcome}. ${summary}`;
-    tx.write({ type: 'noted', text: error ? `${text}\n${error}` : text }, runId);
-  }
+  const correction: Correction = {
+    type: 'run.corrected',
+    callId,
+    tool,
+    outcome,
+    mayHaveApplied: mayHaveApplied(call, outcome, result),
+    output,
+    error,
+    artifacts: artifacts?.length ? artifacts : undefined,
+    summary,
+  };
+  tx.write(correction, runId);
+  if (outcome !== ended.outcome)
+    noteCorrection(tx, runId, `[${ended.evidenceId}], the call of ${tool}`, correction);
+}
+
+/** Tells the model at its next step. */
+export function noteCorrection(
+  tx: Transaction,
+  runId: string,
+  subject: string,
+  { outcome, summary, error }: Correction,
+): void {
+  const text = `Correction to ${subject}: it ${outcome}. ${summary}`;
+  tx.write({ type: 'noted', text: error ? `${text}\n${error}` : text }, runId);
 }

@@ -6,7 +6,7 @@ import { clip } from '../../guardrails/wording.ts';
 import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import { type CallResult, shownText, textOf } from '../../harness/tools/evidence.ts';
 import type { Payload } from '../../machines/meta.ts';
-import type { CallEnding } from '../../machines/tool-call.ts';
+import type { CallEnding } from '../../machines/tool-call-types.ts';
 import type { Resolution } from '../api/events.ts';
 import { toBlob } from '../journal/blobs.ts';
 import type { EntryOf, FrozenCall } from '../journal/entries.ts';

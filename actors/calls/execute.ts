@@ -1,18 +1,16 @@
-import { errorFields } from '../../guardrails/errors.ts';
-import { isShadowed } from '../../guardrails/policy.ts';
 import { isMutation } from '../../guardrails/tiers.ts';
 import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
 import { type Attempt, type Callable, invoke } from '../../harness/tools/invocation.ts';
 import { openMemo } from '../../harness/tools/memo.ts';
 import { retrievalOf } from '../../harness/agent/retrieval.ts';
-import { storable } from '../../harness/tools/storable.ts';
-import type { Reconciliation, ToolContext } from '../../harness/tools/tool.ts';
+import { suspendUpTo } from '../../harness/tools/suspension.ts';
+import { Suspension, type ToolContext } from '../../harness/tools/tool.ts';
 import { within } from '../../harness/tools/within.ts';
-import type { CallContext, Loss } from '../../machines/tool-call.ts';
+import type { CallContext, Loss } from '../../machines/tool-call-types.ts';
 import { correctReceipt } from './correction.ts';
 import { isCoveredBy, toolOf } from './freeze.ts';
-import { guardrailsInForce } from './settings.ts';
+import { guardiansOver, isShadowedBy } from './guardrails.ts';
 import type { Transaction } from '../runs/services.ts';
 import { Payload } from '../../machines/meta.ts';
 import { agentOf, scopeOf } from '../runs/active-run.ts';
@@ -62,16 +60,16 @@ const OTHER_ATTEMPT = 'This attempt applied nothing, but another may have.';
 /** A start that takes no longer than this after the dispatch is not late. */
 const USUAL_START_MS = 1000;
 /** A tool's own timeout may be far too short for a question to the system behind it. */
-const LEAST_RECONCILE_MS = 10_000;
+const LEAST_ASK_MS = 10_000;
 
 /** The intent is stored, with its reservation, by the commit that starts the attempt. */
 export function recordIntent(
   tx: Transaction,
-  { id, attempt, charge }: { id: string; attempt: number; charge?: Payload<Spending> },
+  { id, attempt, charge }: { id: string; attempt: number; charge?: Payload<Spending[]> },
 ): void {
   const { tool, input, readOnly } = callOf(tx, id);
   if (charge) spend(tx, charge.value, 1);
-  const own = charge && { reserved: { day: charge.value.day, amounts: charge.value.amounts } };
+  const own = charge && { reserved: charge.value.map(({ caps: _caps, ...reserved }) => reserved) };
   tx.write({ type: 'call.started', callId: id, tool, input, attempt, own });
   if (!readOnly) tx.staged.sync = true;
 }
@@ -106,7 +104,12 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
         'detent.tool.tier': call.tier,
       },
       describe: (result) => {
-        const outcome = 'loss' in result ? result.loss : result.result.outcome;
+        const outcome =
+          'loss' in result
+            ? result.loss
+            : result.result instanceof Suspension
+              ? undefined
+              : result.result.outcome;
         return { 'error.type': outcome === 'succeeded' ? undefined : outcome };
       },
     },
@@ -120,7 +123,7 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
         tool,
         schema,
         frozen: call,
-        context: { ...context, memo },
+        context: { ...context, memo, suspend: suspendUpTo(services.limits.suspendMs) },
         timeoutMs: leftMs,
         resultBytes,
         logger: services.logger,
@@ -132,11 +135,17 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
     },
   );
 
-  const report = (tx: Transaction, result: CallResult): void =>
-    reportResult(tx, call.id, attempt, { ...result, memo: changes() });
+  const report = (tx: Transaction, result: CallResult | Suspension): void => {
+    if (!(result instanceof Suspension))
+      return reportResult(tx, call.id, attempt, { ...result, memo: changes() });
+    // A call that is already in doubt refuses it, and the result that the tool waits for settles that too.
+    const current = findCall(tx.tree, call.id);
+    if (current)
+      tx.trySend(current, { type: 'suspend', at: tx.now(), timeoutMs: result.timeoutMs, note: result.note });
+  };
   if ('result' in ended) return (tx) => report(tx, ended.result);
   void ended.late?.then((result) => {
-    if (!result || call.readOnly) return;
+    if (!result || result instanceof Suspension || call.readOnly) return;
     ctx.deliverLate((tx) => {
       // A late throw must not end a call that is in doubt: `reconcile` or a person still has to settle it.
       if (result.effect !== 'unknown' || !findCall(tx.tree, call.id)) report(tx, result);
@@ -165,10 +174,11 @@ async function runnableFor(
 /** Shadow mode may have been switched on since the first attempt. Settings that cannot be read count as on. */
 async function isNowShadowed(ctx: EffectContext, call: CallView): Promise<boolean> {
   if (!isMutation(call)) return false;
-  const inForce = await guardrailsInForce(ctx.services, agentOf(ctx).definition, ctx.state.key.tenant).catch(
-    () => undefined,
-  );
-  return !inForce || isShadowed(inForce.shadow, call);
+  try {
+    return isShadowedBy(await guardiansOver(ctx), ctx, call);
+  } catch {
+    return true;
+  }
 }
 
 /** Ends the call with its result, or corrects its evidence if it has ended. The worker needs no lease for this. */
@@ -184,51 +194,22 @@ function reportResult(tx: Transaction, callId: string, attempt: number, reported
   tx.trySend(actor, { type: 'returned', attempt, outcome: result.outcome, result: new Payload(result) });
 }
 
-export async function reconcile(ctx: EffectContext, actor: CallActor): Promise<Change> {
-  const { services, controller } = ctx;
-  const { call, context, timeoutMs } = detailsOf(ctx, actor);
-  const { memo, changes } = openMemo(ctx.state.control.view.memo);
-  const askedAt = services.env.now();
-  let found: Reconciliation | undefined;
-  try {
-    const callable = await callableFor(agentOf(ctx), call);
-    const input = (await callable?.schema.parse(call)) as never;
-    const toolContext = { ...context, memo, signal: controller.signal, attach: () => {} };
-    const waitMs = Math.max(timeoutMs, LEAST_RECONCILE_MS);
-    found = await within(waitMs, () => callable?.tool.reconcile?.(input, toolContext), controller.signal);
-  } catch (error) {
-    if (!controller.signal.aborted) {
-      services.logger.warn(
-        { callId: call.id, tool: call.tool, ...errorFields(error) },
-        'reconcile failed, so it cannot tell.',
-      );
-    }
-  }
-
-  const outcome =
-    found?.outcome === 'applied' || found?.outcome === 'not_applied' ? found.outcome : 'unknown';
-  const output =
-    found?.outcome === 'applied' ? storable(found.output, services.limits.resultBytes) : undefined;
-  const result =
-    outcome === 'unknown'
-      ? undefined
-      : new Payload({ ...settledBy('reconcile', outcome, output), memo: changes() });
-  return (tx) => {
-    const current = ctx.actorIn<CallActor>(tx);
-    if (current) tx.send(current, { type: 'reconciled', askedAt, outcome, result });
-  };
-}
-
-const SOURCES = { person: 'A person', reconcile: "The tool's own check" };
-
-/** The result of a lost call, as a person or `reconcile` reported it. `output` is what they found. */
-export function settledBy(
-  source: keyof typeof SOURCES,
-  outcome: 'applied' | 'not_applied',
-  output: CallResult['output'],
-): CallResult {
-  const confirmed = `Its result was lost. ${SOURCES[source]} confirmed that it was`;
-  return outcome === 'applied'
-    ? { outcome: 'succeeded', output, source, summary: `${confirmed} applied.` }
-    : { outcome: 'failed', effect: 'none', output, source, summary: `${confirmed} not applied.` };
+/** Calls a tool's `reconcile` or `onCancel` for a call. Throws if that does, or if the tool is gone. */
+export async function askTool(
+  ctx: EffectContext,
+  actor: CallActor,
+  method: 'reconcile' | 'onCancel',
+  { memo } = openMemo(ctx.state.control.view.memo),
+): Promise<unknown> {
+  const { call, context } = detailsOf(ctx, actor);
+  const { signal } = ctx.controller;
+  const callable = await callableFor(agentOf(ctx), call);
+  if (!callable) throw new Error(`The tool ${call.tool} was removed or changed.`);
+  const input = (await callable.schema.parse(call)) as never;
+  const waitMs = Math.max(callable.tool.timeoutMs ?? ctx.services.limits.toolTimeoutMs, LEAST_ASK_MS);
+  return within(
+    waitMs,
+    () => callable.tool[method]?.(input, { ...context, memo, signal, attach() {} }),
+    signal,
+  );
 }

@@ -9,7 +9,7 @@ import type { Registered } from '../../harness/registry/registry.ts';
 import type { Frozen } from '../../harness/schemas/schema.ts';
 import type { Callable } from '../../harness/tools/invocation.ts';
 import type { Tool } from '../../harness/tools/tool.ts';
-import type { Dispatch } from '../../machines/tool-call.ts';
+import type { Dispatch } from '../../machines/tool-call-types.ts';
 import type { FrozenCall } from '../journal/entries.ts';
 import { digestOf } from '../environment.ts';
 

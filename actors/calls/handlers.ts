@@ -4,20 +4,30 @@
 //   freeze.ts    fixes the arguments, and says whether a tool is still the one that they were fixed for
 //   policy.ts    allows, asks or refuses, by rules.ts and the budget
 //   requests.ts  puts the call before a person, and respond.ts takes their reply
-//   execute.ts   stores the intent, runs the tool, and after a lost result asks `reconcile`
+//   execute.ts   stores the intent and runs the tool; reconcile.ts asks after a lost result
+//   suspension.ts  takes a result from outside; children.ts runs a child in place of a tool
 //   evidence.ts  records how it ended, and correction.ts what came late
 import type { Program } from '../runs/services.ts';
+import { controlChild, startChild, takeReport } from './children.ts';
 import { recordEnding } from './evidence.ts';
-import { execute, reconcile, recordIntent, simulate } from './execute.ts';
+import { execute, recordIntent, simulate } from './execute.ts';
+import { reconcile } from './reconcile.ts';
 import { askAboutOutcome, openApproval } from './requests.ts';
+import { collectResult, finishCall, keepResult, onCancel, recordSuspension } from './suspension.ts';
 
 export const callHandlers = {
-  decisions: { simulate },
+  decisions: { simulate, collect: collectResult },
   facts: {
     'call.asked': openApproval,
     'call.started': recordIntent,
     'call.unknown': askAboutOutcome,
+    'call.suspended': recordSuspension,
+    'call.finishedEarly': keepResult,
+    'child.start': startChild,
+    'child.control': controlChild,
     'call.ended': recordEnding,
   },
-  effects: { execute: { run: execute }, reconcile: { run: reconcile } },
+  effects: { execute: { run: execute }, reconcile: { run: reconcile }, onCancel: { run: onCancel } },
 } satisfies Partial<Program>;
+
+export const callMessages = { finish: finishCall, report: takeReport };

@@ -1,8 +1,10 @@
-import { messageOf } from '../../guardrails/errors.ts';
+import { DetentError, messageOf } from '../../guardrails/errors.ts';
+import { delegateOf } from '../../harness/agent/as-tool.ts';
 import type { Verdict } from '../../machines/batch.ts';
 import { Payload } from '../../machines/meta.ts';
 import type { EntryOf } from '../journal/entries.ts';
 import { activeRun, agentOf, failRun } from '../runs/active-run.ts';
+import { childIdsOf } from '../runs/family.ts';
 import type { Transaction } from '../runs/services.ts';
 import type { CallView } from '../runs/view.ts';
 import { type CallActor, callOf } from './call.ts';
@@ -46,7 +48,11 @@ export async function judgeCalls(tx: Transaction, actors: CallActor[]): Promise<
   }
 
   const calls = open.map(({ call }) => call);
-  const inForce = await readGuardrails(tx, calls);
+  const guardians = await readGuardrails(tx, calls).catch((error: unknown) => {
+    if (!(error instanceof DetentError && error.code === 'not_found')) throw error;
+    failRun(tx, 'policy_error', error.message);
+  });
+  if (!guardians) return undefined;
   const verdicts: (Verdict | (() => Promise<Verdict>))[] = [];
   let block: string | undefined;
   for (const pending of open) {
@@ -59,7 +65,7 @@ export async function judgeCalls(tx: Transaction, actors: CallActor[]): Promise<
     }
     let policy: PolicyResult;
     try {
-      policy = await rule(tx, call, registered, inForce);
+      policy = await rule(tx, call, registered, guardians);
     } catch (error) {
       failRun(tx, 'policy_error', `Policy could not judge a call of ${call.tool}. ${messageOf(error)}`);
       return undefined;
@@ -95,7 +101,7 @@ function decide(
 ): Decided | undefined {
   if (policy.decision === 'deny' || policy.decision === 'block') return policy;
   // It may rest on the blocked one, as a confirmation does on a refund.
-  if (block && policy.charge) return { decision: 'block', reason: block };
+  if (block && (policy.charge || call.delegates)) return { decision: 'block', reason: block };
   if (!call.request) {
     const wasRejected = [call.digest, call.writtenDigest].some(
       (digest) => digest && activeRun(tx).rejected.has(digest),
@@ -149,6 +155,8 @@ function toVerdict(
     simulate: shadow || undefined,
     idempotent: tool.idempotent,
     reconcilable: tool.reconcile ? true : undefined,
+    cancellable: tool.onCancel ? true : undefined,
+    childRunId: delegateOf(tool) && childIdsOf(id).runId,
     charge: policy.charge && new Payload(policy.charge),
   };
   return { id, decision, dispatch };

@@ -7,7 +7,7 @@ import { openMemo } from '../../harness/tools/memo.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
 import { within } from '../../harness/tools/within.ts';
 import { Payload } from '../../machines/meta.ts';
-import type { Ask, Loss } from '../../machines/tool-call.ts';
+import type { Ask, Loss } from '../../machines/tool-call-types.ts';
 import type { Resolution } from '../api/events.ts';
 import type { Reply } from '../api/inputs.ts';
 import type { Request } from '../api/shapes.ts';
@@ -15,6 +15,7 @@ import { iso } from '../environment.ts';
 import type { Transaction } from '../runs/services.ts';
 import type { EntryOf } from '../journal/entries.ts';
 import { agentOf, scopeOf } from '../runs/active-run.ts';
+import { newRequestId } from '../runs/family.ts';
 import { callOf } from './call.ts';
 import { type CallView, openRequestOf } from '../runs/view.ts';
 import { valueOf } from './freeze.ts';
@@ -79,7 +80,7 @@ function basisOf(
 
 /** Words the approval request for a call. It opens only if the call's chart takes the `ask`. */
 export async function askFor(tx: Transaction, { call, registered, policy }: JudgedCall): Promise<Ask> {
-  const requestId = `req_${tx.services.env.id()}`;
+  const requestId = newRequestId(tx);
   const expiresAt = tx.now() + agentOf(tx).limits.approvalTtlMs;
   const opened = openMemo(tx.view.memo);
   const request: Request = {
@@ -106,7 +107,7 @@ export function openApproval(
 }
 
 export function askAboutOutcome(tx: Transaction, { id, loss }: { id: string; loss: Loss }): void {
-  const requestId = `req_${tx.services.env.id()}`;
+  const requestId = newRequestId(tx);
   const basis = basisOf(tx, requestId, callOf(tx, id), `${LOSSES[loss]} ${IN_DOUBT}`);
   tx.write({ type: 'request.opened', requestId, request: { type: 'unknown_outcome', ...basis } });
 }

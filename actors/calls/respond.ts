@@ -12,9 +12,9 @@ import { agentOf } from '../runs/active-run.ts';
 import type { Transaction } from '../runs/services.ts';
 import { type CallView, type ClosedRequest, openRequestOf } from '../runs/view.ts';
 import { type ApprovalActor, approvalOf, findCall } from './call.ts';
-import { settledBy } from './execute.ts';
 import { callDigest, toolOf } from './freeze.ts';
 import { outageOf } from './policy.ts';
+import { settledBy } from './reconcile.ts';
 import { closeRequest } from './requests.ts';
 import { readGuardrails, rule } from './rules.ts';
 
@@ -132,8 +132,8 @@ async function checkEdit(
   if (!accepted.ok) return refuse(accepted.problem);
   const { input, transformed, isRemade } = accepted;
   const frozen = { input, transformed, isRemade };
-  const inForce = await readGuardrails(tx, [call]);
-  const policy = await rule(tx, { ...call, ...frozen }, registered, inForce).catch((error: unknown) =>
+  const guardians = await readGuardrails(tx, [call]);
+  const policy = await rule(tx, { ...call, ...frozen }, registered, guardians).catch((error: unknown) =>
     refuse(messageOf(error)),
   );
   if (policy.decision === 'deny' || policy.decision === 'block') {

@@ -1,8 +1,8 @@
-import { agentOf, scopeOf } from '../runs/active-run.ts';
+import { scopeOf } from '../runs/active-run.ts';
 import { usedAfter } from './budget.ts';
 import { capsOf, shortfall } from '../../guardrails/budget.ts';
 import { cloneJson, isJsonObject } from '../../guardrails/json.ts';
-import { isShadowed, judge, type Verdict } from '../../guardrails/policy.ts';
+import { judge, type Verdict } from '../../guardrails/policy.ts';
 import { isMutation } from '../../guardrails/tiers.ts';
 import type { Tier } from '../../guardrails/types.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
@@ -12,14 +12,15 @@ import type { Transaction } from '../runs/services.ts';
 import type { CallView } from '../runs/view.ts';
 import type { Spending } from '../stores/store.ts';
 import { tierOf } from './freeze.ts';
-import { guardrailsInForce, type InForce } from './settings.ts';
+import { type Guardian, guardiansOver, isShadowedBy, rulesOver } from './guardrails.ts';
 
 export interface PolicyResult extends Verdict {
   tier: Tier;
   shadow: boolean;
   /** The id of the entry that left an earlier call in doubt, if a person must see this one for that reason. */
   doubtId?: number;
-  charge?: Spending;
+  /** One for each budget that binds the call. */
+  charge?: Spending[];
 }
 
 export interface JudgedCall {
@@ -28,12 +29,12 @@ export interface JudgedCall {
   policy: PolicyResult;
 }
 
-/** Reads the budget and the shadow switch if a call could touch them, and ties the commit to what it read. */
-export async function readGuardrails(tx: Transaction, calls: CallView[]): Promise<InForce | undefined> {
-  if (calls.every(({ readOnly }) => readOnly)) return undefined;
-  const inForce = await guardrailsInForce(tx.services, agentOf(tx).definition, tx.state.key.tenant);
-  tx.staged.settings ??= { [tx.state.key.agent]: inForce.stored };
-  return { ...inForce, spent: usedAfter(tx, inForce.day, inForce.spent) };
+/** Reads the budgets and shadow switches if a call could touch them, and ties the commit to what it read. */
+export async function readGuardrails(tx: Transaction, calls: CallView[]): Promise<Guardian[]> {
+  if (calls.every(({ readOnly }) => readOnly)) return [];
+  const guardians = await guardiansOver(tx);
+  tx.staged.settings ??= Object.fromEntries(guardians.map(({ agent, stored }) => [agent, stored]));
+  return guardians;
 }
 
 /** Puts one call before the rules, the budget and the shadow switch. Throws if the user's code does. */
@@ -41,12 +42,12 @@ export async function rule(
   tx: Transaction,
   call: CallView,
   registered: Registered,
-  inForce: InForce | undefined,
+  guardians: readonly Guardian[],
 ): Promise<PolicyResult> {
   const { tool, schema } = registered;
   // Rules judge what will run, and not what the schema made it from.
   const input = isJsonObject(call.transformed) ? call.transformed : call.input;
-  const { rules = [] } = agentOf(tx).definition;
+  const rules = rulesOver(tx);
   const scope = scopeOf(tx.state);
   const tier = await tierOf(registered, call, scope);
   const parsed = (tool.spends && (await schema.parse(call))) as never;
@@ -63,15 +64,21 @@ export async function rule(
   };
   // A request that was shown as simulated never runs for real.
   const shadow =
-    (call.request?.type === 'approval' && call.request.shadow) || isShadowed(inForce?.shadow, frozen);
-  const counts = inForce !== undefined && isMutation(frozen) && !shadow;
-  const charge = counts
-    ? {
-        day: inForce.day,
-        amounts: chargeFor(tool, parsed, inForce.budget, tx.services.logger),
-        caps: capsOf(inForce.budget),
-      }
-    : undefined;
+    (call.request?.type === 'approval' && call.request.shadow) || isShadowedBy(guardians, tx, frozen);
+  const charges = (isMutation(frozen) && !shadow ? guardians : []).map(
+    ({ agent: name, day, budget, spent }) => {
+      const agent = name === tx.state.key.agent ? undefined : name;
+      const charge = {
+        agent,
+        day,
+        amounts: chargeFor(tool, parsed, budget, tx.services.logger),
+        caps: capsOf(budget),
+      };
+      const over = shortfall(charge.amounts, usedAfter(tx, agent, day, spent), charge.caps);
+      return { charge, over: over && agent ? `${over} It is the budget of "${agent}".` : over };
+    },
+  );
+  const charge = charges.length > 0 ? charges.map((each) => each.charge) : undefined;
   const known = tx.view.doubts.get(call.tool);
   const doubt = known && (known.runId ?? call.runId) === call.runId ? known : undefined;
   const verdict = judge(frozen, {
@@ -80,7 +87,7 @@ export async function rule(
     doubt: doubt?.text,
     assumed: tool.assumedEffects,
     flagged: await flaggedForApproval(tool, { ...scope, id: call.id, input: () => schema.parse(call) }),
-    shortfall: charge && inForce && shortfall(charge.amounts, inForce.spent, charge.caps),
+    shortfall: charges.find(({ over }) => over)?.over,
   });
   return { ...verdict, tier, shadow, doubtId: doubt?.entryId, charge };
 }

@@ -1,16 +1,31 @@
 import { checked, type Reply, reply as replySchema } from '../api/inputs.ts';
 import { checkedJson, type Limits } from '../api/limits.ts';
 import { applyReply } from '../calls/respond.ts';
-import { findRow } from '../runs/rows.ts';
-import { loadedAgent, type Worker } from '../runs/services.ts';
+import { childRunOfRequest } from '../runs/family.ts';
+import { decodeRow, findRow, type RunRow } from '../runs/rows.ts';
+import { loadedAgent, type Services, type Worker } from '../runs/services.ts';
 
 /** Answers a request. Whichever reply is committed first wins, on any server. */
 export async function respond(worker: Worker, runId: string, requestId: string, given: Reply): Promise<void> {
   const reply = checkedReply(given, worker.services.limits);
-  const { run } = await findRow(worker.services, runId);
+  const run = await findOwner(worker.services, runId, requestId);
   if (reply.type === 'approve' && reply.input !== undefined) await loadedAgent(worker.services, run.agent);
 
-  await worker.command(run.sessionId, (tx) => applyReply(tx, runId, requestId, reply));
+  await worker.command(run.sessionId, (tx) => applyReply(tx, run.id, requestId, reply));
+}
+
+/** The run that made the request, if it descends from the given one. Otherwise the given one. */
+async function findOwner(services: Services, runId: string, requestId: string): Promise<RunRow['run']> {
+  const { run } = await findRow(services, runId);
+  const rowOf = async (id: string | undefined): Promise<RunRow['run'] | undefined> => {
+    const stored = id === undefined || id === runId ? undefined : await services.store.run(id);
+    return stored && decodeRow(stored).run;
+  };
+  const owner = await rowOf(childRunOfRequest(requestId));
+  for (let child = owner; owner && child; child = await rowOf(child.parent?.runId)) {
+    if (child.parent?.runId === runId) return owner;
+  }
+  return run;
 }
 
 function checkedReply(given: Reply, limits: Limits): Reply {

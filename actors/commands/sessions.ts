@@ -2,6 +2,8 @@ import { DetentError } from '../../guardrails/errors.ts';
 import { IncompatibleError } from '../kernel/snapshot.ts';
 import { loadState, noSuchSession, readSnapshot } from '../kernel/state.ts';
 import { Tree } from '../kernel/tree.ts';
+import { tag } from '../runs/family.ts';
+import { decodeRow } from '../runs/rows.ts';
 import { sessionOf } from '../runs/active-run.ts';
 import type { Services, Worker } from '../runs/services.ts';
 import { CorruptError } from '../stores/format.ts';
@@ -9,6 +11,7 @@ import type { StoredSession } from '../stores/store.ts';
 import { topic } from '../stores/topics.ts';
 
 const EXPIRED_A_SWEEP = 100;
+const CHILDREN_A_PAGE = 100;
 
 function stillBusy(sessionId: string, runId: string | undefined): DetentError {
   return new DetentError(
@@ -25,16 +28,37 @@ export function endSession(worker: Worker, sessionId: string): Promise<void> {
   });
 }
 
-/** Throws if the session must be kept: it is busy, of a newer format, or incompatible and not forced. */
+/** Throws if the session must be kept: it is busy, a child's, of a newer format, or incompatible and not forced. */
 async function checkDeletable(services: Services, stored: StoredSession, force: boolean): Promise<void> {
   try {
-    const { program, persisted } = readSnapshot(services, stored);
+    const { program, persisted, profile } = readSnapshot(services, stored);
+    const root = profile.ancestors?.[0]?.sessionId;
+    if (root !== undefined) {
+      throw new DetentError(
+        'conflict',
+        `Session "${stored.id}" is that of a child run. Delete "${root}", which takes its whole family.`,
+      );
+    }
     const { runId } = new Tree(program.root, persisted).work;
     // A run whose journal cannot be read cannot be cancelled either, so it does not count.
     if (runId !== undefined && (await loadState(services, stored.id))) throw stillBusy(stored.id, runId);
   } catch (error) {
     // Deleting is the one thing that can be done with a corrupt session.
     if (!(error instanceof CorruptError || (force && error instanceof IncompatibleError))) throw error;
+  }
+}
+
+/** The children go first, so that a crash leaves none without its root. False if the root has changed meanwhile. */
+async function deleteFamily({ store }: Services, root: StoredSession): Promise<boolean> {
+  for (;;) {
+    const page = await store.runs({ tag: tag.descendantOf(root.id), limit: CHILDREN_A_PAGE });
+    if (page.length === 0) return store.delete(root, root.version);
+    // Checked after the page was read: a root that has taken a new run may have new children in it.
+    if ((await store.session(root.id))?.version !== root.version) return false;
+    for (const { item } of page) {
+      const child = await store.session(decodeRow(item).run.sessionId);
+      if (child) await store.delete(child, child.version);
+    }
   }
 }
 
@@ -46,9 +70,9 @@ export async function deleteSession(
   const { store } = services;
   for (;;) {
     const stored = await store.session(sessionId);
-    if (!stored) throw noSuchSession(sessionId);
+    if (!stored?.version) throw noSuchSession(sessionId);
     await checkDeletable(services, stored, force);
-    if (await store.delete(stored, stored.version)) break;
+    if (await deleteFamily(services, stored)) break;
   }
   store.notifier.publish(topic.session(sessionId), sessionId);
 }
@@ -68,7 +92,7 @@ export async function deleteExpired(services: Services, retentionMs: number): Pr
         () => false,
         () => true,
       );
-      if (!isKept) await store.delete(session, session.version);
+      if (!isKept) await deleteFamily(services, session);
     }
   }
 }

@@ -16,6 +16,12 @@ export async function startRun(
 ): Promise<string> {
   const { env, limits } = worker.services;
   const compiled = agentNamed(worker.services, agent);
+  if (!worker.services.listed.has(agent)) {
+    throw new DetentError(
+      'not_found',
+      `Agent "${agent}" runs only as a child. List it in createRuntime to start it.`,
+    );
+  }
   if (typeof input !== 'string' || input.trim() === '') {
     throw new DetentError(
       'invalid_input',

@@ -1,12 +1,13 @@
 // The journal's format. Everything that grows with a session is here, and the rest is a view of it.
-import type { Goal, Json, Tier } from '../../guardrails/types.ts';
+import type { Goal, Json, ReceiptLine, Tier } from '../../guardrails/types.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
 import type { Origin, Part } from '../../harness/models/history.ts';
 import type { Frozen } from '../../harness/schemas/schema.ts';
+import type { CallResult } from '../../harness/tools/evidence.ts';
 import type { MemoEntries } from '../../harness/tools/memo.ts';
 import type { Happening, StoredEvent } from '../api/events.ts';
 import type { GoalInput } from '../api/inputs.ts';
-import type { Evidence } from '../api/shapes.ts';
+import type { Evidence, Run } from '../api/shapes.ts';
 import type { Connection, Spending } from '../stores/store.ts';
 import { type JournalRecord as AnyRecord, type KernelEntry, readChunks } from './chunks.ts';
 
@@ -25,6 +26,8 @@ export interface FrozenCall extends Frozen {
   fingerprint?: string;
   version?: string | number;
   retrieval?: true;
+  /** It starts a child run. */
+  delegates?: true;
   /** No tool that the model could call has this name. */
   isUnknownTool?: true;
 }
@@ -43,7 +46,7 @@ export type Bulk = Pick<Evidence, 'output' | 'artifacts'>;
 
 /** What an event's entry holds for Detent alone, under `own`. */
 interface Own {
-  'call.started': { reserved: Spending };
+  'call.started': { reserved: Spending[] };
   'call.ended': {
     /** Said to the model after the result. */
     notes?: string[];
@@ -69,6 +72,8 @@ interface Own {
   };
   /** What the call's preview changed in the session's memo. */
   'request.opened': { memo: MemoEntries };
+  /** `usage` is all that the child has used so far. */
+  'child.changed': Pick<Run, 'agent' | 'requests' | 'usage'>;
   compacted: Compaction;
 }
 
@@ -104,6 +109,12 @@ type Internal =
   | { type: 'refused' }
   /** The text that the run will answer with, if Evaluate passes it. */
   | { type: 'drafted'; text: string; object?: Json }
+  /** `finishCall` was accepted. The digest tells a repeat from a conflict. */
+  | { type: 'finished'; callId: string; digest: string }
+  /** That result came before the tool had suspended, and waits for it to. */
+  | { type: 'kept'; callId: string; result: CallResult }
+  /** Lines of a child's receipt that changed, at their places in this run's. */
+  | { type: 'adopted'; lines: { position: number; line: ReceiptLine }[] }
   | KernelEntry;
 
 export type Entry =
@@ -136,6 +147,9 @@ const INTERNAL: Record<Internal['type'], true> = {
   overflowed: true,
   refused: true,
   drafted: true,
+  finished: true,
+  kept: true,
+  adopted: true,
   moved: true,
   received: true,
 };

@@ -1,4 +1,4 @@
-import { iso } from '../environment.ts';
+import type { Blocker } from '../../machines/meta.ts';
 import type { Types } from './program.ts';
 import type { Transaction } from './transaction.ts';
 
@@ -9,29 +9,31 @@ export interface Continuation {
   /** When a worker must wake the session, if nobody holds it by then. */
   dueAt?: number;
   /** What holds the active run up. */
-  blockedOn?: { reason: string; detail?: string; until?: string };
+  blockedOn?: Blocker;
+  /** The keys of the effects that this worker starts once the commit has landed. */
+  starting: ReadonlySet<string>;
 }
 
 /** `blocker` is the program's reason for not starting effects in this transaction. */
 export function continuationOf<T extends Types>(
   tx: Transaction<T>,
-  orphans: ReadonlySet<string>,
-  blocker: Continuation['blockedOn'],
+  { starting, isRunning }: { starting: ReadonlySet<string>; isRunning: (key: string) => boolean },
+  blocker: Blocker | undefined,
 ): Continuation {
   const { holdsLease, state } = tx;
-  const { decision, effects, deadlines } = tx.tree.work;
+  const { decision, effects, deadlines, blockedOn } = tx.tree.work;
   const now = tx.now();
+  const attended = effects.filter(({ key }) => starting.has(key) || isRunning(key));
   // Something is due that this transaction was not allowed to do.
   const isStalled =
     decision !== undefined ||
     (deadlines[0]?.at ?? Infinity) <= now ||
-    (holdsLease && effects.some(({ key }) => orphans.has(key)));
+    (holdsLease && attended.length < effects.length);
   const dueAt = isStalled || effects.length > 0 ? now : deadlines[0]?.at;
-  if (isStalled && blocker) return { keepsLease: true, dueAt, blockedOn: blocker };
+  if (isStalled && blocker) return { keepsLease: true, dueAt, starting, blockedOn: blocker };
 
-  const keepsLease = holdsLease && effects.some(({ key }) => !orphans.has(key));
-  const wait = deadlines.find(({ reason, at }) => reason !== undefined && at > now);
-  if (wait?.reason) return { keepsLease, dueAt, blockedOn: { reason: wait.reason, until: iso(wait.at) } };
+  const keepsLease = holdsLease && attended.length > 0;
   const isHeld = holdsLease ? keepsLease : state.lease?.expired === false;
-  return { keepsLease, dueAt, blockedOn: dueAt === now && !isHeld ? { reason: 'worker' } : undefined };
+  const needsWorker = dueAt === now && !isHeld;
+  return { keepsLease, dueAt, starting, blockedOn: needsWorker ? { reason: 'worker' } : blockedOn };
 }

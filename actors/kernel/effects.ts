@@ -64,6 +64,10 @@ export class RunningEffects<T extends Types> {
     return this.#running.size;
   }
 
+  get telemetry(): Context {
+    return this.#tracer?.context ?? ROOT_CONTEXT;
+  }
+
   has(key: string): boolean {
     return this.#running.has(key);
   }
@@ -73,8 +77,8 @@ export class RunningEffects<T extends Types> {
     this.#running.delete(key);
   }
 
-  /** Brings them in line with a committed transaction. `inherited` effects were started by an earlier commit. */
-  follow(tx: Transaction<T>, inherited: ReadonlySet<string>, holdsLease: boolean): void {
+  /** Brings them in line with a committed transaction. */
+  follow(tx: Transaction<T>, starting: ReadonlySet<string>, holdsLease: boolean): void {
     const { state } = tx;
     const { effects } = state.tree.work;
     this.state = state;
@@ -85,7 +89,7 @@ export class RunningEffects<T extends Types> {
       if (!isWanted && !running.isWrite) this.#drop(key, running);
     }
     for (const effect of effects) {
-      if (holdsLease && !inherited.has(effect.key)) this.#start(effect, state);
+      if (holdsLease && starting.has(effect.key)) this.#start(effect, state);
       if (effect.isAborted) this.#running.get(effect.key)?.controller.abort();
     }
   }
@@ -109,7 +113,7 @@ export class RunningEffects<T extends Types> {
       services: this.#services,
       state,
       controller: running.controller,
-      telemetry: this.#tracer?.context ?? ROOT_CONTEXT,
+      telemetry: this.telemetry,
       viewOf: <View>({ name }: { name: string }) => state.loaded.get(name)?.view as View,
       latestState: () => this.state ?? state,
       actorIn: <Actor>({ holdsLease, tree }: Transaction<T>) =>

@@ -1,5 +1,5 @@
 import type { AnyActorRef } from 'xstate';
-import type { EffectSpec, Meta } from '../../machines/meta.ts';
+import type { Blocker, EffectSpec, Meta } from '../../machines/meta.ts';
 
 export interface Decision {
   name: string;
@@ -13,9 +13,10 @@ export interface Effect extends EffectSpec {
 
 export interface Deadline {
   at: number;
-  reason?: string;
   actor: AnyActorRef;
 }
+
+const STATUSES = ['running', 'paused', 'waiting'] as const;
 
 /** What the active states of a tree declare in their `meta`, gathered in one walk. */
 export class PendingWork {
@@ -25,12 +26,14 @@ export class PendingWork {
   /** Earliest first. */
   readonly deadlines: Deadline[] = [];
   runId: string | undefined;
-  #status: Meta<unknown>['status'];
+  /** The first that a state declares. */
+  blockedOn: Blocker | undefined;
+  readonly #statuses = new Set<Meta<unknown>['status']>();
 
   /** Of the active run. One region may wait while another works, and then the run is `running`. */
   get status(): 'running' | 'waiting' | 'paused' {
-    const isWorking = this.decision !== undefined || this.effects.length > 0;
-    return this.#status === 'waiting' && isWorking ? 'running' : (this.#status ?? 'running');
+    if (this.decision || this.effects.length > 0) return 'running';
+    return STATUSES.find((status) => this.#statuses.has(status)) ?? 'running';
   }
 
   /** Adds what one active state declares. */
@@ -43,10 +46,12 @@ export class PendingWork {
     }
     const effect = meta.effect?.(context);
     if (effect) this.effects.push({ ...effect, key: `${this.runId} ${effect.name} ${effect.key}`, actor });
-    if (meta.deadline) {
-      this.deadlines.push({ ...meta.deadline(context), actor });
+    const at = meta.deadline?.(context);
+    if (at !== undefined) {
+      this.deadlines.push({ at, actor });
       this.deadlines.sort((a, b) => a.at - b.at);
     }
-    if (this.#status !== 'paused') this.#status = meta.status ?? this.#status;
+    this.blockedOn ??= meta.blockedOn?.(context);
+    this.#statuses.add(meta.status);
   }
 }

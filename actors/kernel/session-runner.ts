@@ -33,6 +33,8 @@ interface Job<T extends Types> {
   /** The effect whose result this is. */
   effectKey?: string;
   isDone?: boolean;
+  /** The sessions that its commit left mail for. */
+  recipients?: string[];
 }
 
 /** A job whose transaction has settled. */
@@ -40,8 +42,6 @@ interface Settled<T extends Types> {
   job: Job<T>;
   tx: Transaction<T>;
   next: Continuation;
-  /** The keys of the effects that the tree declared before it. */
-  inherited: ReadonlySet<string>;
 }
 
 type Sent<T extends Types> = Settled<T> & { id: string; commit: Commit; sentAt: number };
@@ -88,14 +88,16 @@ export class SessionRunner<T extends Types> {
     });
   }
 
-  /** Applies a caller's change. It is stored by the time this resolves. */
-  async command(change: Change<T>, opens?: SessionKey): Promise<void> {
+  /** Applies a caller's change. Resolves once it is stored, with the sessions that its commit left mail for. */
+  async command(change: Change<T>, opens?: SessionKey): Promise<string[]> {
+    const job: Job<T> = { change, opens };
     // Reload first. A rejected command never reaches the compare-and-set, so a stale cache would go unnoticed.
     this.#isBehind = true;
     // Counted as a job until after the `wake` below, so that this runner is not evicted and then used.
     this.#jobs++;
     try {
-      await this.#enqueue({ change, opens });
+      await this.#enqueue(job);
+      return job.recipients ?? [];
     } catch (error) {
       // The caller gets the error, but the reload, or a commit that did land, may have left work to do.
       if (this.#committer.isInDoubt || this.#lease.isHeld) void this.wake();
@@ -180,17 +182,16 @@ export class SessionRunner<T extends Types> {
     const state = await this.#currentState(job);
     const isFree = !state.lease || state.lease.expired || state.lease.worker === this.#services.workerId;
     const holdsLease = this.#lease.isHeld || (isFree && this.#host.admit(this, state.key.agent));
-    const tx = new Transaction(this.#services, state, holdsLease);
-    const inherited = new Set(state.tree.work.effects.map(({ key }) => key));
-    const orphans = new Set([...inherited].filter((key) => !this.#effects.has(key)));
+    const tx = new Transaction(this.#services, state, holdsLease, this.#effects.telemetry);
+    const isRunning = (key: string): boolean => this.#effects.has(key);
     // A transaction changes the state in place, so the state is worthless unless its commit lands.
-    const next = await step(tx, job.change, { orphans, refusals }).catch((error: unknown) => {
+    const next = await step(tx, job.change, { isRunning, refusals }).catch((error: unknown) => {
       if (tx.isDirty) this.#state = undefined;
       throw error;
     });
     if (!next) return void (this.#state = undefined);
 
-    const settled = { job, tx, next, inherited };
+    const settled = { job, tx, next };
     const isLeaseChanged = holdsLease && (next.keepsLease ? !this.#lease.isHeld : state.lease !== undefined);
     if (!tx.isDirty && !isLeaseChanged) return this.#act(settled);
     this.#state = undefined;
@@ -229,10 +230,11 @@ export class SessionRunner<T extends Types> {
   }
 
   /** Only now, with the intent stored, do effects start. */
-  #act({ job, tx, inherited }: Settled<T>): void {
+  #act({ job, tx, next }: Settled<T>): void {
     job.isDone = true;
+    job.recipients = tx.staged.sent.map(({ to }) => to.id);
     if (job.effectKey) this.#effects.forget(job.effectKey);
-    this.#effects.follow(tx, inherited, this.#lease.isHeld);
+    this.#effects.follow(tx, next.starting, this.#lease.isHeld);
   }
 
   /** False when the lease is lost, or the store has a commit or a message that this runner has not seen. */

@@ -7,8 +7,8 @@ import { settle } from './settle.ts';
 import type { Transaction } from './transaction.ts';
 
 export interface StepOptions {
-  /** The keys of the effects that the stored tree declares, and that this worker is not running. */
-  orphans: ReadonlySet<string>;
+  /** Whether this worker is running the effect of that key. */
+  isRunning: (key: string) => boolean;
   /** The messages that earlier tries at this step found to be refused. */
   refusals: Map<string, Refusal>;
 }
@@ -20,9 +20,11 @@ export interface StepOptions {
 export async function step<T extends Types>(
   tx: Transaction<T>,
   change: Change<T>,
-  { orphans, refusals }: StepOptions,
+  { isRunning, refusals }: StepOptions,
 ): Promise<Continuation | undefined> {
   const { state, services, holdsLease } = tx;
+  const stored = new Set(tx.workBefore.effects.map(({ key }) => key));
+  const orphans = new Set([...stored].filter((key) => !isRunning(key)));
   if (state.hasMail && !(await takeMail(tx, refusals))) return undefined;
   await change(tx);
 
@@ -31,8 +33,10 @@ export async function step<T extends Types>(
   const mayStartWork = holdsLease && !isClosing && !blocker;
   await settle(tx, { now: tx.now(), mayStartWork, isClosing, orphans });
 
-  for (const effect of mayStartWork ? tx.tree.work.effects : []) {
+  // A new effect that this worker may not start is stored all the same. The next worker finds it as an orphan.
+  const starting = mayStartWork ? tx.tree.work.effects.filter(({ key }) => !stored.has(key)) : [];
+  for (const effect of starting) {
     for (const fold of handlerOf(state, effect).needs?.(services) ?? []) await tx.load(fold);
   }
-  return continuationOf(tx, orphans, blocker);
+  return continuationOf(tx, { starting: new Set(starting.map(({ key }) => key)), isRunning }, blocker);
 }

@@ -1,9 +1,11 @@
+import type { Context } from '@opentelemetry/api';
 import type { AnyActorRef } from 'xstate';
 import { DetentError } from '../../guardrails/errors.ts';
 import type { JournalRecord, KernelEntry } from '../journal/chunks.ts';
 import { type Fold, Projection } from '../journal/projection.ts';
 import { CorruptError, encode } from '../stores/format.ts';
 import type { Commit, OutgoingMail } from '../stores/store.ts';
+import type { PendingWork } from './pending-work.ts';
 import type { Services, Types } from './program.ts';
 import type { SessionState } from './state.ts';
 import { type EventFor, stateOf, type Tree } from './tree.ts';
@@ -16,6 +18,11 @@ export class Transaction<T extends Types> {
   readonly view: T['view'];
   /** The commit takes or keeps the session's lease. Only then can it lead to effects. */
   readonly holdsLease: boolean;
+
+  /** The parent of any span that a handler makes. */
+  readonly telemetry: Context;
+  /** Of the tree as it is stored. */
+  readonly workBefore: PendingWork;
 
   readonly records: JournalRecord<T['entry']>[] = [];
   /** Goes into the commit as it is. */
@@ -32,12 +39,14 @@ export class Transaction<T extends Types> {
   /** The trace, by run. */
   readonly #steps = new Map<string, string[]>();
 
-  constructor(services: Services<T>, state: SessionState<T>, holdsLease: boolean) {
+  constructor(services: Services<T>, state: SessionState<T>, holdsLease: boolean, telemetry: Context) {
     this.services = services;
     this.state = state;
     this.tree = state.tree;
     this.view = state.control.view;
     this.holdsLease = holdsLease;
+    this.telemetry = telemetry;
+    this.workBefore = state.tree.work;
     this.#at = services.env.now();
     if (state.version === 0) this.updateProfile({});
   }

@@ -63,8 +63,11 @@ export class Worker<T extends Types> implements RunnerHost<T> {
   }
 
   /** Applies a caller's change to a session, and resolves once it is stored. `opens` creates a missing one. */
-  command(sessionId: string, change: Change<T>, opens?: SessionKey): Promise<void> {
-    return this.#runner(sessionId).command(change, opens);
+  async command(sessionId: string, change: Change<T>, opens?: SessionKey): Promise<void> {
+    const recipients = new Set(await this.#runner(sessionId).command(change, opens));
+    // They take that mail now, so that the caller's next read shows all that followed. If one cannot, the mail
+    // stays in its inbox for a worker.
+    for (const id of recipients) await this.command(id, () => {}).catch(() => {});
   }
 
   wakeAll(): void {

@@ -4,12 +4,14 @@ import type { AgentInfo, ToolInfo } from '../api/shapes.ts';
 import { declaredTier } from '../calls/freeze.ts';
 import { loadedAgent, type Services } from '../runs/services.ts';
 
-export function listAgents({ agents }: Services): AgentInfo[] {
-  return [...agents.values()].map(({ name, definition: { model, plugins = [] } }) => ({
-    name,
-    model: typeof model === 'string' ? model : `${model.provider}:${model.modelId}`,
-    plugins: plugins.map((plugin) => plugin.name),
-  }));
+export function listAgents({ agents, listed }: Services): AgentInfo[] {
+  return [...agents.values()]
+    .filter(({ name }) => listed.has(name))
+    .map(({ name, definition: { model, plugins = [] } }) => ({
+      name,
+      model: typeof model === 'string' ? model : `${model.provider}:${model.modelId}`,
+      plugins: plugins.map((plugin) => plugin.name),
+    }));
 }
 
 export async function listTools(services: Services, agent: string): Promise<ToolInfo[]> {

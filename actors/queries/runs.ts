@@ -2,6 +2,7 @@ import { checked, type RequestFilter, type RunFilter, requestFilter, runFilter }
 import type { Page, Request, Run } from '../api/shapes.ts';
 import { IncompatibleError } from '../kernel/snapshot.ts';
 import { readSnapshot } from '../kernel/state.ts';
+import { tag } from '../runs/family.ts';
 import { decodeRequest, findRun, toRun } from '../runs/rows.ts';
 import type { Services } from '../runs/services.ts';
 import { readPage } from './pages.ts';
@@ -25,7 +26,8 @@ export async function getRun(services: Services, runId: string): Promise<Run> {
 }
 
 export async function listRuns(services: Services, filter: RunFilter = {}): Promise<Page<Run>> {
-  const wanted = checked(runFilter, filter, 'filter');
+  const { parentId, ...rest } = checked(runFilter, filter, 'filter');
+  const wanted = { ...rest, tag: parentId && tag.childOf(parentId) };
   const page = await readPage(services, wanted, (query) => services.store.runs(query), toRun);
   return { ...page, items: await Promise.all(page.items.map((run) => withCompatibility(services, run))) };
 }

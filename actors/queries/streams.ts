@@ -1,7 +1,7 @@
 // Readers that follow the store. Each pulls at its own pace, so a slow one holds a page and no more.
 import { DetentError } from '../../guardrails/errors.ts';
 import type { DeltaEvent, RunEvent, StoredEvent } from '../api/events.ts';
-import { checked, name } from '../api/inputs.ts';
+import { checked, name, type WaitOptions, waitOptions } from '../api/inputs.ts';
 import type { Run } from '../api/shapes.ts';
 import { readBulk } from '../runs/evidence.ts';
 import { findRow } from '../runs/rows.ts';
@@ -32,8 +32,14 @@ function unlessOutage(error: unknown): undefined {
   throw error;
 }
 
-export async function waitForRun(services: Services, runId: string, signal?: AbortSignal): Promise<Run> {
-  const hasStopped = ({ status }: Run): boolean => status !== 'queued' && status !== 'running';
+export async function waitForRun(
+  services: Services,
+  runId: string,
+  { signal, until }: WaitOptions & { signal?: AbortSignal } = {},
+): Promise<Run> {
+  checked(waitOptions, { until }, 'options');
+  const hasStopped = ({ status, finishReason }: Run): boolean =>
+    until === 'ended' ? finishReason !== undefined : status !== 'queued' && status !== 'running';
   const watch = new Watch(services, signal);
   try {
     signal?.throwIfAborted();

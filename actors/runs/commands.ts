@@ -14,7 +14,7 @@ export async function startRun(tx: Transaction, start: MessageOf<'start'>): Prom
   const session = sessionOf(tx.tree);
   if (session.getSnapshot().can({ type: 'open' })) {
     tx.send(session, { type: 'open' }, runId);
-    tx.updateProfile({ context });
+    tx.updateProfile({ context, ancestors: start.ancestors, parentSpan: start.parentSpan });
   }
   checkSession(tx, start);
   const loop = findLoop(tx.tree);
@@ -48,6 +48,7 @@ function checkSession({ state, tree, services }: Transaction, wanted: MessageOf<
   if (wanted.context !== undefined && digestOf(wanted.context) !== digestOf(profile.context ?? null)) {
     refuse('has another context, which is fixed when it opens. Leave context out, or use a new session.');
   }
+  if (profile.ancestors && !wanted.ancestors) refuse('belongs to a child run. Use a new session.');
   if (status === 'done') refuse('has ended. Use a new session.');
   if (wanted.onBusy === 'reject' && context.runId !== undefined) {
     refuse(`is busy with run "${context.runId}". Wait for it, or start with onBusy 'queue' or 'interrupt'.`);

@@ -1,5 +1,19 @@
-import type { Json } from '../../guardrails/types.ts';
-import type { GoalInput, StartOptions } from '../api/inputs.ts';
+import type { SpanContext } from '@opentelemetry/api';
+import type { Json, ReceiptLine } from '../../guardrails/types.ts';
+import type { FinishedCall, GoalInput, StartOptions } from '../api/inputs.ts';
+import type { Run } from '../api/shapes.ts';
+import type { EntryOf } from '../journal/entries.ts';
+
+export interface Ancestor {
+  agent: string;
+  sessionId: string;
+  runId: string;
+  callId: string;
+  /** The name under which it called its child. */
+  tool: string;
+}
+
+export type ParentSpan = Pick<SpanContext, 'traceId' | 'spanId' | 'traceFlags'>;
 
 /** What can be sent to a session from outside. It is stored while it waits in the inbox. */
 export type Message = { runId: string } & (
@@ -15,11 +29,28 @@ export type Message = { runId: string } & (
       digest: string;
       /** The caller chose the id, so another run may have it. */
       mayBeRepeat: boolean;
+      /** Given for a child run. */
+      ancestors?: Ancestor[];
+      parentSpan?: ParentSpan;
     }
   | { type: 'steer'; message?: string; goals: GoalInput[] }
   | { type: 'pause' }
   | { type: 'resume' }
   | { type: 'cancel' }
+  | { type: 'finish'; callId: string; result: FinishedCall }
+  /** From a child to its parent, whose call and run these ids name. */
+  | {
+      type: 'report';
+      callId: string;
+      childRunId: string;
+      /** The lines of its receipt that changed. */
+      lines: ReceiptLine[];
+      corrections: EntryOf<'run.corrected'>[];
+      /** The whole child run, in the report of its end. */
+      ended?: Run;
+      /** Absent from a late correction, which follows the child's end. */
+      progress?: Pick<Run, 'status' | 'requests' | 'usage'>;
+    }
 );
 
 export type MessageOf<Type extends Message['type']> = Extract<Message, { type: Type }>;

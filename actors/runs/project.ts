@@ -5,21 +5,23 @@ import type { Continuation } from '../kernel/continuation.ts';
 import { encode } from '../stores/format.ts';
 import type { Commit } from '../stores/store.ts';
 import { topic } from '../stores/topics.ts';
+import { reportToParent, tagsOf } from './family.ts';
 import { rowOf } from './rows.ts';
 import { observe, type Transaction } from './services.ts';
-import { lineOf, type SessionView } from './view.ts';
+import type { SessionView } from './view.ts';
 
 /** The run whose row this process last stored as `running`, and blocked on nothing. */
 const unhindered = new WeakMap<SessionView, string | undefined>();
 
 export function project(tx: Transaction, commit: Commit, { blockedOn }: Continuation): void {
-  const { records, tree, view } = tx;
+  const { records, tree, view, state } = tx;
   const at = records[0]?.at ?? 0;
-  if (tree.work.runId === undefined) commit.idleSince = at;
-  for (const call of view.changedCalls.values()) {
-    if (call.line === undefined) continue;
-    commit.lines.push({ runId: call.runId, position: call.line, line: encode('receipt', lineOf(call)) });
+  // A child's session is never idle, since retention takes it with its root's.
+  if (tree.work.runId === undefined && !state.profile.ancestors) commit.idleSince = at;
+  for (const { line, ...place } of view.changedLines.values()) {
+    commit.lines.push({ ...place, line: encode('receipt', line) });
   }
+  reportToParent(tx);
   addRuns(commit, tx, at, blockedOn);
   addRequestsAndFeed(commit, records);
 }
@@ -43,7 +45,13 @@ function addRuns(
     if (!run) continue;
     const row = rowOf(state, run, at, blockedOn);
     const isNew = run.firstId > state.version;
-    commit.runs.push({ id, status: row.run.status, isNew, row: encode('run', row) });
+    commit.runs.push({
+      id,
+      status: row.run.status,
+      isNew,
+      row: encode('run', row),
+      tags: isNew ? tagsOf(state.profile) : undefined,
+    });
     // Whoever waits for a run is not woken by each of its steps.
     if (!goesOn || id !== runId) commit.signals.push(topic.run(id));
   }

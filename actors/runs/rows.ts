@@ -1,6 +1,7 @@
 // A run as queries read it: one row, with its receipt lines and open requests beside it.
 import { DetentError } from '../../guardrails/errors.ts';
 import { clip, quoted } from '../../guardrails/wording.ts';
+import type { Blocker } from '../../machines/meta.ts';
 import type { Request, Run, RunStatus } from '../api/shapes.ts';
 import { iso } from '../environment.ts';
 import { publicGoals } from '../journal/entries.ts';
@@ -17,24 +18,29 @@ export interface RunRow {
   /** Where the run lies in its session's journal. */
   firstId: number;
   endedId?: number;
+  /** Copies, since the inbox lists each request once, under the run that made it. */
+  childRequests?: Request[];
 }
 
 const TITLE_CHARS = 120;
 
 export function rowOf(
-  { key, tree }: SessionState,
+  { key, tree, profile, control }: SessionState,
   view: RunView,
   at: number,
-  blockedOn: Run['blockedOn'],
+  blockedOn: Blocker | undefined,
 ): RunRow {
   const { id, submitted, firstId, ended, usage } = view;
   const status: RunStatus = id === tree.work.runId ? tree.work.status : 'queued';
   const { type: _type, ...ending } = ended?.entry ?? { type: '', status };
+  const parent = profile.ancestors?.at(-1);
+  const childRequests = id === tree.work.runId ? control.view.childRequests : [];
   const run = {
     id,
     agent: key.agent,
     sessionId: key.id,
     tenant: key.tenant,
+    parent: parent && { runId: parent.runId, callId: parent.callId },
     title: clip(submitted.input, TITLE_CHARS),
     createdAt: iso(view.createdAt),
     updatedAt: iso(at),
@@ -43,13 +49,20 @@ export function rowOf(
     goals: publicGoals(view.goals),
     usage,
   };
-  return { run, digest: submitted.digest, firstId, endedId: ended?.id };
+  return {
+    run,
+    digest: submitted.digest,
+    firstId,
+    endedId: ended?.id,
+    childRequests: childRequests.length > 0 ? childRequests : undefined,
+  };
 }
 
 /** What blocks the session is shown only on the run that is trying to advance. */
-function blockerOf(status: RunStatus, ofSession: Run['blockedOn']): Run['blockedOn'] {
+function blockerOf(status: RunStatus, ofSession: Blocker | undefined): Run['blockedOn'] {
   if (status === 'queued') return { reason: 'session' };
-  return status === 'running' ? ofSession : undefined;
+  if (!ofSession || (status !== 'running' && status !== 'waiting')) return undefined;
+  return { ...ofSession, until: ofSession.until === undefined ? undefined : iso(ofSession.until) };
 }
 
 export async function findRun({ store }: Services, runId: string): Promise<StoredRun> {
@@ -71,9 +84,10 @@ export function decodeRequest(text: string): Request {
 }
 
 export function toRun(stored: StoredRun): Run {
+  const { run, childRequests = [] } = decodeRow(stored);
   return {
-    ...decodeRow(stored).run,
-    requests: stored.requests.map(decodeRequest),
+    ...run,
+    requests: [...stored.requests.map(decodeRequest), ...childRequests],
     receipt: stored.lines.map((line) => decode<Run['receipt'][number]>('receipt', line, 'A stored receipt')),
   };
 }

@@ -13,7 +13,7 @@ import type * as program from '../kernel/program.ts';
 import type * as state from '../kernel/state.ts';
 import type * as transaction from '../kernel/transaction.ts';
 import type * as worker from '../kernel/worker.ts';
-import type { Message } from './messages.ts';
+import type { Ancestor, Message, ParentSpan } from './messages.ts';
 import type { SessionView } from './view.ts';
 
 /** What is stored of a session and seldom changes. */
@@ -21,6 +21,10 @@ export interface Profile {
   createdAt: number;
   context?: Json;
   grants: string[];
+  /** Of a child run's session: the calls that led to it, from the root's to its parent's. */
+  ancestors?: Ancestor[];
+  /** The span that a child run's spans nest under. */
+  parentSpan?: ParentSpan;
 }
 
 /** A model's reply that this process is still receiving. */
@@ -39,6 +43,8 @@ export interface RunTypes {
   services: {
     limits: Limits;
     agents: ReadonlyMap<string, CompiledAgent>;
+    /** The names of those that a caller may start. The others run only as children. */
+    listed: ReadonlySet<string>;
     plugins: PluginHost;
     observers: Set<(observation: Observation) => void>;
     /** By session. */

@@ -3,12 +3,14 @@ import {
   type Attributes,
   type Context,
   context,
+  isSpanContextValid,
   ROOT_CONTEXT,
   type Span,
   SpanKind,
   SpanStatusCode,
   trace,
 } from '@opentelemetry/api';
+import type { ParentSpan } from './messages.ts';
 import type { SessionState, Transaction } from './services.ts';
 
 const tracer = trace.getTracer('detent');
@@ -34,19 +36,19 @@ export class RunSpan {
   context: Context = ROOT_CONTEXT;
   #open: { runId: string; span: Span } | undefined;
 
-  follow({ state: { key }, tree, records }: Transaction, holdsLease: boolean): void {
+  follow({ state, tree, records }: Transaction, holdsLease: boolean): void {
     for (const { runId, entry } of records) {
       if (entry.type !== 'run.ended' || entry.status !== 'failed') continue;
       // A run can fail before it has any effect, and so any span.
-      this.#spanOf(key, runId)
+      this.#spanOf(state, runId)
         .setAttribute('error.type', entry.error?.code ?? '_OTHER')
         .setStatus({ code: SpanStatusCode.ERROR });
     }
-    if (holdsLease && tree.work.runId !== undefined) this.#spanOf(key, tree.work.runId);
+    if (holdsLease && tree.work.runId !== undefined) this.#spanOf(state, tree.work.runId);
     else this.end();
   }
 
-  #spanOf(key: SessionState['key'], runId: string): Span {
+  #spanOf({ key, profile }: SessionState, runId: string): Span {
     if (this.#open?.runId === runId) return this.#open.span;
     this.end();
     const attributes = {
@@ -55,7 +57,10 @@ export class RunSpan {
       'gen_ai.conversation.id': key.id,
       'detent.run.id': runId,
     };
-    const span = tracer.startSpan(`invoke_agent ${key.agent}`, { attributes }, ROOT_CONTEXT);
+    const parent = profile.parentSpan
+      ? trace.setSpanContext(ROOT_CONTEXT, { ...profile.parentSpan, isRemote: true })
+      : ROOT_CONTEXT;
+    const span = tracer.startSpan(`invoke_agent ${key.agent}`, { attributes }, parent);
     this.#open = { runId, span };
     this.context = trace.setSpan(ROOT_CONTEXT, span);
     return span;
@@ -65,6 +70,19 @@ export class RunSpan {
     this.#open?.span.end();
     this.#open = undefined;
   }
+}
+
+/** Records the call that starts a child run, and gives what the child's spans nest under. */
+export function spanOfDelegation(parent: Context, tool: string, callId: string): ParentSpan | undefined {
+  const attributes = {
+    'gen_ai.operation.name': 'execute_tool',
+    'gen_ai.tool.name': tool,
+    'gen_ai.tool.call.id': callId,
+  };
+  const span = tracer.startSpan(`execute_tool ${tool}`, { attributes }, parent);
+  span.end();
+  const { traceId, spanId, traceFlags } = span.spanContext();
+  return isSpanContextValid(span.spanContext()) ? { traceId, spanId, traceFlags } : undefined;
 }
 
 export interface SpanPlan<Result> {

@@ -56,7 +56,11 @@ export interface CallView extends FrozenCall {
   closed?: EntryOf<'request.closed'>;
   isEdited?: boolean;
   attempt: number;
-  reserved?: Spending;
+  reserved?: Spending[];
+  /** A result from `finishCall` that waits for the tool to suspend. */
+  kept?: EntryOf<'kept'>['result'];
+  /** What its child run last reported. */
+  child?: Pick<Run, 'agent' | 'requests' | 'usage'>;
   /** Without its `Bulk`. */
   ended?: EntryOf<'call.ended'>;
   endedId?: number;
@@ -82,6 +86,8 @@ export class SessionView {
   readonly calls = new Map<string, CallView>();
   /** The calls that the commit in progress has touched. Those that it ended are here and nowhere else. */
   readonly changedCalls = new Map<string, CallView>();
+  /** The receipt lines that the commit in progress has changed, by call. */
+  readonly changedLines = new Map<string, { runId: string; position: number; line: ReceiptLine }>();
   /** The writes that ended without a result from the tool itself. */
   readonly awaitingLateResult = new Map<string, CallView>();
   evidenceCount = 0;
@@ -100,6 +106,11 @@ export class SessionView {
     const { id, at, runId, entry } = record;
     if (entry.type === 'submitted') this.runs.set(runId, newRun(runId, entry, id, at));
     if (entry.type === 'run.corrected') this.#correct(entry, id, index);
+    if (entry.type === 'finished') index.set(`result:${entry.callId}`, { runId, digest: entry.digest });
+    for (const { position, line } of entry.type === 'adopted' ? entry.lines : []) {
+      index.set(`line:${line.callId}`, { position });
+      this.#setLine(runId, position, line);
+    }
     if (entry.type === 'call.ended' || entry.type === 'request.opened') {
       this.memo = foldMemo(this.memo, entry.own?.memo);
     }
@@ -151,9 +162,15 @@ export class SessionView {
     }
   }
 
+  /** The open requests of the active run's children. */
+  get childRequests(): Request[] {
+    return [...this.calls.values()].flatMap(({ child }) => child?.requests ?? []);
+  }
+
   /** After their last commit, ended runs and calls are in the store alone. */
   endCommit(): void {
     this.changedCalls.clear();
+    this.changedLines.clear();
     for (const run of this.runs.values()) if (run.ended) this.runs.delete(run.id);
   }
 
@@ -194,7 +211,16 @@ export class SessionView {
         call.reserved ??= entry.own?.reserved;
         this.doubts.delete(call.tool);
         break;
+      case 'kept':
+        call.kept = entry.result;
+        break;
+      case 'child.changed':
+        if (!entry.own) break;
+        addUsage(run.usage, entry.own.usage, call.child?.usage);
+        call.child = entry.own;
+        break;
       case 'call.ended':
+        call.kept = undefined;
         call.ended = { ...entry, output: undefined, artifacts: [] };
         call.endedId = id;
         this.calls.delete(call.id);
@@ -202,7 +228,13 @@ export class SessionView {
         break;
       default:
     }
-    if (call.line !== undefined) run.receipt[call.line] = lineOf(call);
+    if (call.line !== undefined) this.#setLine(run.id, call.line, lineOf(call));
+  }
+
+  #setLine(runId: string, position: number, line: ReceiptLine): void {
+    this.changedLines.set(line.callId, { runId, position, line });
+    const run = this.runs.get(runId);
+    if (run) run.receipt[position] = line;
   }
 
   #freeze(run: RunView, frozen: FrozenCall, frozenId: number): void {
@@ -210,8 +242,8 @@ export class SessionView {
     this.calls.set(call.id, call);
     this.changedCalls.set(call.id, call);
     if (call.digest && !call.retrieval) this.usedTools = withUsed(this.usedTools, [call.tool]);
-    if (!call.readOnly || call.isUnknownTool) run.writes.push(call);
-    if (!call.readOnly) call.line = run.receipt.push(lineOf(call)) - 1;
+    if (!call.readOnly || call.isUnknownTool || call.delegates) run.writes.push(call);
+    if (!call.readOnly) this.#setLine(run.id, (call.line = run.receipt.length), lineOf(call));
   }
 
   #record(run: RunView, entry: EntryOf<'call.ended'>, entryId: number, index: Index): void {
@@ -241,12 +273,10 @@ export class SessionView {
     index.set(`evidence:${call.ended.evidenceId}`, evidence satisfies EvidenceView);
     // A late throw leaves the outcome unknown, so the doubt stays, and another attempt may still report.
     if (outcome === 'unknown') return;
-    this.changedCalls.set(callId, call);
     this.awaitingLateResult.delete(callId);
     call.ended = { ...call.ended, outcome, mayHaveApplied };
     if (this.doubts.get(tool)?.callId === callId) this.doubts.delete(tool);
-    const run = this.runs.get(call.runId);
-    if (run && call.line !== undefined) run.receipt[call.line] = lineOf(call);
+    if (call.line !== undefined) this.#setLine(call.runId, call.line, lineOf(call));
   }
 }
 
@@ -263,7 +293,7 @@ export function openRequestOf({ request, closed }: CallView): Request | undefine
   return closed ? undefined : request;
 }
 
-export function lineOf(call: CallView): ReceiptLine {
+function lineOf(call: CallView): ReceiptLine {
   const { id: callId, tool, tier, ended } = call;
   if (ended) {
     return {
@@ -304,4 +334,12 @@ function count({ usage }: RunView, { inputTokens, outputTokens, estimated }: Tok
   usage.inputTokens += inputTokens;
   usage.outputTokens += outputTokens;
   usage.estimated ||= estimated;
+}
+
+/** Adds what a child has used since its last report. */
+function addUsage(total: Run['usage'], child: Run['usage'], before: Run['usage'] | undefined): void {
+  for (const counter of ['inputTokens', 'outputTokens', 'modelCalls', 'toolCalls'] as const) {
+    total[counter] += child[counter] - (before?.[counter] ?? 0);
+  }
+  total.estimated ||= child.estimated;
 }

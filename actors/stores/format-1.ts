@@ -22,9 +22,10 @@ export function snapshotOfFormat1(document: object): { at: number; root: Convert
   return { at, root: convert('session', tree) };
 }
 
-/** Format 1 had other names for two private fields of `call.ended`. */
+/** Format 1 reserved on one budget only, and had other names for two private fields of `call.ended`. */
 export function upgradeEntry<Entry extends object>(entry: Entry): Entry {
   const { type, own } = entry as { type?: string; own?: Record<string, unknown> };
+  if (type === 'call.started' && own) return { ...entry, own: { reserved: [own.reserved] } };
   if (type !== 'call.ended' || !own) return entry;
   const { sameness: resultHash, unheard: awaitsLateResult, ...rest } = own;
   return { ...entry, own: { ...rest, resultHash, awaitsLateResult } };

@@ -1,6 +1,6 @@
 // What a call's result looks like: as it is stored, and as the model sees it.
 import { isJsonObject } from '../../guardrails/json.ts';
-import type { Json, Outcome } from '../../guardrails/types.ts';
+import type { Json, Outcome, ReceiptLine } from '../../guardrails/types.ts';
 import type { MemoEntries } from './memo.ts';
 import type { Artifact } from './tool.ts';
 
@@ -18,6 +18,8 @@ export interface CallResult {
   terminal?: true;
   /** What the call changed in the session's memo. */
   memo?: MemoEntries;
+  /** The receipt of the child run that did the work. */
+  changes?: ReceiptLine[];
   /** Who reported it, if the tool itself did not. The tool's own result may still arrive. */
   source?: 'person' | 'reconcile';
 }

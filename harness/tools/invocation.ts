@@ -6,7 +6,7 @@ import { type CallResult, headAndTail, textOf } from './evidence.ts';
 import type { Registered } from '../registry/registry.ts';
 import type { Frozen } from '../schemas/schema.ts';
 import { storable } from './storable.ts';
-import { type Artifact, ConnectionLost, type Finding, type ToolContext } from './tool.ts';
+import { type Artifact, ConnectionLost, type Finding, Suspension, type ToolContext } from './tool.ts';
 
 /** After its signal is aborted, a write has this long to return a result that stands. */
 export const GRACE_MS = 2000;
@@ -30,9 +30,9 @@ export interface Invocation extends Callable {
 }
 
 export type Attempt =
-  | { result: CallResult }
+  | { result: CallResult | Suspension }
   /** Nobody knows what it did. `late` has its result, should it return after all. */
-  | { loss: 'timeout' | 'cancel' | 'disconnect'; late?: Promise<CallResult | undefined> };
+  | { loss: 'timeout' | 'cancel' | 'disconnect'; late?: Promise<CallResult | Suspension | undefined> };
 
 /** Runs a tool once. It never throws, and it settles even if the tool does not. */
 export function invoke(invocation: Invocation): Promise<Attempt> {
@@ -60,7 +60,9 @@ export function invoke(invocation: Invocation): Promise<Attempt> {
     stopTimeout();
     stopGrace?.();
     controller.signal.removeEventListener('abort', onAbort);
-    if (!result || (interruption && result.effect === 'unknown')) {
+    if (result instanceof Suspension) {
+      resolve({ result });
+    } else if (!result || (interruption && result.effect === 'unknown')) {
       resolve({ loss: interruption ?? 'disconnect' });
     } else if (interruption === 'timeout' && (tool.readOnly || result.outcome === 'failed')) {
       resolve({
@@ -78,7 +80,7 @@ export function invoke(invocation: Invocation): Promise<Attempt> {
 }
 
 /** Gives nothing when the tool's connection dropped. */
-async function execute(invocation: Invocation): Promise<CallResult | undefined> {
+async function execute(invocation: Invocation): Promise<CallResult | Suspension | undefined> {
   const { tool, schema, context, controller, resultBytes } = invocation;
   const artifacts = new Artifacts(resultBytes);
   let startedAt: number | undefined;
@@ -99,6 +101,7 @@ async function execute(invocation: Invocation): Promise<CallResult | undefined> 
     const { signal } = controller;
     const toolContext = { ...context, signal, attach: artifacts.attach };
     const returned = await finalValue(tool.execute(input, toolContext), signal);
+    if (returned instanceof Suspension) return returned;
     const output = storable(returned, resultBytes);
     const { summary, failed, textField } = findingOf(invocation, returned) ?? { summary: summarize(output) };
     return { outcome: failed ? 'failed' : 'succeeded', summary, output, textField, ...spent() };
@@ -138,7 +141,7 @@ function findingOf({ tool }: Callable, returned: unknown): Finding | undefined {
   }
 }
 
-function summarize(output: CallResult['output']): string {
+export function summarize(output: CallResult['output']): string {
   if (Array.isArray(output)) return `Returned ${output.length} ${output.length === 1 ? 'item' : 'items'}.`;
   const text = textOf(output);
   if (text === '') return 'Returned nothing.';

@@ -27,7 +27,28 @@ export interface ToolContext extends Scope {
   attach: (artifact: Artifact) => void;
   /** The runtime always gives it. A program that calls a tool itself need not. */
   memo?: Memo;
+  /** The runtime gives it to `execute`. */
+  suspend?: Suspend;
 }
+
+/**
+ * Return what it gives from `execute`. The call then waits, holding no worker, until `finishCall` gives its
+ * result. `timeoutMs` is 30 days by default, and `note` shows in the run's `blockedOn`.
+ */
+export type Suspend = (options?: { timeoutMs?: number; note?: string }) => Suspension;
+
+export class Suspension {
+  readonly timeoutMs: number;
+  readonly note: string | undefined;
+
+  constructor(timeoutMs: number, note: string | undefined) {
+    this.timeoutMs = timeoutMs;
+    this.note = note;
+  }
+}
+
+/** What `execute` gets from the runtime. */
+type ExecuteContext = ToolContext & { suspend: Suspend };
 
 export type Reconciliation =
   | { outcome: 'applied'; output?: unknown }
@@ -43,12 +64,12 @@ export interface Finding {
 }
 
 /** A tool, with the type of its input. `defineTool` infers it. */
-export interface ToolDefinition<Input, Schema> {
+export interface ToolDefinition<Input, Schema, Context = ToolContext> {
   name: string;
   description: string;
   /** A Standard Schema that can give JSON Schema, such as zod's or ArkType's, or a JSON Schema object. */
   input: Schema;
-  execute(input: Input, context: ToolContext): unknown;
+  execute(input: Input, context: Context): unknown;
   /** By default `low` if `readOnly` without `network`, `mid` if `readOnly` or `workspaceBound`, else `high`. */
   tier?: Tier | ((input: Input, scope: Scope) => Tier);
   effects?: readonly Effect[];
@@ -72,6 +93,8 @@ export interface ToolDefinition<Input, Schema> {
   ): string | Promise<string>;
   /** Asked after a crash or a timeout whether the call was applied. */
   reconcile?(input: Input, context: ToolContext): Reconciliation | Promise<Reconciliation>;
+  /** Called, at least once, when a call that has begun is cancelled before its result is known. */
+  onCancel?(input: Input, context: ToolContext): unknown;
   /** Says what a returned result shows, for the evidence. */
   summarize?(output: unknown): Finding;
 }
@@ -103,6 +126,7 @@ export const TOOL_OPTIONS: readonly string[] = [
   'spends',
   'preview',
   'reconcile',
+  'onCancel',
   'summarize',
 ] satisfies (keyof Tool)[];
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -120,13 +144,13 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
  * });
  */
 export function defineTool<Schema extends z.ZodType>(
-  tool: ToolDefinition<z.output<Schema>, Schema>,
+  tool: ToolDefinition<z.output<Schema>, Schema, ExecuteContext>,
 ): ToolDefinition<z.output<Schema>, Schema>;
 export function defineTool<Schema extends StandardSchemaV1>(
-  tool: ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema>,
+  tool: ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema, ExecuteContext>,
 ): ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema>;
 export function defineTool<Input = JsonObject>(
-  tool: ToolDefinition<Input, Record<string, unknown>>,
+  tool: ToolDefinition<Input, Record<string, unknown>, ExecuteContext>,
 ): ToolDefinition<Input, Record<string, unknown>>;
 export function defineTool(tool: Tool): Tool {
   checkTool(tool);
@@ -149,6 +173,8 @@ function mistakeIn(tool: Tool): string | undefined {
     return 'input must be a zod schema, another Standard Schema or a JSON Schema object';
   }
   if (typeof tool.execute !== 'function') return 'execute must be a function';
+  if (tool.onCancel !== undefined && typeof tool.onCancel !== 'function')
+    return 'onCancel must be a function';
   if (tier !== undefined && typeof tier !== 'function' && !isTier(tier)) {
     return `tier must be ${TIERS.join(', ')}, or a function that gives one`;
   }

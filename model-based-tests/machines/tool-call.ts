@@ -1,4 +1,5 @@
-import { type CallContext, toolCall } from '../../machines/tool-call.ts';
+import type { CallContext } from '../../machines/tool-call-types.ts';
+import { toolCall } from '../../machines/tool-call.ts';
 import { childDone, type Spec } from './spec.ts';
 
 const TIMEOUT_MS = 100;

@@ -3,7 +3,7 @@ import { findCall } from '../../actors/calls/call.ts';
 import { stepsToRest } from '../../actors/kernel/settle.ts';
 import { CRASH_LOOP, MAX_CRASHES } from '../../machines/agent-loop.ts';
 import type { Verdict, Write } from '../../machines/batch.ts';
-import type { CallEnding, CallFact } from '../../machines/tool-call.ts';
+import type { CallEnding, CallFact } from '../../machines/tool-call-types.ts';
 import { checkEnding, checkMayAskModel, checkStart } from './promises.ts';
 import { type CallFacts, newRun, type Stage } from './stage.ts';
 import { APPROVAL_TTL_MS, isWeighty, RETRY, TIMEOUT_MS, TOOLS } from './vocabulary.ts';

@@ -116,8 +116,8 @@ const IN_THE_RUNTIME: Fault[] = [
     from: '    await this.#committer.send(',
     to: `    if (next.keepsLease) this.#lease.hold(tx.now());
     this.#isBehind = false;
-    this.#effects.follow(tx, inherited, this.#lease.isHeld);
-    settled.inherited = new Set(tx.tree.work.effects.map(({ key }) => key));
+    this.#effects.follow(tx, next.starting, this.#lease.isHeld);
+    next.starting = new Set();
     await this.#committer.send(`,
     suite: 'tree.test.ts',
   },
