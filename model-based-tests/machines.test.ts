@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { type AnyStateMachine, type AnyStateNode, StateMachine } from 'xstate';
+import { agentCharts } from '../actors/agent/charts.ts';
 import { MACHINES, missedBy, nodesOf, pathOf, transitionsOf } from './graph/definitions.ts';
 import { deadEnds, takenIn } from './graph/explore.ts';
 import { report, story } from './graph/story.ts';
@@ -10,6 +11,8 @@ import { exploreMachine } from './machines/spec.ts';
 import { toolCallSpec } from './machines/tool-call.ts';
 
 const SPECS = [sessionSpec, agentLoopSpec, toolCallSpec, approvalSpec, retrySpec, fiberSpec];
+
+const CHARTS = agentCharts;
 
 /** Written by hand. No other arrow may join two top-level states. */
 const LEGAL_ARROWS = [
@@ -67,6 +70,20 @@ describe.each(SPECS.map((spec) => ({ id: spec.machine.id, spec })))('$id', ({ id
       path.map(({ event, to }) => `${JSON.stringify(event)} → ${pathOf(to.state.value)}`),
       problem,
     );
+
+  // Sessions are stored in these states. If this fails for a released version, the chart needs a migration, which
+  // gives it a new version and so a new file. `npm run update` does not touch these files.
+  const chart = CHARTS.find((each) => each.machine.id === id);
+  it.runIf(chart)('has the states and context keys of its version', async () => {
+    const states = nodesOf(machine.root).map(({ path, type, invoke }) =>
+      [path.join('.') || id, type, ...invoke.map((actor) => `invokes ${actor.id}`)].join(' '),
+    );
+    const keys = new Set(vertices.flatMap(({ state }) => Object.keys(state.context)));
+    const record = `../test/compatibility/charts/${id}.${chart.migrations.length + 1}.txt`;
+    await expect(`${states.sort().join('\n')}\n\n${[...keys].sort().join('\n')}\n`).toMatchFileSnapshot(
+      record,
+    );
+  });
 
   it('enters every state and takes every transition', () => {
     const taken = takenIn(vertices);

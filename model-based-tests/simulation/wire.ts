@@ -51,7 +51,8 @@ export function wire(process: Process): Store {
   /** The second copy of a message may arrive long after the first was taken. */
   async function deliverPost(...args: Parameters<Connection['post']>) {
     const where = `${name} ${args[0]}`;
-    const postLater = () => clock.after(dice.pick([5, 60, 400, LEASE_MS * 2]), () => void store.post(...args));
+    const postLater = () =>
+      clock.after(dice.pick([5, 60, 400, LEASE_MS * 2]), () => void store.post(...args));
     if (world.strikes('late post', where)) {
       postLater();
       throw outage();

@@ -7,7 +7,7 @@ import { openDesk } from './fixtures/desk.ts';
 describe('a cancel after 500 words have streamed', () => {
   const TEXT = `${'word '.repeat(499)}last`;
 
-  test.fails.for(['the worker', 'another runtime'])('counts an estimate of them, from %s', async (from) => {
+  test.for(['the worker', 'another runtime'])('counts an estimate of them, from %s', async (from) => {
     const endpoint = await startEndpoint(() => ({ text: TEXT, hang: true }));
     onTestFinished(() => endpoint.close());
     const agent = { model: languageModel('compatible:test', { baseUrl: endpoint.url }) };
@@ -34,7 +34,7 @@ describe('a cancel after 500 words have streamed', () => {
 });
 
 describe('instructions()', () => {
-  test.fails('is called once the run is stored, and start does not wait for it', async () => {
+  test('is called once the run is stored, and start does not wait for it', async () => {
     const desk = openDesk();
     const model = scriptedModel(['Done.']);
     const reader = await desk.deploy({ model }, { concurrency: 0 });
@@ -50,7 +50,7 @@ describe('instructions()', () => {
     expect(await runtime.wait('run')).toMatchObject({ status: 'completed', output: 'Done.' });
   });
 
-  test.fails('is tried again if it throws once', async () => {
+  test('is tried again if it throws once', async () => {
     const model = scriptedModel(['Done.']);
     let calls = 0;
     function instructions() {
