@@ -23,6 +23,16 @@ type EvidenceOf = (id: string) => { tool: string; outcome: Outcome } | undefined
 /** `next` is absent when the goal stays as it was. */
 type Change = { next?: Goal; refusal?: string };
 
+/** Models copy an id as they saw it: `[e3]`. */
+function withoutBrackets(id: string): string {
+  return id.replace(/^\[(e\d+)\]$/, '$1');
+}
+
+/** The ids of all the evidence that these goals cite. */
+export function citedIn(goals: readonly { evidence?: readonly string[] }[]): Set<string> {
+  return new Set(goals.flatMap(({ evidence = [] }) => evidence.map(withoutBrackets)));
+}
+
 /** The goals after a `plan`, and a sentence for the model on each update that did not get its way. */
 export function applyPlan(
   goals: readonly Goal[],
@@ -66,7 +76,7 @@ function change(goal: Goal, update: Update, evidenceOf: EvidenceOf): Change {
       return goal.status === 'simulated' ? { refusal: 'was only simulated, and stays so.' } : { next };
     case 'covered': {
       // Results show their id as [e3], and models copy that.
-      const evidence = update.evidence?.map((id) => id.replace(/^\[(e\d+)\]$/, '$1')) ?? goal.evidence;
+      const evidence = update.evidence?.map(withoutBrackets) ?? goal.evidence;
       return cover({ ...next, evidence: [...new Set(evidence)] }, evidenceOf);
     }
   }

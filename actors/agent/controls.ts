@@ -1,6 +1,6 @@
 // The Planner's own actions. Each is answered at once, in the commit of the reply that holds it.
 import { CorruptError } from '../stores/format.ts';
-import { applyPlan, listOpen } from '../../guardrails/goals.ts';
+import { applyPlan, citedIn, listOpen } from '../../guardrails/goals.ts';
 import { missingPerspectives } from '../../guardrails/reflect.ts';
 import type { JsonObject } from '../../guardrails/types.ts';
 import { bodyOf } from '../../harness/tools/evidence.ts';
@@ -55,8 +55,8 @@ const HANDLERS: Handlers = {
     const taken = activeRun(tx).unseenGoals.filter((unseen) => card.goals.some(({ id }) => id === unseen));
     const updates = card.goals.filter(({ id }) => !taken.includes(id));
     const cited = new Map<string, EvidenceView | undefined>();
-    for (const id of [...updates, ...activeRun(tx).goals].flatMap(({ evidence = [] }) => evidence)) {
-      cited.set(id, cited.get(id) ?? (await findEvidence(tx.state.control.index, id)));
+    for (const id of citedIn([...updates, ...activeRun(tx).goals])) {
+      cited.set(id, await findEvidence(tx.state.control.index, id));
     }
     const { goals, refusals } = applyPlan(activeRun(tx).goals, updates, (id) => cited.get(id));
     for (const id of taken)

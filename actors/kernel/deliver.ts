@@ -3,7 +3,7 @@ import { DetentError } from '../../guardrails/errors.ts';
 import { encode } from '../stores/format.ts';
 import type { SessionKey } from '../stores/store.ts';
 import { topic } from '../stores/topics.ts';
-import { verdictOn } from './mailbox.ts';
+import { type Verdict, verdictOn } from './mailbox.ts';
 import type { Change, Services, Types } from './program.ts';
 import { noSuchSession } from './state.ts';
 import { Watch } from './watch.ts';
@@ -51,16 +51,26 @@ export async function deliver<T extends Types>(
     );
   }
   await waitForHolder(services, sessionId);
-  let failure: DetentError | undefined;
-  // Every transaction begins by taking the mail, so this one finds the verdict whoever gave it.
-  await worker.command(sessionId, async ({ state }) => {
-    const verdict = await verdictOn(state, id);
-    const { refusal } = verdict ?? {};
-    failure = refusal && new DetentError(refusal.code, refusal.message);
-    // The session was deleted with the message in its inbox, and another opened under its id.
-    if (!verdict) throw noSuchSession(sessionId);
-  });
-  if (failure) throw failure;
+  const { refusal } = await verdictOf(worker, sessionId, id);
+  if (refusal) throw new DetentError(refusal.code, refusal.message);
+}
+
+/** Every transaction begins by taking the mail, so this finds the verdict whether or not the holder gave it. */
+async function verdictOf<T extends Types>(
+  worker: Worker<T>,
+  sessionId: string,
+  id: string,
+): Promise<Verdict> {
+  for (;;) {
+    let found: { verdict?: Verdict; hadMail?: boolean } = {};
+    await worker.command(sessionId, async ({ state }) => {
+      found = { verdict: await verdictOn(state, id), hadMail: state.hasMail };
+    });
+    if (found.verdict) return found.verdict;
+    // With mail, the holder took the message between two reads, or it lies beyond the inbox's first page.
+    // With none, the session was deleted, and another opened under its id.
+    if (!found.hadMail) throw noSuchSession(sessionId);
+  }
 }
 
 async function waitForHolder<T extends Types>(services: Services<T>, sessionId: string): Promise<void> {

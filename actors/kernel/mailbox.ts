@@ -9,11 +9,15 @@ import { settleWithoutEffects } from './settle.ts';
 import type { SessionState } from './state.ts';
 import type { Transaction } from './transaction.ts';
 
+export interface Verdict {
+  refusal?: Refusal;
+}
+
 /** What became of a message, if it has been taken. */
 export function verdictOn<T extends Types>(
   { control }: SessionState<T>,
   messageId: string,
-): Promise<{ refusal?: Refusal } | undefined> {
+): Promise<Verdict | undefined> {
   return control.index.get(`message:${messageId}`);
 }
 

@@ -174,7 +174,7 @@ eachStore('a store that answers badly', (newStore) => {
     });
     const { id } = await (await shop.worker({}, { store, env })).start('shop', 'Hello');
     await expect.poll(() => shop.endpoint.requests.length).toBe(1);
-    const client = await shop.client({}, { env });
+    const client = await shop.client();
     await client.pause(id);
     await reading.reached;
     await client.cancel(id);
@@ -190,7 +190,7 @@ eachStore('a store that answers badly', (newStore) => {
   test('slowly, while another process queues a run, does not cost the call', async () => {
     const shop = await openShop(newStore());
     const env = manualClock();
-    const client = await shop.client({}, { env });
+    const client = await shop.client();
     let lateMs = 0;
     const slow = atCommit(shop.store.open(), 'call.started', (commit) => {
       lateMs = 6000;

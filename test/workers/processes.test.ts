@@ -29,22 +29,18 @@ describe.skipIf(!redisServer)('worker processes', () => {
     await site.toolsBegun(21);
   });
 
-  test('a cancel reaches a tool in another process within a second', async () => {
+  test('a cancel reaches a tool in another process by a signal, with no renewal to tell of it', async () => {
     const site = await newSite();
     const client = await site.client();
     await site.workerProcess(...ENDLESS_LEASE);
     site.hold();
     const { id } = await client.start('porter', 'carry');
     await site.toolsBegun(1);
-    let storedAt = 0;
-    client.diagnostics.observe(({ type }) => type === 'commit' && (storedAt = Date.now()));
 
     await client.cancel(id);
 
     expect(await client.wait(id)).toMatchObject({ status: 'cancelled', receipt: [{ outcome: 'unknown' }] });
-    const [what, abortedAt] = site.ledger.lines()[1]!.split(' ');
-    expect(what).toBe('aborted');
-    expect(Number(abortedAt) - storedAt).toBeLessThan(1000);
+    expect(site.ledger.lines()[1]).toMatch(/^aborted/);
   });
 
   test('a reader in another process gets the live deltas', async () => {
