@@ -6,6 +6,7 @@ import type { ModelSettings } from '../models/call.ts';
 import { isApprovalFlag } from '../tools/approval.ts';
 import { type Tool, TOOL_OPTIONS } from '../tools/tool.ts';
 import type { Agent } from './agent.ts';
+import { withDelegates } from './as-tool.ts';
 import type { Logger } from './logger.ts';
 
 const SETTINGS = [
@@ -23,21 +24,24 @@ const SETTINGS = [
 ] satisfies (keyof ModelSettings)[];
 
 export function warnOfIdleOptions(agent: Agent, logger: Logger): void {
-  const { name, tools = [], plugins = [], rules = [], budget } = agent;
+  const { name, rules = [], budget } = agent;
   const warn: Logger['warn'] = (fields, message) => logger.warn({ agent: name, ...fields }, message);
-  warnOfToolOptions(tools, warn);
+  warnOfToolOptions(agent.tools ?? [], warn);
   for (const option of unknownKeys(agent.settings ?? {}, SETTINGS)) {
     warn({ option }, ignoredOption('settings', option, SETTINGS));
   }
 
   const caps = Object.keys(budget?.amounts ?? {});
+  // Rules and budgets bind the agent's child runs too.
+  const family = withDelegates([agent]);
+  const tools = family.flatMap((member) => member.tools ?? []);
   const spenders = tools.filter((tool) => tool.spends !== undefined);
   for (const tool of caps.length > 0 ? spenders.filter(isNeverCharged) : []) {
     warn({ tool: tool.name }, 'The spends of a low or readOnly tool does not count on the budget.');
   }
 
   // A plugin may still bring the tool that a rule or a cap is meant for.
-  if (plugins.length > 0) return;
+  if (family.some(({ plugins = [] }) => plugins.length > 0)) return;
   if (caps.length > 0 && spenders.length === 0) {
     warn({ amounts: caps }, 'The budget caps amounts, but no tool declares spends.');
   }
