@@ -15,7 +15,7 @@ import type {
 } from '../store.ts';
 import { type ScriptedClient, unavailable } from './client.ts';
 import { RedisNotifier } from './notifier.ts';
-import { stepArguments } from './step.ts';
+import { stepArguments } from './arguments.ts';
 
 type Hash = Record<string, string>;
 type Loaded = [
