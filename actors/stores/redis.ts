@@ -1,11 +1,17 @@
 import { DetentError } from '../../guardrails/errors.ts';
-import { type Client, openClient } from './redis/client.ts';
+import type { Client } from './redis/client.ts';
 import { RedisConnection } from './redis/connection.ts';
+import { openNamespace } from './redis/open.ts';
 import type { Store } from './store.ts';
 
 export interface RedisStoreOptions {
   /** Keeps deployments apart on one server. In a Cluster, each namespace lives on one shard. */
   namespace?: string;
+  /**
+   * How many replicas must have an intent to write, or a caller's command, before it counts. While fewer
+   * answer, commands fail with `store_unavailable` and no write starts. 0 by default.
+   */
+  replicas?: number;
 }
 
 /**
@@ -17,7 +23,7 @@ export interface RedisStoreOptions {
  */
 export function redisStore(
   urlOrClient: string | Client,
-  { namespace = 'default' }: RedisStoreOptions = {},
+  { namespace = 'default', replicas = 0 }: RedisStoreOptions = {},
 ): Store {
   const isUsable =
     typeof urlOrClient === 'string'
@@ -35,11 +41,20 @@ export function redisStore(
       'A namespace is 1 to 100 letters, digits, dots, colons, dashes or underscores.',
     );
   }
+  // ioredis would take any other path for database 0.
+  if (typeof urlOrClient === 'string' && !/^\/?(\d|$)/.test(new URL(urlOrClient).pathname)) {
+    throw new DetentError(
+      'invalid_input',
+      'The path of a Redis URL is the number of a database, such as /1.',
+    );
+  }
+  if (!Number.isSafeInteger(replicas) || replicas < 0) {
+    throw new DetentError('invalid_input', '`replicas` is a whole number, 0 or more.');
+  }
   return {
     kind: 'redis',
     async connect({ logger }) {
-      const { client, prefix } = await openClient(urlOrClient, namespace, logger);
-      return new RedisConnection(client, prefix, logger);
+      return new RedisConnection(await openNamespace(urlOrClient, namespace, logger), replicas, logger);
     },
   };
 }

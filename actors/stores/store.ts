@@ -109,7 +109,7 @@ export interface Commit {
   spendings: Spending[];
   /** Topics to tell, with the session's id as the message. */
   signals: string[];
-  /** It holds an intent to write, so it must outlive a power cut. */
+  /** It must outlive a power cut and, on Redis with `replicas`, a failover. */
   sync: boolean;
 }
 
@@ -158,7 +158,8 @@ export interface Connection {
   blob(sessionId: string, key: string): Promise<Uint8Array | undefined>;
   /**
    * The chunks that hold entries after that id, oldest first: up to `limit`, and no more once `PAGE_BYTES`
-   * are reached. `isEnd` says that no chunk followed them.
+   * are reached. `isEnd` says that no chunk followed them. After a commit with `sync` has failed, this is how
+   * its writer learns whether it landed, so it throws for as long as what it read could still be lost.
    */
   journal(sessionId: string, after: number, limit: number): Promise<{ chunks: string[]; isEnd: boolean }>;
   run(id: string): Promise<StoredRun | undefined>;
@@ -180,6 +181,8 @@ export interface Connection {
   setSettings(key: string, expected: string, next: string): Promise<boolean>;
   spent(owner: Omit<SessionKey, 'id'>, day: string): Promise<Counters>;
 
+  /** Resolves only if a commit with `sync` could be made at present. It leaves nothing behind. */
+  probe(): Promise<void>;
   close(): Promise<void>;
 }
 

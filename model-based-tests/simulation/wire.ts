@@ -94,6 +94,7 @@ export function wire(process: Process): Store {
     /* oxlint-disable typescript/unbound-method -- `remote` binds them. */
     delete: remote(store.delete),
     session: remote(store.session),
+    probe: remote(store.probe),
     inbox: remote(store.inbox),
     blob: remote(store.blob),
     journal: remote(store.journal),

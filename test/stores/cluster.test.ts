@@ -7,6 +7,7 @@ import { freePort, redisServer, startRedis } from '../support/redis.ts';
 import { storeContract } from './contract.ts';
 import { inboxContract } from './inbox-contract.ts';
 import { notifierContract } from './notifier-contract.ts';
+import { connectTo } from './support.ts';
 
 const HOST = '127.0.0.1';
 const SLOTS = [
@@ -53,6 +54,16 @@ describe.skipIf(!redisServer)('a Redis Cluster of three nodes', () => {
   storeContract(newStore);
   inboxContract(newStore);
   notifierContract(newStore);
+
+  test("waits for replicas on the namespace's own shard", async () => {
+    const store = await connectTo(redisStore(cluster, { namespace: randomUUID(), replicas: 1 }));
+    for (const { admin } of nodes) await admin.config('RESETSTAT');
+    await expect(store.probe()).rejects.toThrow('0 of the 1 required replicas');
+    const stats = await Promise.all(nodes.map(({ admin }) => admin.info('commandstats')));
+    const ran = (command: string) => stats.map((each) => each.includes(`cmdstat_${command}:`));
+    expect(ran('wait')).toEqual(ran('set'));
+    expect(ran('wait')).toContain(true);
+  });
 
   // These three names hash to the three shards.
   test.for(['b', 'c', 'a'].entries().toArray())(

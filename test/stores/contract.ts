@@ -361,6 +361,14 @@ export function storeContract(newStore: NewStore) {
     expect(await readAll(store)).toMatchObject({ inbox: [], blob: undefined, tagged: before.tagged });
   });
 
+  test('passes the probe, which changes nothing', async () => {
+    const store = await connect();
+    await store.commit(step(ann, 1, everything('r')));
+    const before = await readAll(store);
+    await store.probe();
+    expect(await readAll(store)).toEqual(before);
+  });
+
   test('keeps blobs byte for byte, by session and key, and replaces a namesake', async () => {
     const [writer, reader] = await twoConnections();
     const everyByte = Uint8Array.from({ length: 70_000 }, (_, at) => at);

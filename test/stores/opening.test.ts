@@ -7,9 +7,10 @@ import { sqliteStore } from 'detent/sqlite';
 import { Redis } from 'ioredis';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { withRedis, withSqlite } from '../scenarios/fixtures/tamper.ts';
-import { redisServer, startRedis } from '../support/redis.ts';
+import { redisServer } from '../support/redis.ts';
 import { scratch } from '../support/scratch.ts';
 import { newRedisStore, newSqliteStore } from '../support/stores.ts';
+import { serve } from './servers.ts';
 
 /** Opens a store and closes it. Gives what was logged. */
 async function visit(store: Store) {
@@ -60,19 +61,13 @@ describe('opening SQLite', () => {
 });
 
 describe.skipIf(!redisServer)('opening Redis', () => {
-  async function serve(settings = '') {
-    const redis = await startRedis(settings.split(' ').filter(Boolean));
-    onTestFinished(() => redis.stop());
-    return redis;
-  }
-
   test.for([
     ['--appendfsync always', []],
     ['--appendfsync everysec', [/^info: .*appendfsync always/]],
     ['--appendonly no', [/^warn: .*persistence is off/]],
     ['--appendfsync always --maxmemory-policy allkeys-lru', [/^warn: .*may evict/]],
   ] as const)('says what is at risk with %s', async ([settings, warnings]) => {
-    const { url } = await serve(settings);
+    const { url } = await serve(...settings.split(' '));
     expect(await visit(redisStore(url))).toEqual(warnings.map((warning) => expect.stringMatching(warning)));
   });
 
@@ -88,7 +83,7 @@ describe.skipIf(!redisServer)('opening Redis', () => {
   });
 
   test('names the address and the cause, and never the password', async () => {
-    const redis = await serve('--requirepass right-secret');
+    const redis = await serve('--requirepass', 'right-secret');
     const address = `127.0.0.1:${redis.port}`;
     const failureOf = (password: string) =>
       visit(redisStore(`redis://:${password}@${address}`)).catch((error: unknown) => error);

@@ -1,6 +1,6 @@
 import type { Counters } from '../../../guardrails/budget.ts';
 import type { Logger } from '../../../harness/agent/logger.ts';
-import { pack, unpack } from '../packing.ts';
+import { unpack } from '../packing.ts';
 import { mergeDue, takePage } from '../pages.ts';
 import type {
   Commit,
@@ -13,9 +13,14 @@ import type {
   StoredRun,
   StoredSession,
 } from '../store.ts';
-import { type ScriptedClient, unavailable } from './client.ts';
+import { budgetKey, commitArguments, stepArguments } from './arguments.ts';
+import { Indexes, scoped } from './indexes.ts';
+import type { Namespace } from './namespace.ts';
 import { RedisNotifier } from './notifier.ts';
-import { stepArguments } from './arguments.ts';
+import { Replication } from './replication.ts';
+import type { ScriptArgument, ScriptName } from './scripts.ts';
+
+const MAX_IN_DOUBT = 10_000;
 
 type Hash = Record<string, string>;
 type Loaded = [
@@ -33,50 +38,45 @@ type Loaded = [
 export class RedisConnection implements Connection {
   readonly kind = 'redis';
   readonly notifier: RedisNotifier;
-  readonly #client: ScriptedClient;
+  readonly #namespace: Namespace;
   readonly #prefix: string;
+  readonly #indexes: Indexes;
+  readonly #replication: Replication | undefined;
+  /** Sessions whose last commit with `sync` may be on the primary alone, oldest first. */
+  readonly #inDoubt = new Set<string>();
 
-  constructor(redis: ScriptedClient, prefix: string, logger: Logger) {
-    this.#client = redis;
-    this.#prefix = prefix;
-    this.notifier = new RedisNotifier(redis, prefix, logger);
+  constructor(namespace: Namespace, replicas: number, logger: Logger) {
+    this.notifier = new RedisNotifier(namespace, logger);
+    this.#namespace = namespace;
+    this.#prefix = namespace.prefix;
+    this.#indexes = new Indexes(namespace);
+    if (replicas > 0) this.#replication = new Replication(namespace, replicas);
   }
 
   async commit(commit: Commit): Promise<'committed' | 'stale'> {
+    if (commit.sync && this.#replication) return this.#commitReplicated(commit);
     const step = stepArguments(commit);
-    if (step && (await this.#ask(this.#client.detentStep(this.#prefix, ...step))) === 1) return 'committed';
-
-    const { snapshot, chunk, expectedSnapshot = '', ...rest } = commit;
-    const spendings = rest.spendings.map((spending) => ({
-      ...spending,
-      key: budgetKey({ ...rest.session, agent: spending.agent ?? rest.session.agent }, spending.day),
-    }));
-    const signals = rest.signals.map((topic) => this.#prefix + topic);
-    const orders = JSON.stringify({ ...rest, spendings, signals, blobs: rest.blobs.map(({ key }) => key) });
-    const blobs = rest.blobs.map(({ bytes }) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
-    const result = await this.#ask(
-      this.#client.detentCommit(this.#prefix, orders, snapshot, pack(chunk), expectedSnapshot, ...blobs),
-    );
-    return result === 'committed' ? result : 'stale';
+    if (step && (await this.#namespace.run('detentStep', ...step)) === 1) return 'committed';
+    return this.#namespace.run('detentCommit', ...commitArguments(commit));
   }
 
   async renew({ id, agent }: SessionKey, worker: string, ms: number): ReturnType<Connection['renew']> {
-    const reply = await this.#ask(this.#client.detentRenew(this.#prefix, id, agent, worker, ms));
+    const reply = await this.#namespace.run('detentRenew', id, agent, worker, ms);
     if (!Array.isArray(reply)) return undefined;
     return { version: Number(reply[0]), hasMail: Boolean(reply[1]) };
   }
 
   async post(sessionId: string, { id, body }: Mail, capacity: number): ReturnType<Connection['post']> {
-    const result = await this.#ask(this.#client.detentPost(this.#prefix, sessionId, id, body, capacity));
-    return result as 'posted' | 'full' | 'missing';
+    const result = await this.#runDurably('detentPost', sessionId, id, body, capacity);
+    return String(result) as 'posted' | 'full' | 'missing';
   }
 
   async delete({ id }: SessionKey, version: number): Promise<boolean> {
-    return (await this.#ask(this.#client.detentErase(this.#prefix, id, version))) === 1;
+    return (await this.#namespace.run('detentErase', id, version)) === 1;
   }
 
   async session(id: string): Promise<StoredSession | undefined> {
-    const fields = (await this.#ask(this.#client.detentLoad(this.#prefix, id))) as Loaded | null;
+    const fields = await this.#namespace.run<Loaded | null>('detentLoad', id);
     if (!fields) return undefined;
     const [agent, tenant, version, profile, snapshot, holder, hasMail, held] = fields;
     const lease = holder ? { worker: holder, expired: !held } : undefined;
@@ -93,19 +93,19 @@ export class RedisConnection implements Connection {
   }
 
   async inbox(sessionId: string): Promise<Mail[]> {
-    const page = (await this.#ask(this.#client.detentInbox(this.#prefix, sessionId))) as [string, string][];
+    const page = await this.#namespace.run<[string, string][]>('detentInbox', sessionId);
     return page.map(([id, body]) => ({ id, body }));
   }
 
   async blob(sessionId: string, key: string): Promise<Uint8Array | undefined> {
-    return (
-      (await this.#ask(this.#client.hgetBuffer(`${this.#prefix}session:${sessionId}`, `blob:${key}`))) ??
-      undefined
-    );
+    const reading = this.#namespace.client.hgetBuffer(`${this.#prefix}session:${sessionId}`, `blob:${key}`);
+    return (await this.#namespace.reply(reading)) ?? undefined;
   }
 
   async journal(sessionId: string, after: number, limit: number): ReturnType<Connection['journal']> {
-    const reply = await this.#ask(this.#client.detentJournalBuffer(this.#prefix, sessionId, after, limit));
+    const reply = await (this.#inDoubt.has(sessionId)
+      ? this.#runDurably('detentJournal', sessionId, after, limit)
+      : this.#namespace.run('detentJournalBuffer', sessionId, after, limit));
     const [stored, isEnd] = reply as [Buffer[], 0 | 1];
     const texts = stored.values().map((chunk) => unpack(chunk, sessionId));
     const chunks = takePage(texts, (text) => text);
@@ -116,71 +116,65 @@ export class RedisConnection implements Connection {
     return toRun(await this.#hash(`run:${id}`));
   }
 
-  sessions({ agent, ...page }: PageQuery & { agent?: string }): Promise<Positioned<StoredSession>[]> {
-    return this.#page(scoped('sessions', page.tenant), 'newest', page, async (id) => {
+  async sessions(query: PageQuery & { agent?: string }): Promise<Positioned<StoredSession>[]> {
+    const index = await this.#indexes.ofSessions(query);
+    return this.#indexes.page(index, 'newest', query, async (id) => {
       const session = await this.session(id);
-      return agent === undefined || session?.agent === agent ? session : undefined;
+      if (!session || session.version === 0) return undefined;
+      return matches([query.agent, query.tenant], [session.agent, session.tenant]) ? session : undefined;
     });
   }
 
-  runs(query: RunQuery): Promise<Positioned<StoredRun>[]> {
-    const wanted = [
-      query.agent,
-      query.tenant,
-      query.status,
-      query.sessionId,
-      query.tag === undefined ? undefined : '1',
-    ];
-    return this.#page(narrowestIndex(query), 'newest', query, async (id) => {
-      const found = await this.#ask(
-        this.#client.hmget(
-          `${this.#prefix}run:${id}`,
-          'agent',
-          'tenant',
-          'status',
-          'session',
-          `tag:${query.tag}`,
-        ),
+  async runs(query: RunQuery): Promise<Positioned<StoredRun>[]> {
+    const { agent, tenant, status, sessionId, tag } = query;
+    const fields = ['agent', 'tenant', 'status', 'session', `tag:${tag}`];
+    const wanted = [agent, tenant, status, sessionId, tag === undefined ? undefined : '1'];
+    return this.#indexes.page(await this.#indexes.ofRuns(query), 'newest', query, async (id) => {
+      const found = await this.#namespace.reply(
+        this.#namespace.client.hmget(`${this.#prefix}run:${id}`, ...fields),
       );
-      const isWanted = wanted.every((value, at) => value === undefined || value === found[at]);
-      return isWanted ? this.run(id) : undefined;
+      return matches(wanted, found) ? this.run(id) : undefined;
     });
   }
 
   requests(page: PageQuery): Promise<Positioned<string>[]> {
-    return this.#page(scoped('requests', page.tenant), 'oldest', page, async (member) => {
+    return this.#indexes.page(scoped('requests', page.tenant), 'oldest', page, async (member) => {
       const [id, runId] = splitAtSpace(member);
-      const request = await this.#ask(this.#client.hget(`${this.#prefix}run:${runId}`, `request:${id}`));
+      const request = await this.#namespace.reply(
+        this.#namespace.client.hget(`${this.#prefix}run:${runId}`, `request:${id}`),
+      );
       return request ? splitAtSpace(request)[1] : undefined;
     });
   }
 
   async feed({ tenant, cursor = 0, limit }: PageQuery): Promise<Positioned<string>[]> {
     const key = this.#prefix + scoped('feed', tenant);
-    const entries = await this.#ask(this.#client.xrange(key, `${cursor + 1}-0`, '+', 'COUNT', limit));
+    const entries = await this.#namespace.reply(
+      this.#namespace.client.xrange(key, `${cursor + 1}-0`, '+', 'COUNT', limit),
+    );
     return entries.map(([id, [, item = '']]) => ({ position: Number.parseInt(id), item }));
   }
 
   async feedEnd(): Promise<number> {
-    return Number(await this.#ask(this.#client.get(`${this.#prefix}position`)));
+    return Number(await this.#namespace.reply(this.#namespace.client.get(`${this.#prefix}position`)));
   }
 
   async due(agent: string, now: number, limit: number): Promise<{ ids: string[]; nextAt?: number }> {
-    const found = await this.#ask(this.#client.detentDue(this.#prefix, agent, now, limit));
+    const found = await this.#namespace.run('detentDue', agent, now, limit);
     const [expired, overdue, withMail, nextAt] = found as [string[], string[], string[], string | null];
     return { ids: mergeDue(expired, overdue, withMail, limit), nextAt: nextAt ? Number(nextAt) : undefined };
   }
 
-  async idle(agent: string, before: number, limit: number): Promise<string[]> {
-    return (await this.#ask(this.#client.detentIdle(this.#prefix, agent, before, limit))) as string[];
+  idle(agent: string, before: number, limit: number): Promise<string[]> {
+    return this.#namespace.run('detentIdle', agent, before, limit);
   }
 
   async settings(key: string): Promise<string> {
-    return (await this.#ask(this.#client.hget(`${this.#prefix}settings`, key))) ?? '';
+    return (await this.#namespace.reply(this.#namespace.client.hget(`${this.#prefix}settings`, key))) ?? '';
   }
 
   async setSettings(key: string, expected: string, next: string): Promise<boolean> {
-    return (await this.#ask(this.#client.detentSetSettings(this.#prefix, key, expected, next))) === 1;
+    return (await this.#runDurably('detentSetSettings', key, expected, next)) === 1;
   }
 
   async spent(owner: Omit<SessionKey, 'id'>, day: string): Promise<Counters> {
@@ -188,61 +182,44 @@ export class RedisConnection implements Connection {
     return Object.fromEntries(counters.map(([name, used]) => [name, Number(used)]));
   }
 
-  async close(): Promise<void> {
-    await this.notifier.close();
-    this.#client.disconnect();
+  async probe(): Promise<void> {
+    await this.#runDurably('detentProbe');
   }
 
-  #ask<Result>(command: Promise<Result>): Promise<Result> {
-    return command.catch((error: unknown) => {
-      throw unavailable(this.#client, error);
-    });
+  async close(): Promise<void> {
+    await this.notifier.close();
+    this.#replication?.close();
+    this.#namespace.client.disconnect();
   }
 
   #hash(key: string): Promise<Hash> {
-    return this.#ask(this.#client.hgetall(this.#prefix + key));
+    return this.#namespace.reply(this.#namespace.client.hgetall(this.#prefix + key));
   }
 
-  /** Walks an index until the page is full. `read` gives nothing for what the filter leaves out. */
-  async #page<Item>(
-    index: string,
-    first: 'oldest' | 'newest',
-    { cursor, limit }: PageQuery,
-    read: (member: string) => Promise<Item | undefined>,
-  ): Promise<Positioned<Item>[]> {
-    const key = this.#prefix + index;
-    const page: Positioned<Item>[] = [];
-    for (let count = limit; page.length < limit; count = Math.min(count * 2, 1000)) {
-      const range = ['WITHSCORES', 'LIMIT', 0, count] as const;
-      const flat = await this.#ask(
-        first === 'oldest'
-          ? this.#client.zrangebyscore(key, `(${cursor ?? 0}`, '+inf', ...range)
-          : this.#client.zrevrangebyscore(key, `(${cursor ?? '+inf'}`, '-inf', ...range),
-      );
-      const items = await Promise.all(flat.filter((_, at) => at % 2 === 0).map(read));
-      for (const [at, item] of items.entries()) {
-        cursor = Number(flat[at * 2 + 1]);
-        if (item !== undefined) page.push({ position: cursor, item });
-      }
-      if (items.length < count) break;
+  /** For a write that must outlive a failover. Its reply may be bytes. */
+  #runDurably(script: ScriptName, ...args: ScriptArgument[]): Promise<unknown> {
+    return (this.#replication ?? this.#namespace).run(script, ...args);
+  }
+
+  async #commitReplicated(commit: Commit): Promise<'committed' | 'stale'> {
+    const { id } = commit.session;
+    let isCommitted = false;
+    try {
+      isCommitted =
+        String(await this.#runDurably('detentCommit', ...commitArguments(commit))) === 'committed';
+      return isCommitted ? 'committed' : 'stale';
+    } finally {
+      this.#inDoubt.delete(id);
+      if (!isCommitted) this.#inDoubt.add(id);
+      const [oldest = id] = this.#inDoubt;
+      if (this.#inDoubt.size > MAX_IN_DOUBT) this.#inDoubt.delete(oldest);
     }
-    return page.slice(0, limit);
   }
 }
 
-function scoped(index: string, tenant: string | undefined): string {
-  return tenant === undefined ? index : `${index}:tenant:${tenant}`;
-}
-
-function narrowestIndex({ sessionId, tag, status, tenant, agent }: RunQuery): string {
-  if (sessionId !== undefined) return `runs:session:${sessionId}`;
-  if (tag !== undefined) return `runs:tag:${tag}`;
-  if (status !== undefined) return scoped(`runs:status:${status}`, tenant);
-  return tenant === undefined && agent !== undefined ? `runs:agent:${agent}` : scoped('runs', tenant);
-}
-
-function budgetKey({ agent, tenant }: Omit<SessionKey, 'id'>, day: string): string {
-  return `budget:${JSON.stringify([agent, tenant ?? null, day])}`;
+/** A filter that is not given matches anything. */
+function matches(filters: (string | undefined)[], values: unknown[]): boolean {
+  return filters.every((filter, at) => filter === undefined || filter === values[at]);
 }
 
 function splitAtSpace(text: string): [string, string] {

@@ -97,7 +97,8 @@ export class Reminders {
     const client = copyOf(this.#source, {
       maxRetriesPerRequest: null,
       commandTimeout: undefined,
-      enableAutoPipelining: false,
+      // Longer than a worker blocks while it waits for a job.
+      socketTimeout: 15_000,
     });
     const duplicate: (...args: never[]) => Client = client.duplicate.bind(client);
     return Object.assign(client, {

@@ -2,6 +2,7 @@ import { topic } from '../topics.ts';
 import { PAGE_BYTES } from '../store.ts';
 
 // KEYS[1] is the namespace's prefix. It holds the hash tag, so every key made from it is in its slot.
+// KEYS[2] is the prefix of its channels.
 //
 //   session:<id>     hash    agent, tenant, version, profile, snapshot, holder, hasMail, mail:<id>, blob:<key>
 //   inbox:<id>       list    the ids of its messages, oldest first
@@ -11,6 +12,7 @@ import { PAGE_BYTES } from '../store.ts';
 //   mail:<agent>                               sorted set of sessions that have mail, by position
 //   sessions[:…], runs[:…], requests[:…]       sorted sets, by position
 //   feed, feed:tenant:<tenant>                 streams; fed:<id> lists a session's part of them
+//   indexing                                   hash, which tells whether the compound indexes are complete
 //   settings, budget:<agent, tenant, day>      hashes
 //
 // Messages and blobs are fields of their session's hash, so they go with it even when a format 1 process
@@ -33,7 +35,11 @@ end
 local function remove(name, tenant, member)
   for _, index in ipairs(scopes(name, tenant)) do call('ZREM', index, member) end
 end
-local function nextPosition() return call('INCR', 'position') end
+local function nextPosition()
+  call('HINCRBY', 'indexing', 'counted', 1)
+  return call('INCR', 'position')
+end
+local function ofAgent(agent, status) return 'runs:agent:' .. agent .. (status and ':status:' .. status or '') end
 `;
 
 const MAIL = `
@@ -49,7 +55,7 @@ local function deliver(id, mailId, body, capacity)
     end
     call('RPUSH', 'inbox:' .. id, mailId)
   end
-  if holder then redis.pcall('PUBLISH', prefix .. '${topic.worker('')}' .. holder, id) end
+  if holder then redis.pcall('PUBLISH', KEYS[2] .. '${topic.worker('')}' .. holder, id) end
   return 'posted'
 end
 `;
@@ -95,6 +101,7 @@ if commit.expectedVersion == 0 then
   call('HSET', 'session:' .. id, 'agent', agent)
   if tenant then call('HSET', 'session:' .. id, 'tenant', tenant) end
   add('sessions', tenant, position, id)
+  add('sessions:agent:' .. agent, tenant, position, id)
 end
 
 local function setScore(index, score)
@@ -123,7 +130,7 @@ for _, run in ipairs(commit.runs) do
     call('HSET', key, 'agent', agent, 'session', id)
     if tenant then call('HSET', key, 'tenant', tenant) end
     add('runs', tenant, position, run.id)
-    add('runs:agent:' .. agent, nil, position, run.id)
+    add(ofAgent(agent), tenant, position, run.id)
     add('runs:session:' .. id, nil, position, run.id)
     for _, tag in ipairs(run.tags or {}) do
       call('HSET', key, 'tag:' .. tag, 1)
@@ -131,8 +138,13 @@ for _, run in ipairs(commit.runs) do
     end
   end
   if was ~= run.status then
-    if was then remove('runs:status:' .. was, tenant, run.id) end
-    add('runs:status:' .. run.status, tenant, call('ZSCORE', 'runs', run.id) or 0, run.id)
+    if was then
+      remove('runs:status:' .. was, tenant, run.id)
+      remove(ofAgent(agent, was), tenant, run.id)
+    end
+    local position = call('ZSCORE', 'runs', run.id) or 0
+    add('runs:status:' .. run.status, tenant, position, run.id)
+    add(ofAgent(agent, run.status), tenant, position, run.id)
   end
 end
 for _, line in ipairs(commit.lines) do
@@ -172,7 +184,7 @@ for _, mail in ipairs(commit.sent) do
   end
   deliver(to.id, mail.id, mail.body, math.huge)
 end
-for _, channel in ipairs(commit.signals) do redis.pcall('PUBLISH', channel, id) end
+for _, topic in ipairs(commit.signals) do redis.pcall('PUBLISH', KEYS[2] .. topic, id) end
 return 'committed'
 `;
 
@@ -190,7 +202,7 @@ redis.call('HSET', session, 'version', version, 'snapshot', snapshot)
 if runId ~= '' then redis.call('HSET', run, 'row', row) end
 local time = redis.call('TIME')
 redis.call('ZADD', prefix .. 'held:' .. agent, time[1] * 1000 + math.floor(time[2] / 1000) + ms, id)
-for at = 12, #ARGV do redis.pcall('PUBLISH', prefix .. ARGV[at], id) end
+for at = 12, #ARGV do redis.pcall('PUBLISH', KEYS[2] .. ARGV[at], id) end
 return 1
 `;
 
@@ -275,6 +287,7 @@ until #batch == 0 or #ids == limit
 return ids
 `;
 
+// Its first write frees memory, so Redis runs it at `maxmemory` too.
 const erase = `
 local id = ARGV[1]
 local version, agent, tenant = unpack(call('HMGET', 'session:' .. id, 'version', 'agent', 'tenant'))
@@ -285,8 +298,10 @@ for _, runId in ipairs(call('ZRANGE', 'runs:session:' .. id, 0, -1)) do
     if field:sub(1, 4) == 'tag:' then remove('runs:' .. field, nil, runId) end
   end
   remove('runs', tenant, runId)
-  remove('runs:agent:' .. agent, nil, runId)
-  remove('runs:status:' .. (call('HGET', 'run:' .. runId, 'status') or ''), tenant, runId)
+  local status = call('HGET', 'run:' .. runId, 'status') or ''
+  remove('runs:status:' .. status, tenant, runId)
+  remove(ofAgent(agent), tenant, runId)
+  remove(ofAgent(agent, status), tenant, runId)
   call('UNLINK', 'run:' .. runId)
 end
 local entries = call('LRANGE', 'fed:' .. id, 0, -1)
@@ -295,6 +310,7 @@ for _, feed in ipairs(scopes('feed', tenant)) do
   if call('XLEN', feed) == 0 then call('DEL', feed) end
 end
 remove('sessions', tenant, id)
+remove('sessions:agent:' .. agent, tenant, id)
 for _, index in ipairs({ 'held:', 'due:', 'idle:', 'mail:' }) do call('ZREM', index .. agent, id) end
 for _, kind in ipairs({ 'session:', 'journal:', 'inbox:', 'runs:session:', 'fed:' }) do call('UNLINK', kind .. id) end
 return 1
@@ -314,6 +330,33 @@ if found < tonumber(ARGV[1]) then redis.call('SET', KEYS[1] .. 'format', ARGV[1]
 return found
 `;
 
+// Only a format 1 process takes a position without counting it. Gives how many it has taken, how many of those
+// `reindex` has made up for, and the size of each index in ARGV.
+const survey = `
+local counted, settled = unpack(call('HMGET', 'indexing', 'counted', 'settled'))
+local reply = { (call('GET', 'position') or 0) - (counted or 0), tonumber(settled or 0) }
+for _, index in ipairs(ARGV) do table.insert(reply, call('ZCARD', index)) end
+return reply
+`;
+
+// Adds a batch of sessions or runs to the compound indexes. Gives the position of the last, if there was one.
+const reindex = `
+local kind, after = unpack(ARGV)
+local batch = call('ZRANGE', kind .. 's', '(' .. after, '+inf', 'BYSCORE', 'LIMIT', 0, 500, 'WITHSCORES')
+for at = 1, #batch, 2 do
+  local id, position = batch[at], batch[at + 1]
+  local agent, tenant, status = unpack(call('HMGET', kind .. ':' .. id, 'agent', 'tenant', 'status'))
+  if agent then add(kind .. 's:agent:' .. agent, tenant, position, id) end
+  if agent and status then add(ofAgent(agent, status), tenant, position, id) end
+end
+return batch[#batch]
+`;
+
+const emptyWrite = `
+redis.call('SET', KEYS[1] .. 'probe', 1)
+return redis.call('DEL', KEYS[1] .. 'probe')
+`;
+
 /** By the name of the client's method that runs each. */
 export const SCRIPTS = {
   detentCommit: PRELUDE + MAIL + commit,
@@ -322,6 +365,10 @@ export const SCRIPTS = {
   detentJournal: PRELUDE + journal,
   detentIdle: PRELUDE + idle,
   detentUpgrade: upgrade,
+  detentSurvey: PRELUDE + survey,
+  detentReindex: PRELUDE + reindex,
+  detentProbe: emptyWrite,
+  detentBarrier: `#!lua flags=allow-oom${emptyWrite}`,
   detentStep: step,
   detentLoad: PRELUDE + load,
   detentRenew: PRELUDE + renew,
@@ -329,3 +376,6 @@ export const SCRIPTS = {
   detentErase: PRELUDE + erase,
   detentSetSettings: PRELUDE + setSettings,
 };
+
+export type ScriptName = keyof typeof SCRIPTS;
+export type ScriptArgument = string | number | Buffer;

@@ -18,6 +18,9 @@ import { applyCommit, deliver, HAS_MAIL, settingsOf, type Signal, spentBy } from
 import type { Database } from './database.ts';
 import { SqliteNotifier } from './notifier.ts';
 
+/** More than the usual commit writes, since a smaller write can still fit on a disk that is too full for one. */
+const PROBE_BYTES = 32 * 1024;
+
 const SESSIONS = `SELECT *, ${HAS_MAIL} AS has_mail FROM sessions JOIN states ON position = session`;
 const POSITION_OF = '(SELECT position FROM sessions WHERE id = ?)';
 
@@ -120,9 +123,12 @@ export class SqliteConnection implements Connection {
       [`session = ${POSITION_OF}`]: sessionId,
       'tag = ?': tag,
     };
-    const from = tag === undefined ? 'runs' : 'tags JOIN runs USING (position)';
-    return this.#page(`SELECT position, id, row FROM ${from}`, 'DESC', page, filters, (row: RunRow) =>
-      this.#toRun(row),
+    return this.#page(
+      `SELECT position, id, row FROM ${runsFrom(sessionId, tag)}`,
+      'DESC',
+      page,
+      filters,
+      (row: RunRow) => this.#toRun(row),
     );
   }
 
@@ -182,9 +188,16 @@ export class SqliteConnection implements Connection {
     return this.#db.read(() => spentBy(this.#db, owner, day));
   }
 
-  close(): Promise<void> {
-    this.notifier.close();
-    return this.#db.close();
+  probe(): Promise<void> {
+    return this.#db.write(false, () => {
+      this.#db.run('INSERT INTO probes VALUES (zeroblob(?))', PROBE_BYTES);
+      this.#db.run('DELETE FROM probes');
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.notifier.close();
+    await this.#db.close();
   }
 
   /** `work` gives the signals to publish after its transaction, or the reason why it wrote nothing. */
@@ -250,6 +263,12 @@ export class SqliteConnection implements Connection {
       requests: this.#texts('SELECT request AS text FROM requests WHERE run = ? ORDER BY position', id),
     };
   }
+}
+
+/** SQLite has no statistics to tell it that a session or a tag has fewer runs than an agent or a status. */
+function runsFrom(sessionId: string | undefined, tag: string | undefined): string {
+  if (sessionId === undefined) return tag === undefined ? 'runs' : 'tags CROSS JOIN runs USING (position)';
+  return `runs INDEXED BY runs_by_session ${tag === undefined ? '' : 'CROSS JOIN tags USING (position)'}`;
 }
 
 function itemOf({ item }: Positioned<string>): string {

@@ -31,7 +31,7 @@ async function patiently<Result>(path: string, work: () => Result): Promise<Resu
       if (error instanceof DetentError) throw error;
       if (!isBusy(error) || performance.now() >= giveUpAt) {
         const remedy =
-          'Check that it is a database, that it can be written, and that no other program locks it.';
+          'Check that it is a database, that it can be written, that the disk has room, and that no other program locks it.';
         throw new DetentError('store_unavailable', `Cannot use ${path}: ${messageOf(error)}. ${remedy}`, {
           cause: error,
         });

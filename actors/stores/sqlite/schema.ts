@@ -82,7 +82,7 @@ const FORMAT_1 = `
   ) WITHOUT ROWID;
 `;
 
-/** It only adds tables, so a format 1 process that has the file open goes on, and its deletes cascade to them. */
+/** It only adds tables and indexes, so a format 1 process that has the file open goes on, and its deletes cascade to them. */
 const FORMAT_2 = `
   CREATE TABLE inbox (
     position INTEGER PRIMARY KEY,
@@ -108,6 +108,16 @@ const FORMAT_2 = `
     PRIMARY KEY (tag, position)
   ) WITHOUT ROWID;
   CREATE INDEX tags_by_run ON tags (position);
+
+  CREATE INDEX sessions_by_agent ON sessions (agent);
+  CREATE INDEX sessions_by_tenant_agent ON sessions (tenant, agent) WHERE tenant IS NOT NULL;
+  CREATE INDEX runs_by_agent_status ON runs (agent, status);
+  CREATE INDEX runs_by_tenant_agent ON runs (tenant, agent) WHERE tenant IS NOT NULL;
+  CREATE INDEX runs_by_tenant_status ON runs (tenant, status) WHERE tenant IS NOT NULL;
+  CREATE INDEX runs_by_tenant_agent_status ON runs (tenant, agent, status) WHERE tenant IS NOT NULL;
+
+  CREATE TABLE signals (position INTEGER PRIMARY KEY AUTOINCREMENT, bucket INTEGER NOT NULL UNIQUE);
+  CREATE TABLE probes (bytes BLOB NOT NULL);
 `;
 
 /** The one at index n takes a file from format n to the next. An empty file is at format 0. */
