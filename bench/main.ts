@@ -1,28 +1,18 @@
 // Measures Detent beside its peers, all in one run, and redraws the chart in the docs.
-import { execFile, execFileSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { startRedis } from '../test/support/redis.ts';
 import { chartOf } from './chart.ts';
 import { CONTENDERS, type Name } from './contenders/index.ts';
+import { env, node } from './process.ts';
 import { type Results, report } from './report.ts';
 import { compete } from './rounds.ts';
 import type { Waiting } from './waiting.ts';
 import { median } from './workload.ts';
 
 const root = join(import.meta.dirname, '..');
-// Nothing may be traced to a vendor while it is measured.
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^LANG(CHAIN|SMITH)_/.test(name)),
-);
-
-async function node<Result>(args: string[], cwd = import.meta.dirname): Promise<Result> {
-  const { stdout } = await promisify(execFile)(process.execPath, args, { cwd, env });
-  return JSON.parse(stdout) as Result;
-}
-
 /** Of the built package, each time in a new process. */
 async function importTimes(): Promise<Results['importMs']> {
   const timing = (names: string[]): string[] => [
@@ -42,15 +32,21 @@ execFileSync('npm', ['run', '--silent', 'build'], { cwd: root, stdio: ['ignore',
 const folder = mkdtempSync(join(tmpdir(), 'detent-bench-'));
 const [plain, synced] = await Promise.all([startRedis(), startRedis(['--appendfsync', 'always'])]);
 try {
-  const jobs = (Object.keys(CONTENDERS) as Name[]).map((name) => ({
-    name,
-    folder,
-    redisUrl: name.includes('synced') ? synced.url : plain.url,
-  }));
+  const jobs = (Object.keys(CONTENDERS) as Name[])
+    .filter((name) => !name.startsWith('Last release'))
+    .map((name) => ({
+      name,
+      folder,
+      redisUrl: name.includes('synced') ? synced.url : plain.url,
+    }));
   const steps = await compete(jobs, env);
   process.stderr.write('10,000 waiting runs, and import times\n');
   const waitingOn = (store: string): Promise<Waiting> =>
-    node(['--expose-gc', 'waiting.ts', JSON.stringify({ folder, redisUrl: plain.url, store })]);
+    node([
+      '--expose-gc',
+      'waiting.ts',
+      JSON.stringify({ folder, redisUrl: plain.url, store, waitsFor: 'approval', count: 10_000 }),
+    ]);
   const results: Results = {
     steps,
     waiting: { SQLite: await waitingOn('sqlite'), Redis: await waitingOn('redis') },

@@ -4,13 +4,15 @@ import type { Waiting } from './waiting.ts';
 
 export interface Results {
   steps: Record<Name, Sample>;
-  waiting: Record<'SQLite' | 'Redis', Waiting>;
+  waiting: Record<StoreName, Waiting>;
   importMs: { detent: number; langgraph: number };
 }
 
-interface Target {
+export type StoreName = 'SQLite' | 'Redis';
+
+export interface Target {
   what: string;
-  on: (store: 'SQLite' | 'Redis') => number | undefined;
+  on: (store: StoreName) => number | undefined;
   most?: number;
   least?: number;
 }
@@ -27,8 +29,8 @@ function figure(value: number | undefined): string {
 
 function targetsOf({ steps, waiting, importMs }: Results): Target[] {
   const peer = steps['LangGraph, delta messages'];
-  const own = (store: 'SQLite' | 'Redis'): Sample => steps[`Detent, ${store}`];
-  const compacting = (store: 'SQLite' | 'Redis'): Sample['msPerStep'] =>
+  const own = (store: StoreName): Sample => steps[`Detent, ${store}`];
+  const compacting = (store: StoreName): Sample['msPerStep'] =>
     steps[`Detent, ${store}, compacting`].msPerStep;
   return [
     {
@@ -79,6 +81,16 @@ function judged(value: number | undefined, { most = Infinity, least = -Infinity 
     : figure(value);
 }
 
+export function targetTable(targets: Target[]): string {
+  const rows = targets.map((target) => [
+    target.what,
+    target.least === undefined ? `≤ ${figure(target.most)}` : `≥ ${figure(target.least)}`,
+    judged(target.on('SQLite'), target),
+    judged(target.on('Redis'), target),
+  ]);
+  return table(['Measure', 'Target', 'SQLite', 'Redis'], rows);
+}
+
 /** As Markdown, for the docs. */
 export function report(results: Results): string {
   const times = Object.entries(results.steps)
@@ -89,17 +101,11 @@ export function report(results: Results): string {
       figure(stepsPerSecond),
       figure(stored && stored.bytes / 1e6),
     ]);
-  const targets = targetsOf(results).map((target) => [
-    target.what,
-    target.least === undefined ? `≤ ${figure(target.most)}` : `≥ ${figure(target.least)}`,
-    judged(target.on('SQLite'), target),
-    judged(target.on('Redis'), target),
-  ]);
   return [
     table(
       ['ms a step, in a run of', '10', '100', '400', 'Steps/s, 100 runs at once', 'MB stored at 400'],
       times,
     ),
-    table(['Measure', 'Target', 'SQLite', 'Redis'], targets),
+    targetTable(targetsOf(results)),
   ].join('\n\n');
 }

@@ -1,4 +1,4 @@
-// What runs that wait for approval cost the worker that made them. Run with --expose-gc.
+// What runs that wait, for approval or for a call's result, cost the worker that made them. Run with --expose-gc.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { scriptedModel } from '../harness/models/scripted.ts';
 import { createRuntime, defineAgent, defineTool } from '../index.ts';
@@ -13,13 +13,19 @@ export interface Waiting {
 }
 
 const IDLE_MS = 10_000;
-const job = JSON.parse(process.argv[2]!) as Setup & { store: StoreKind };
+const job = JSON.parse(process.argv[2]!) as Setup & {
+  store: StoreKind;
+  waitsFor: 'approval' | 'result';
+  count: number;
+};
+const isSuspended = job.waitsFor === 'result';
 
 const refund = defineTool({
   name: 'refund',
   description: 'Refund',
   input: { type: 'object' },
-  execute: () => 'ok',
+  tier: isSuspended ? 'mid' : 'high',
+  execute: (_input, { suspend }) => (isSuspended ? suspend() : 'ok'),
 });
 const model = scriptedModel(({ turn }) => (turn === 0 ? { calls: [{ tool: 'refund' }] } : 'Done.'));
 const agent = defineAgent({
@@ -45,14 +51,18 @@ async function heapMb(): Promise<number> {
   return process.memoryUsage().heapUsed / 2 ** 20;
 }
 
-/** Each answered request is replaced, so the number that wait stays the same. */
+/** Each run that is answered is replaced, so the number that wait stays the same. */
 async function latencies(): Promise<Waiting['few']> {
   const [lists, answers]: [number[], number[]] = [[], []];
   for (let round = 0; round < 200; round++) {
     lists.push(await timeMs(() => runtime.requests()));
-    const [{ id, runId }] = (await runtime.requests({ limit: 1 })).items;
-    answers.push(await timeMs(() => runtime.respond(runId, id, { type: 'approve' })));
-    await runtime.wait(runId);
+    const [{ id, requests, receipt }] = (await runtime.list({ status: 'waiting', limit: 1 })).items;
+    const answer = (): Promise<unknown> =>
+      isSuspended
+        ? runtime.finishCall(id, receipt[0].callId, { output: 'ok' })
+        : runtime.respond(id, requests[0].id, { type: 'approve' });
+    answers.push(await timeMs(answer));
+    await runtime.wait(id);
     await addWaiting(1);
   }
   return { listMs: median(lists), answerMs: median(answers) };
@@ -64,7 +74,7 @@ await addWaiting(100);
 await latencies();
 await latencies();
 const few = await latencies();
-await addWaiting(9900);
+await addWaiting(job.count - 100);
 const heapGrowthMb = (await heapMb()) - emptyMb;
 const many = await latencies();
 

@@ -8,6 +8,14 @@ const detent =
   async (setup, watched) =>
     (await import('./detent.ts')).detent(setup, { ...variant, watched });
 
+/** That release's own contender, from the code that git has of it. */
+const released =
+  (variant: Variant): Open =>
+  async (setup, watched) => {
+    const folder = (await import('../../test/compatibility/release.ts')).findRelease();
+    return (await import(`${folder}/bench/contenders/detent.ts`)).detent(setup, { ...variant, watched });
+  };
+
 /** Each is imported only in the process that measures it. */
 export const CONTENDERS = {
   'Floor, SQLite': async (setup) => (await import('./floor.ts')).floor(setup, 'sqlite'),
@@ -22,6 +30,8 @@ export const CONTENDERS = {
     (await import('./langgraph.ts')).langgraph(setup, 'default'),
   'Detent, SQLite, compacting': detent({ store: 'sqlite', compacts: true }),
   'Detent, Redis, compacting': detent({ store: 'redis', compacts: true }),
+  'Last release, SQLite': released({ store: 'sqlite' }),
+  'Last release, Redis': released({ store: 'redis' }),
 } satisfies Record<string, Open>;
 
 export type Name = keyof typeof CONTENDERS;

@@ -1,0 +1,109 @@
+// Measures what must not grow with a session's length or with the number of runs that wait, and a step against the
+// last release. `npm run bench:scale -- cancel large` runs only those parts.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { startRedis } from '../test/support/redis.ts';
+import type { Part } from './large-results.ts';
+import type { LongSession } from './long-session.ts';
+import { node } from './process.ts';
+import { type StoreName, type Target, targetTable } from './report.ts';
+import { compete } from './rounds.ts';
+import type { Waiting } from './waiting.ts';
+
+const folder = mkdtempSync(join(tmpdir(), 'detent-bench-'));
+const redis = await startRedis();
+const setup = { folder, redisUrl: redis.url };
+
+async function onBoth<Result>(script: string, more: object = {}): Promise<Record<StoreName, Result>> {
+  const on = (store: string): Promise<Result> =>
+    node(['--expose-gc', script, JSON.stringify({ ...setup, store, ...more })]);
+  return { SQLite: await on('sqlite'), Redis: await on('redis') };
+}
+
+const PARTS: Record<string, () => Promise<Target[]>> = {
+  async release() {
+    const names = ['Detent, SQLite', 'Last release, SQLite', 'Detent, Redis', 'Last release, Redis'] as const;
+    const steps = await compete(
+      names.map((name) => ({ name, ...setup })),
+      process.env,
+    );
+    return [
+      {
+        what: 'Time a step at 400 steps, to the last release',
+        most: 1,
+        on: (store) =>
+          steps[`Detent, ${store}`].msPerStep[400] / steps[`Last release, ${store}`].msPerStep[400],
+      },
+      {
+        what: 'MB stored by a run of 400 steps',
+        most: 1.2,
+        on: (store) => steps[`Detent, ${store}`].stored!.bytes / 1e6,
+      },
+    ];
+  },
+
+  async session() {
+    const ratios = await onBoth<LongSession>('long-session.ts');
+    const names = { turn: 'A turn', get: '`get`', respond: '`respond`', evidence: 'One piece of evidence' };
+    return Object.entries(names).flatMap(([part, name]) =>
+      Object.entries({ cpu: 'CPU', bytes: 'bytes read' }).map(([cost, unit]) => ({
+        what: `${name}, at turn 2,000 to turn 200, ${unit}`,
+        most: 1.2,
+        on: (store) => ratios[store][part][cost],
+      })),
+    );
+  },
+
+  async cancel() {
+    const ms = await onBoth<number>('cancel.ts');
+    return [{ what: 'ms for a cancel to land, after 1,000 steps', most: 1000, on: (store) => ms[store] }];
+  },
+
+  async large() {
+    const read = (part: Part): Promise<Record<StoreName, number>> => onBoth('large-results.ts', { part });
+    await read('write');
+    const readers = { events: 'ten event readers', piece: 'one piece of evidence', all: 'all the evidence' };
+    const targets: Target[] = [];
+    for (const [part, name] of Object.entries(readers)) {
+      const mb = await read(part as Part);
+      targets.push({
+        what: `MB added by ${name}, of 50 results of 5 MB`,
+        most: 300,
+        on: (store) => mb[store],
+      });
+    }
+    return targets;
+  },
+
+  async suspended() {
+    const runs = await onBoth<Waiting>('waiting.ts', { waitsFor: 'result', count: 100_000 });
+    return [
+      {
+        what: 'MB of heap added by 100,000 suspended runs',
+        most: 20,
+        on: (store) => runs[store].heapGrowthMb,
+      },
+      { what: 'Idle CPU with those, in percent', most: 2, on: (store) => runs[store].idleCpuPercent },
+      {
+        what: 'Finishing one, 100,000 suspended to 100',
+        most: 2,
+        on: (store) => runs[store].many.answerMs / runs[store].few.answerMs,
+      },
+    ];
+  },
+};
+
+try {
+  const targets: Target[] = [];
+  for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS)) {
+    if (!(name in PARTS))
+      throw new Error(`There is no part "${name}". The parts are: ${Object.keys(PARTS).join(', ')}.`);
+    process.stderr.write(`Measuring: ${name}\n`);
+    targets.push(...(await PARTS[name]()));
+  }
+  console.log(targetTable(targets));
+} finally {
+  await redis.stop();
+  rmSync(folder, { recursive: true, force: true });
+}
