@@ -19,6 +19,12 @@ const EXPECTED = {
     'restart blocked',
     'Real restarts: 1',
   ],
+  'deploy.ts': [
+    'The run is waiting: Building v2.',
+    'Delivery 2: 204',
+    'deploy: succeeded. Builds started: 1',
+  ],
+  'team.ts': ['operator asks to restart. The lead wants', 'restart: succeeded, by operator'],
   'mounted.ts': ['north asks, and hears: You are on the Team plan.', 'and gets 404'],
 };
 
