@@ -3,8 +3,8 @@ import { deflateSync, inflateSync } from 'node:zlib';
 import { CorruptError } from './format.ts';
 import { expandPhrases } from './phrases.ts';
 
-/** Deflating takes about 0.1 ms however short the text is, which would double the cost of a small commit. */
-const PLAIN_CHARS = 4096;
+/** Deflating takes about 0.1 ms however short the text is, and below this it saves too little for that. */
+const PLAIN_CHARS = 512;
 const ZLIB_HEADER = 0x78;
 
 /** `chunk` is JSON as `JSON.stringify` writes it. A string that comes back is to be stored as UTF-8. */
