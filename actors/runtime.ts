@@ -32,7 +32,7 @@ export function createRuntime(options: RuntimeOptions): Promise<Runtime> {
 
 /** The same runtime, on another clock. */
 export async function createRuntimeIn(env: Environment, options: RuntimeOptions): Promise<Runtime> {
-  const { worker, close } = await startWorker(options, env);
+  const { worker, schedules, close } = await startWorker(options, env);
   const { services } = worker;
   let closing: Promise<void> | undefined;
 
@@ -98,6 +98,8 @@ export async function createRuntimeIn(env: Environment, options: RuntimeOptions)
       end: whileOpen((id) => endSession(worker, id).then(() => getSession(services, id))),
       delete: whileOpen((id, options) => deleteSession(services, id, options)),
     },
+
+    schedules: { list: whileOpen(schedules.list) },
 
     plugins: {
       list: () => services.plugins.list(),

@@ -16,6 +16,7 @@ import { agentProgram } from './agent/program.ts';
 import { deleteExpired } from './commands/sessions.ts';
 import { Worker } from './kernel/worker.ts';
 import { observe, type RunTypes, type Services } from './runs/services.ts';
+import { type Schedules, schedulesOf } from './schedules/schedules.ts';
 import type { Inspector } from './kernel/tree.ts';
 
 const DEFAULT_CONCURRENCY = 256;
@@ -34,6 +35,7 @@ const hasMethods = (value: unknown, ...names: string[]): boolean =>
 const optionsSchema = z.object({
   agents: z.array(z.unknown()),
   store: z.custom((store) => hasMethods(store, 'connect'), 'Expected sqliteStore(path) or redisStore(url)'),
+  schedules: z.array(z.unknown()).optional(),
   concurrency: z.int().nonnegative().optional(),
   leaseMs: count.min(100).optional(),
   retentionMs: z.int().nonnegative().optional(),
@@ -67,7 +69,7 @@ function warnOfUnknownOptions(options: RuntimeOptions, logger: Logger): void {
 export async function startWorker(
   options: RuntimeOptions,
   env: Environment,
-): Promise<{ worker: Worker<RunTypes>; close: () => Promise<void> }> {
+): Promise<{ worker: Worker<RunTypes>; schedules: Schedules; close: () => Promise<void> }> {
   checked(optionsSchema, options, 'runtime options');
   const {
     concurrency = DEFAULT_CONCURRENCY,
@@ -132,15 +134,21 @@ export async function startWorker(
     inboxMessages: limits.inboxMessages,
     upkeep: retentionMs === undefined ? undefined : () => deleteExpired(services, retentionMs),
   });
+  const schedules = await schedulesOf(worker, options.schedules).catch(async (error: unknown) => {
+    await store.close();
+    throw error;
+  });
   if (concurrency > 0) plugins.start();
   await worker.start();
+  await schedules.start();
 
   async function close(): Promise<void> {
     closing.abort();
+    await schedules.stop();
     await worker.close();
     closed.abort();
     await plugins.close();
     await store.close();
   }
-  return { worker, close };
+  return { worker, schedules, close };
 }

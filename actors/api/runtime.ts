@@ -15,6 +15,7 @@ import type {
   WaitOptions,
 } from './inputs.ts';
 import type { Limits } from './limits.ts';
+import type { Schedule, ScheduleInfo } from './schedules.ts';
 import type {
   AgentInfo,
   Evidence,
@@ -34,6 +35,8 @@ export type Inspect = ((event: never) => void) | { next?: (event: never) => void
 export interface RuntimeOptions {
   agents: readonly Agent[];
   store: Store;
+  /** Each starts a run at every tick of a cron expression, once among all workers. */
+  schedules?: readonly Schedule[];
   /** How many sessions this process works on at once. 256 by default; 0 makes a client that runs no effects. */
   concurrency?: number;
   /** How long after a worker dies another may take its sessions. 10 s by default. */
@@ -102,6 +105,11 @@ export interface Runtime {
     end(sessionId: string): Promise<Session>;
     /** Removes the session, its runs, its journal and its part of the feed. An incompatible one needs `force`. */
     delete(sessionId: string, options?: { force?: boolean }): Promise<void>;
+  };
+
+  schedules: {
+    /** The schedules of this process, each with its last tick on any worker, and its next. */
+    list(): Promise<ScheduleInfo[]>;
   };
 
   /** The plugins of this process. */

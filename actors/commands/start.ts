@@ -4,19 +4,33 @@ import { checked, type StartOptions, startOptions } from '../api/inputs.ts';
 import { checkedJson, checkSize } from '../api/limits.ts';
 import { digestOf } from '../environment.ts';
 import { deliver } from '../kernel/deliver.ts';
-import { agentNamed, type Worker } from '../runs/services.ts';
+import type { MessageOf } from '../runs/messages.ts';
+import { agentNamed, type Services, type Worker } from '../runs/services.ts';
+import type { SessionKey } from '../stores/store.ts';
 import { checkRequired } from './control.ts';
 
 /** Stores a run, in a new session or at the end of one's queue, and gives its id. */
 export async function startRun(
   worker: Worker,
   agent: string,
-  input: string,
-  given: StartOptions = {},
+  input: unknown,
+  given?: StartOptions,
 ): Promise<string> {
-  const { env, limits } = worker.services;
-  const compiled = agentNamed(worker.services, agent);
-  if (!worker.services.listed.has(agent)) {
+  const { session, message } = await prepareStart(worker.services, agent, input, given);
+  await deliver(worker, session.id, message, session);
+  return message.runId;
+}
+
+/** Checks a start, and gives its message and the session that it is for. It stores nothing. */
+export async function prepareStart(
+  services: Services,
+  agent: string,
+  input: unknown,
+  given: StartOptions = {},
+): Promise<{ session: SessionKey; message: MessageOf<'start'> }> {
+  const { env, limits } = services;
+  const compiled = agentNamed(services, agent);
+  if (!services.listed.has(agent)) {
     throw new DetentError(
       'not_found',
       `Agent "${agent}" runs only as a child. List it in createRuntime to start it.`,
@@ -41,6 +55,8 @@ export async function startRun(
   const runId = options.id ?? `run_${env.id()}`;
   const id = options.sessionId ?? `ses_${env.id()}`;
   const mayBeRepeat = options.id !== undefined;
-  await deliver(worker, id, { type: 'start', runId, ...wanted, digest, mayBeRepeat }, { id, agent, tenant });
-  return runId;
+  return {
+    session: { id, agent, tenant },
+    message: { type: 'start', runId, ...wanted, digest, mayBeRepeat },
+  };
 }

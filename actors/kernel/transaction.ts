@@ -26,14 +26,16 @@ export class Transaction<T extends Types> {
 
   readonly records: JournalRecord<T['entry']>[] = [];
   /** Goes into the commit as it is. */
-  readonly staged: Pick<Commit, 'blobs' | 'taken' | 'sent' | 'spendings' | 'settings' | 'profile' | 'sync'> =
-    {
-      blobs: [],
-      taken: [],
-      sent: [],
-      spendings: [],
-      sync: false,
-    };
+  readonly staged: Pick<
+    Commit,
+    'blobs' | 'taken' | 'sent' | 'spendings' | 'settings' | 'nextSettings' | 'profile' | 'sync'
+  > = {
+    blobs: [],
+    taken: [],
+    sent: [],
+    spendings: [],
+    sync: false,
+  };
 
   readonly #at: number;
   /** The trace, by run. */

@@ -14,6 +14,7 @@ const VERSIONS = {
   request: 1,
   event: 1,
   settings: 1,
+  schedule: 1,
   message: 1,
   index: 1,
   blob: 1,

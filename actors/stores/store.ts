@@ -106,6 +106,8 @@ export interface Commit {
   feed: string[];
   /** Settings as they were read, by key. The commit is stale if one has changed. */
   settings?: Record<string, string>;
+  /** New values for some of the keys in `settings`, which makes the commit their compare-and-set too. */
+  nextSettings?: Record<string, string>;
   spendings: Spending[];
   /** Topics to tell, with the session's id as the message. */
   signals: string[];

@@ -174,4 +174,11 @@ function addLookups(program: Command, finish: Finish): void {
     .description('stop a run, wherever it is running')
     .addArgument(runId)
     .action(async (id: string) => finish(await (await commands()).cancelRun(id, program.opts())));
+  program
+    .command('schedules')
+    .description("list the config's schedules, with their last and next ticks")
+    .action(async () => {
+      const { listSchedules } = await import('./commands/schedules.ts');
+      finish(await listSchedules(program.opts()));
+    });
 }

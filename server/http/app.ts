@@ -13,6 +13,7 @@ import { operationRoutes } from './routes/operations.ts';
 import { pluginRoutes } from './routes/plugins.ts';
 import { requestRoutes } from './routes/requests.ts';
 import { runRoutes } from './routes/runs.ts';
+import { scheduleRoutes } from './routes/schedules.ts';
 import { sessionRoutes } from './routes/sessions.ts';
 import { Service } from './service.ts';
 
@@ -45,6 +46,7 @@ export function createApp(runtime: Runtime, options: AppOptions): Hono<Env> {
   sessionRoutes(service);
   agentRoutes(service);
   aguiRoute(service);
+  scheduleRoutes(service);
   pluginRoutes(service);
   chartRoutes(service);
   operationRoutes(service);

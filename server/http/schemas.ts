@@ -1,6 +1,7 @@
 // The runtime's own shapes, under the names that they have in the OpenAPI document, and what only HTTP adds.
 import { z } from '@hono/zod-openapi';
 import * as inputs from '../../actors/api/inputs.ts';
+import { scheduleInfo } from '../../actors/api/schedules.ts';
 import * as shapes from '../../actors/api/shapes.ts';
 import { bounded } from './limits.ts';
 import { caller as callerShape } from './options.ts';
@@ -25,6 +26,7 @@ export const message = named('Message', shapes.message);
 export const agent = named('Agent', shapes.agent);
 export const tool = named('Tool', shapes.tool);
 export const guardrails = named('Guardrails', shapes.guardrails);
+export const schedule = named('Schedule', scheduleInfo);
 export const plugin = named('Plugin', shapes.plugin);
 
 export const runPage = pageOf(run);

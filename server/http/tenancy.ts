@@ -56,7 +56,7 @@ async function hideForeignIds(
   if (session && isForeign(caller, session)) throw missing('session', session.id);
 }
 
-function isForeign({ tenant }: Caller, owned: Owned): boolean {
+export function isForeign({ tenant }: Caller, owned: Owned): boolean {
   return tenant !== undefined && tenant !== owned.tenant;
 }
 

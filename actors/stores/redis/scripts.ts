@@ -164,6 +164,7 @@ for _, event in ipairs(commit.feed) do
   for _, feed in ipairs(scopes('feed', tenant)) do call('XADD', feed, entry, 'event', event) end
   call('RPUSH', 'fed:' .. id, entry)
 end
+for key, value in pairs(commit.nextSettings or {}) do call('HSET', 'settings', key, value) end
 for key, totals in pairs(budgets) do
   for counter, total in pairs(totals) do call('HSET', key, counter, whole(total)) end
   call('EXPIRE', key, 40 * 86400)

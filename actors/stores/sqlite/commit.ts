@@ -27,6 +27,10 @@ export function settingsOf(db: Database, key: string): string {
   return db.get<{ settings: string }>('SELECT settings FROM settings WHERE agent = ?', key)?.settings ?? '';
 }
 
+export function writeSettings(db: Database, key: string, value: string): void {
+  db.run('INSERT OR REPLACE INTO settings VALUES (?, ?)', key, value);
+}
+
 export function spentBy(db: Database, { agent, tenant = '' }: Omit<SessionKey, 'id'>, day: string): Counters {
   const sql = 'SELECT counter, used FROM budgets WHERE agent = ? AND tenant = ? AND day = ?';
   const rows = db.all<{ counter: string; used: number }>(sql, agent, tenant, day);
@@ -45,6 +49,7 @@ export function applyCommit(db: Database, commit: Commit, now: number): Signal[]
   }
   writeViews(db, commit, session);
   for (const spending of commit.spendings) spend(db, commit.session, spending);
+  for (const [key, value] of Object.entries(commit.nextSettings ?? {})) writeSettings(db, key, value);
   for (const id of commit.taken) db.run('DELETE FROM inbox WHERE session = ? AND id = ?', session, id);
 
   const signals = commit.signals.map((name) => ({ topic: name, message: commit.session.id }));

@@ -14,7 +14,7 @@ import type {
   StoredSession,
 } from '../store.ts';
 import type { Topics } from '../topics.ts';
-import { applyCommit, deliver, HAS_MAIL, settingsOf, type Signal, spentBy } from './commit.ts';
+import { applyCommit, deliver, HAS_MAIL, settingsOf, type Signal, spentBy, writeSettings } from './commit.ts';
 import type { Database } from './database.ts';
 import { SqliteNotifier } from './notifier.ts';
 
@@ -179,7 +179,7 @@ export class SqliteConnection implements Connection {
   setSettings(key: string, expected: string, next: string): Promise<boolean> {
     return this.#db.write(true, () => {
       if (settingsOf(this.#db, key) !== expected) return false;
-      this.#db.run('INSERT OR REPLACE INTO settings VALUES (?, ?)', key, next);
+      writeSettings(this.#db, key, next);
       return true;
     });
   }

@@ -26,7 +26,14 @@ export async function startService(project: Project, agents: Agent[], flags: Wor
     resolve();
   });
   const { concurrency, leaseMs, retention: retentionMs = config?.retentionMs } = flags;
-  const runtime = await openRuntime(project, { agents, concurrency, leaseMs, retentionMs, logger });
+  const runtime = await openRuntime(project, {
+    agents,
+    schedules: config?.schedules,
+    concurrency,
+    leaseMs,
+    retentionMs,
+    logger,
+  });
   runtime.diagnostics.observe((observation) => log(logger, observation));
   return { runtime, logger, stopping };
 }

@@ -26,6 +26,7 @@ const configSchema = z.strictObject({
     .optional(),
   tokens: z.array(z.unknown()).optional(),
   allowedOrigins: passedOn,
+  schedules: passedOn,
   concurrency: passedOn,
   leaseMs: passedOn,
   retentionMs: passedOn,

@@ -50,6 +50,7 @@ export async function openRuntime(
 ): Promise<Runtime> {
   const runtime = await createRuntime({
     agents: options.agents,
+    schedules: options.schedules,
     store: await store.open(),
     concurrency: options.concurrency ?? config?.concurrency,
     leaseMs: options.leaseMs ?? config?.leaseMs,
@@ -67,10 +68,11 @@ export async function asClient<Result>(
   project: Project,
   use: (runtime: Runtime) => Promise<Result>,
   agents: RuntimeOptions['agents'] = [],
+  schedules?: RuntimeOptions['schedules'],
 ): Promise<Result> {
   const isAbsent = project.store.file !== undefined && !existsSync(project.store.file);
   const store = isAbsent ? storePlace(':memory:', '.') : project.store;
-  const runtime = await openRuntime({ ...project, store }, { agents, concurrency: 0 });
+  const runtime = await openRuntime({ ...project, store }, { agents, schedules, concurrency: 0 });
   try {
     return await use(runtime);
   } finally {
