@@ -1,7 +1,7 @@
 import type { Store } from '../stores/store.ts';
 import type { RuntimeOptions } from './runtime.ts';
 
-export type TokenScope = 'read' | 'run' | 'approve' | 'admin';
+export type TokenScope = 'read' | 'run' | 'approve' | 'signal' | 'admin';
 
 /** A bearer token of the HTTP service. With a `tenant`, it sees nothing of any other. */
 export interface Token {

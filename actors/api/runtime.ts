@@ -76,8 +76,11 @@ export interface Runtime {
   /** A write in flight gets 2 s to return, and this waits that long for the run to end. */
   cancel(runId: string): Promise<Run>;
 
-  /** The run's journal, then its live events, until it ends. An abort ends the iteration. */
-  events(runId: string, options?: { after?: number | string; signal?: AbortSignal }): AsyncIterable<RunEvent>;
+  /** The run's journal, then, unless `follow` is false, its live events until it ends. An abort ends the iteration. */
+  events(
+    runId: string,
+    options?: { after?: number | string; follow?: boolean; signal?: AbortSignal },
+  ): AsyncIterable<RunEvent>;
   /** The `request.*` and `run.*` events of all runs, under ids of the feed's own. `'now'` skips the past. */
   feed(options?: {
     after?: number | string;

@@ -131,11 +131,11 @@ function holds(entries: JournalRecord[], type: Entry['type']): boolean {
 export async function* eventsOf(
   worker: Worker,
   runId: string,
-  options: FollowOptions = {},
+  { follow = true, ...options }: FollowOptions & { follow?: boolean } = {},
 ): AsyncGenerator<RunEvent> {
   worker.checkOpen();
   const { sessionId } = (await findRow(worker.services, runId)).run;
-  for await (const next of followRun(worker, runId, { ...options, live: 'deltas' })) {
+  for await (const next of followRun(worker, runId, { ...options, live: follow ? 'deltas' : 'none' })) {
     if (!Array.isArray(next)) yield next;
     for (const record of Array.isArray(next) ? next : []) {
       const event = toEvent(record, await readBulk(worker.services.store, sessionId, record));

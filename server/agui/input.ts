@@ -32,6 +32,11 @@ export function knownCallsOf({ messages }: RunInput): Set<unknown> {
   return new Set(calls.map((call) => Object(call).id));
 }
 
+/** The ids of the calls whose results the client has. */
+export function settledCallsOf({ messages }: RunInput): Set<unknown> {
+  return new Set(messages.map((message) => Object(message).toolCallId));
+}
+
 export function startOf(input: RunInput): StartOptions & { input: string } {
   const options = checked(forwarded, Object(input.forwardedProps).detent, 'forwardedProps.detent');
   // A queued run would hang behind an interrupt that this client may not know of.

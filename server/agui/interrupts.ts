@@ -5,6 +5,8 @@ import { DetentError, type Reply, type Request, type Run, type Runtime } from 'd
 import { z } from 'zod';
 import { checked } from '../../actors/api/inputs.ts';
 import { json } from '../../actors/api/shapes.ts';
+import { blockerText } from '../blockers.ts';
+import type { Stop } from '../follow.ts';
 import { requireScope } from '../http/callers.ts';
 import type { Caller } from '../http/options.ts';
 import { replies, reply } from '../http/schemas.ts';
@@ -23,11 +25,37 @@ const RESPONSE_SCHEMAS = {
   unknown_outcome: z.toJSONSchema(replies.resolve),
 };
 
-export function interruptOf(request: Request): Interrupt {
+/** The payload that resumes a run which waits for no person. */
+const lookAgain = z.strictObject({ wait: z.boolean().optional() });
+
+/** Stands in an interrupt's id where a request's would. */
+const WAITING = 'waiting';
+
+/**
+ * An id names the run, since a resume names only the thread. The run's own events do not show when a child's
+ * request closes or a wait ends, so those ids also say how far the client has read.
+ */
+export function interruptsOf({ run, position }: Stop): Interrupt[] {
+  const interrupts = run.requests.map((request) =>
+    interruptOf(`${run.id}/${request.id}${request.runId === run.id ? '' : `@${position}`}`, request),
+  );
+  if (interrupts.length > 0) return interrupts;
+  const { blockedOn } = run;
+  return [
+    {
+      id: `${run.id}/${WAITING}@${position}`,
+      reason: 'detent:waiting',
+      message: blockedOn ? `The run waits for ${blockerText(blockedOn)}.` : 'The run waits.',
+      responseSchema: z.toJSONSchema(lookAgain),
+      metadata: { run },
+    },
+  ];
+}
+
+function interruptOf(id: string, request: Request): Interrupt {
   const isApproval = request.type === 'approval';
   return {
-    // A resume names only the thread, and the run may no longer be its active one.
-    id: `${request.runId}/${request.id}`,
+    id,
     reason: isApproval ? 'tool_call' : 'detent:unknown_outcome',
     message: request.reason,
     toolCallId: request.callId,
@@ -39,20 +67,21 @@ export function interruptOf(request: Request): Interrupt {
 
 /** What became of a resume's entries. */
 export interface Resumed {
-  /** The run to follow. Absent if the thread's new message should start one. */
-  runId?: string;
-  /** The requests that were answered. */
-  answered: string[];
+  /** The run to follow, as it was before the answers. Absent if the thread's new message should start one. */
+  run?: Run;
+  answered: Answer[];
   /** The ids that name no interrupt of this thread. AG-UI has the run go on without them, with a warning. */
   ignored: string[];
 }
 
-interface Answer {
+export interface Answer {
   interruptId: string;
   runId: string;
   requestId: string;
+  /** The id of the last event that the client had, if the interrupt's id says. */
+  position: number | undefined;
   /** Absent for a cancelled interrupt. */
-  reply: Reply | undefined;
+  reply: Reply | { type: 'look'; wait?: boolean } | undefined;
 }
 
 /** Gives the replies, in order. None is given until all of them have been read. */
@@ -62,7 +91,8 @@ export async function resume(
   agent: string,
   input: RunInput,
 ): Promise<Resumed> {
-  requireScope(caller, 'approve');
+  if (input.resume?.some(({ interruptId }) => idsOf(interruptId).requestId !== WAITING))
+    requireScope(caller, 'approve');
   const answers = answersOf(input);
   const run = await interruptedRun(runtime, caller, { agent, sessionId: input.threadId }, answers);
   const movesOn = run ? await hasNewMessage(runtime, run, input) : newMessageOf(input) !== undefined;
@@ -71,10 +101,10 @@ export async function resume(
     throw new DetentError('invalid_input', 'A resume takes no new message. Send the resume alone first.');
   }
 
-  const resumed: Resumed = { runId: movesOn ? undefined : run?.id, answered: [], ignored: [] };
+  const resumed: Resumed = { run: movesOn ? undefined : run, answered: [], ignored: [] };
   for (const answer of answers) {
     const isGiven = answer.runId === run?.id && (await unlessNotFound(give(runtime, run, answer, caller)));
-    if (isGiven) resumed.answered.push(answer.requestId);
+    if (isGiven) resumed.answered.push(answer);
     else resumed.ignored.push(answer.interruptId);
   }
   if (movesOn || resumed.answered.length > 0) return resumed;
@@ -84,10 +114,11 @@ export async function resume(
 function answersOf({ resume: entries = [] }: RunInput): Answer[] {
   const answers = new Map<string, Answer>();
   for (const { interruptId, status, payload } of entries) {
+    const ids = idsOf(interruptId);
     const answer = {
       interruptId,
-      ...idsOf(interruptId),
-      reply: status === 'resolved' ? replyOf(payload) : undefined,
+      ...ids,
+      reply: status === 'resolved' ? replyOf(ids.requestId, payload) : undefined,
     };
     if (!isDeepStrictEqual(answers.get(interruptId) ?? answer, answer)) {
       throw new DetentError('invalid_input', 'An interrupt has two different answers. Give each one entry.');
@@ -114,8 +145,8 @@ async function interruptedRun(
 }
 
 async function give(runtime: Runtime, run: Run, { requestId, reply }: Answer, caller: Caller): Promise<true> {
-  if (reply) await runtime.respond(run.id, requestId, { ...reply, via: caller.name });
-  else await abandon(runtime, run, requestId, caller);
+  if (!reply) await abandon(runtime, run, requestId, caller);
+  else if (reply.type !== 'look') await runtime.respond(run.id, requestId, { ...reply, via: caller.name });
   return true;
 }
 
@@ -126,13 +157,15 @@ function unlessNotFound<Value>(work: Promise<Value>): Promise<Value | undefined>
   });
 }
 
-function idsOf(interruptId: string): { runId: string; requestId: string } {
-  const [, runId, requestId] = /^(.{1,200})\/([^/]{1,200})$/s.exec(interruptId) ?? [];
-  if (runId && requestId) return { runId, requestId };
+function idsOf(interruptId: string): Pick<Answer, 'runId' | 'requestId' | 'position'> {
+  const [, runId, requestId, position] =
+    /^(.{1,200})\/([^/@]{1,200})(?:@(\d{1,15}))?$/s.exec(interruptId) ?? [];
+  if (runId && requestId) return { runId, requestId, position: position ? Number(position) : undefined };
   throw new DetentError('invalid_input', "Invalid interruptId. Give the interrupt's id as it came.");
 }
 
-function replyOf(payload: unknown): Reply {
+function replyOf(requestId: string, payload: unknown): Answer['reply'] {
+  if (requestId === WAITING) return { type: 'look', ...checked(lookAgain, payload ?? {}, 'resume payload') };
   if (!('approved' in Object(payload))) return checked(reply, payload, 'resume payload');
   const { approved, editedArgs, reason } = checked(verdict, payload, 'resume payload');
   return approved ? { type: 'approve', input: editedArgs } : { type: 'reject', reason };
@@ -142,16 +175,21 @@ function replyOf(payload: unknown): Reply {
 async function hasNewMessage(runtime: Runtime, run: Run, input: RunInput): Promise<boolean> {
   if (!newMessageOf(input)) return false;
   const known = knownCallsOf(input);
-  const calls = [...run.requests, ...run.receipt, ...(await runtime.evidence(run.id))];
-  return calls.some(({ callId }) => known.has(callId));
+  for await (const event of runtime.events(run.id, { follow: false })) {
+    if ('callId' in event && known.has(event.callId)) return true;
+  }
+  return false;
 }
 
 /** A cancelled interrupt. One that has expired, or was answered elsewhere, is let go, so the thread can move on. */
 async function abandon(runtime: Runtime, run: Run, requestId: string, caller: Caller): Promise<void> {
   const request = run.requests.find(({ id }) => id === requestId);
   try {
+    if (requestId === WAITING) {
+      if (run.status === 'waiting') await runtime.cancel(run.id);
+    }
     // Nobody may guess at an unknown outcome, so the run ends with the doubt in its receipt.
-    if (request?.type === 'unknown_outcome') await runtime.cancel(run.id);
+    else if (request?.type === 'unknown_outcome') await runtime.cancel(run.id);
     else await runtime.respond(run.id, requestId, { type: 'reject', via: caller.name });
   } catch (error) {
     if (!(error instanceof DetentError) || error.code !== 'conflict') throw error;

@@ -1,25 +1,22 @@
 // AG-UI: a thread is a session, and an interrupt is a request. One of its runs lasts until Detent's run ends or
-// waits for a person, so a run of Detent's can span several.
+// waits, so a run of Detent's can span several.
 import { type Event, EventType, PROTOCOL_VERSION } from '@ag-ui/core';
-import { DetentError, type Run } from 'detent';
+import type { RunEvent } from 'detent';
+import { follow, type Stop } from '../follow.ts';
 import { callerOf } from '../http/callers.ts';
 import { problemOf } from '../http/problems.ts';
 import { byName } from '../http/schemas.ts';
 import { accepts, type Service, streamOf } from '../http/service.ts';
 import type { Frame } from '../http/streams.ts';
 import { startAs } from '../http/tenancy.ts';
-import { follow } from './follow.ts';
+import { ChildCalls } from './child-calls.ts';
 import { type RunInput, runInput, startOf } from './input.ts';
-import { interruptOf, resume } from './interrupts.ts';
+import { type Answer, interruptsOf, resume, type Resumed } from './interrupts.ts';
 import { Translator } from './translator.ts';
 
 /** The part of a run that one response tells. */
-interface Stretch {
+interface Stretch extends Resumed {
   runId: string;
-  /** On a resume, the client has seen everything before the first of these requests closed. */
-  answered: string[];
-  /** The ids in the resume that name no interrupt of the thread. */
-  ignored: string[];
 }
 
 export function aguiRoute(service: Service): void {
@@ -32,9 +29,9 @@ export function aguiRoute(service: Service): void {
       access: 'run',
       operationId: 'runAgui',
       summary: 'Start or resume a run over the AG-UI protocol',
-      description: 'A body with `resume` also needs the scope `approve`.',
+      description: 'A body with `resume` for a request also needs the scope `approve`.',
       request: { params: byName, body: accepts(runInput) },
-      responses: { 200: streamOf('AG-UI events, until the run ends or waits for a person') },
+      responses: { 200: streamOf('AG-UI events, until the run ends or waits') },
     }),
     (c) => {
       const agent = c.req.valid('param').name;
@@ -43,8 +40,9 @@ export function aguiRoute(service: Service): void {
         const caller = callerOf(c);
         const resumed = input.resume?.length ? await resume(runtime, caller, agent, input) : undefined;
         const stretch = {
-          runId: resumed?.runId ?? (await startAs(runtime, caller, { agent, ...startOf(input) })).id,
-          answered: resumed?.runId === undefined ? [] : resumed.answered,
+          run: resumed?.run,
+          runId: resumed?.run?.id ?? (await startAs(runtime, caller, { agent, ...startOf(input) })).id,
+          answered: resumed?.run ? resumed.answered : [],
           ignored: resumed?.ignored ?? [],
         };
         return framed(tell(service, input, stretch, signal));
@@ -55,31 +53,35 @@ export function aguiRoute(service: Service): void {
 
 async function* tell(
   { runtime, settings }: Service,
-  { threadId, runId }: RunInput,
+  input: RunInput,
   stretch: Stretch,
   signal: AbortSignal,
 ): AsyncGenerator<Event> {
+  const { threadId, runId } = input;
   yield { type: EventType.RUN_STARTED, threadId, runId, protocolVersion: PROTOCOL_VERSION };
   for (const interruptId of stretch.ignored) {
     const message = 'This thread has no such interrupt, so its answer was ignored.';
     yield { type: EventType.CUSTOM, name: 'detent.warning', value: { interruptId, message } };
   }
   const translator = new Translator(runId);
+  const childCalls = new ChildCalls(runtime, input, stretch.run);
+  const endsAt = (stop: Stop): boolean => isInterrupt(stop, stretch.answered);
   let isNews = stretch.answered.length === 0;
   try {
-    for await (const item of follow(runtime, stretch.runId, signal)) {
-      if (item.type === 'rest') {
+    for await (const item of follow(runtime, stretch.runId, { signal, endsAt })) {
+      if (item.type === 'stop') {
         yield* translator.close();
-        yield endingOf(item.run, { threadId, runId });
+        yield* childCalls.results();
+        for (const request of childCalls.unannounced(item.run)) yield* translator.announce(request);
+        yield endingOf(item, { threadId, runId });
         return;
       }
-      isNews ||= item.type === 'request.closed' && stretch.answered.includes(item.requestId);
+      isNews ||= stretch.answered.some((answer) => comesAfter(item, answer));
+      if (isNews && item.type === 'call.ended') yield* childCalls.results();
       // Old events are translated too, so that a call which the client knows is not announced again.
       const events = [...translator.take(item)];
       if (isNews) yield* events;
     }
-    // A client takes a stream that just stops for a success.
-    throw new DetentError('store_unavailable', 'The server is stopping. Send the same request again.');
   } catch (error) {
     if (signal.aborted) return;
     const { code, detail } = problemOf(error, settings.logger);
@@ -87,12 +89,25 @@ async function* tell(
   }
 }
 
-function endingOf(run: Run, ids: { threadId: string; runId: string }): Event {
+/** The stream stays open through a pause, and through a wait that the client has asked to sit out. */
+function isInterrupt({ run }: Stop, answered: Answer[]): boolean {
+  const staysOpen = answered.some(({ reply }) => reply?.type === 'look' && reply.wait);
+  return run.status === 'waiting' && (run.requests.length > 0 || !staysOpen);
+}
+
+/** Whether the client cannot have seen this event when it gave that answer. */
+function comesAfter(event: RunEvent, { requestId, position }: Answer): boolean {
+  if (position !== undefined) return (event.id ?? 0) > position;
+  return event.type === 'request.closed' && event.requestId === requestId;
+}
+
+function endingOf(stop: Stop, ids: { threadId: string; runId: string }): Event {
+  const { run } = stop;
   if (run.error) return { type: EventType.RUN_ERROR, ...run.error, metadata: { run } };
   const finished = { type: EventType.RUN_FINISHED, ...ids } as const;
   if (run.status === 'cancelled') return { ...finished, outcome: { type: 'cancelled' }, metadata: { run } };
   if (run.status === 'completed') return { ...finished, outcome: { type: 'success' }, result: run };
-  return { ...finished, outcome: { type: 'interrupt', interrupts: run.requests.map(interruptOf) } };
+  return { ...finished, outcome: { type: 'interrupt', interrupts: interruptsOf(stop) } };
 }
 
 async function* framed(events: AsyncIterable<Event>): AsyncGenerator<Frame> {

@@ -1,8 +1,8 @@
 import { type Event, EventType } from '@ag-ui/core';
-import type { Json, RunEvent } from 'detent';
+import type { Evidence, Json, RunEvent } from 'detent';
 import type { DeltaEvent } from '../../actors/api/events.ts';
 
-type Ended = Extract<RunEvent, { type: 'call.ended' }>;
+type Result = Pick<Evidence, 'callId' | 'outcome' | 'output' | 'summary'> & { evidenceId: string };
 
 /** A message that is being streamed, and what has been sent of it. */
 interface Draft {
@@ -37,12 +37,12 @@ export class Translator {
         else if (event.kind === 'steer') yield custom(event.type, event);
         return;
       case 'request.opened':
-        return yield* this.#announce(event.request);
+        return yield* this.announce(event.request);
       case 'call.started':
-        return yield* this.#announce(event);
+        return yield* this.announce(event);
       case 'call.ended':
-        yield* this.#announce(event);
-        return yield this.#result(event);
+        yield* this.announce(event);
+        return yield resultOf(event);
       case 'run.started':
       case 'run.ended':
         return;
@@ -105,7 +105,7 @@ export class Translator {
     yield { type: EventType.REASONING_END, messageId };
   }
 
-  *#announce({ callId, tool, input }: { callId: string; tool: string; input: Json }): Generator<Event> {
+  *announce({ callId, tool, input }: { callId: string; tool: string; input: Json }): Generator<Event> {
     if (this.#announced.has(callId)) return;
     this.#announced.add(callId);
     yield { type: EventType.TOOL_CALL_START, toolCallId: callId, toolCallName: tool };
@@ -113,21 +113,21 @@ export class Translator {
     yield { type: EventType.TOOL_CALL_END, toolCallId: callId };
   }
 
-  /** Anything but a success is told in Detent's words, so that a preview is never taken for a result. */
-  #result({ callId, outcome, output, summary, evidenceId }: Ended): Event {
-    const shown = outcome === 'succeeded' ? (output ?? summary) : summary;
-    return {
-      type: EventType.TOOL_CALL_RESULT,
-      messageId: `${callId}-result`,
-      toolCallId: callId,
-      content: typeof shown === 'string' ? shown : JSON.stringify(shown),
-      metadata: { outcome, evidenceId },
-    };
-  }
-
   #nextId(): string {
     return `${this.#idPrefix}-${++this.#messages}`;
   }
+}
+
+/** Anything but a success is told in Detent's words, so that a preview is never taken for a result. */
+export function resultOf({ callId, outcome, output, summary, evidenceId }: Result): Event {
+  const shown = outcome === 'succeeded' ? (output ?? summary) : summary;
+  return {
+    type: EventType.TOOL_CALL_RESULT,
+    messageId: `${callId}-result`,
+    toolCallId: callId,
+    content: typeof shown === 'string' ? shown : JSON.stringify(shown),
+    metadata: { outcome, evidenceId },
+  };
 }
 
 function custom(name: string, value: object): Event {

@@ -22,6 +22,7 @@ export interface WorkerFlags extends Flags {
 export interface TaskFlags extends Flags {
   agent?: string;
   session?: string;
+  until?: 'stopped' | 'ended';
 }
 
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };

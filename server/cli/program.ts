@@ -1,10 +1,11 @@
 // Each command's code is imported when it is chosen, so that none pays for what another needs.
 import { Argument, Command, Option } from 'commander';
 import type { Reply } from 'detent';
-import { checked, reply, runFilter } from '../../actors/api/inputs.ts';
+import { callResult, checked, reply, runFilter } from '../../actors/api/inputs.ts';
 import { ownPackage } from '../package.ts';
 import { EXIT, type ExitStatus } from './exit.ts';
 import { duration, filled, type Flags, json, tokenCount, wholeNumber } from './flags.ts';
+import { misuse } from './misuse.ts';
 
 type Finish = (status: ExitStatus) => void;
 
@@ -40,6 +41,7 @@ export function createProgram(finish: Finish): Command {
   addTasks(program.commandsGroup('Give an agent work:'), finish);
   addServices(program.commandsGroup('Keep agents running:'), finish);
   addReplies(program.commandsGroup('Answer a waiting run:'), finish);
+  addSignals(program, finish);
   addLookups(program.commandsGroup('Stored runs:'), finish);
   program.commandsGroup('Help:').helpCommand(true);
   return program;
@@ -60,6 +62,12 @@ function addTasks(program: Command, finish: Finish): void {
     .command('run')
     .description('do one task, and ask for approvals at the terminal')
     .argument('[task...]', 'what to do (default: standard input)')
+    .addOption(
+      new Option('--until <point>', 'with ended, stay through every wait, even with no terminal').choices([
+        'stopped',
+        'ended',
+      ]),
+    )
     .action(async (words: string[]) => {
       const { runTask } = await import('./commands/run.ts');
       finish(await runTask(words, run.optsWithGlobals()));
@@ -148,6 +156,34 @@ function addReplies(program: Command, finish: Finish): void {
     .option('--output <json>', 'what the call would have returned', json);
 }
 
+function addSignals(program: Command, finish: Finish): void {
+  program
+    .command('finish')
+    .description('give a suspended call its result')
+    .argument('<run>', "the run's id")
+    .argument('[call]', "the call's id, unless it is the only one that waits")
+    .addOption(
+      new Option('--output <json>', 'what the call returns')
+        .argParser(json)
+        .conflicts(['error', 'notApplied']),
+    )
+    .option('--error <text>', 'why it failed', filled)
+    .option('--not-applied', 'with --error: nothing was changed')
+    .action(
+      async (
+        runId: string,
+        callId: string | undefined,
+        { notApplied, ...fields }: Record<string, unknown>,
+      ) => {
+        if (notApplied && !fields.error)
+          throw misuse('--not-applied needs an --error that says what went wrong.');
+        const result = checked(callResult, notApplied ? { ...fields, applied: false } : fields, 'result');
+        const { giveResult } = await import('./commands/finish.ts');
+        finish(await giveResult({ runId, callId, result }, program.opts()));
+      },
+    );
+}
+
 function addLookups(program: Command, finish: Finish): void {
   const commands = (): Promise<typeof import('./commands/stored.ts')> => import('./commands/stored.ts');
   const runId = new Argument('<run>', "the run's id");
@@ -157,11 +193,12 @@ function addLookups(program: Command, finish: Finish): void {
     .addOption(new Option('--status <status>', 'only these').choices(runFilter.shape.status.unwrap().options))
     .option('--agent <name>', "only this agent's")
     .option('--session <id>', "only this session's")
+    .option('--parent <run>', "only this run's children")
     .option('--tenant <name>', "only this tenant's")
     .option('--limit <count>', 'how many', wholeNumber(1, 1000), 20)
     .option('--cursor <cursor>', 'go on from an earlier page')
-    .action(async ({ session, ...fields }: Record<string, unknown>) => {
-      const filter = checked(runFilter, { ...fields, sessionId: session }, 'filter');
+    .action(async ({ session, parent, ...fields }: Record<string, unknown>) => {
+      const filter = checked(runFilter, { ...fields, sessionId: session, parentId: parent }, 'filter');
       finish(await (await commands()).listRuns(filter, program.opts()));
     });
   program

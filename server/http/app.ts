@@ -15,6 +15,7 @@ import { requestRoutes } from './routes/requests.ts';
 import { runRoutes } from './routes/runs.ts';
 import { scheduleRoutes } from './routes/schedules.ts';
 import { sessionRoutes } from './routes/sessions.ts';
+import { signalRoutes } from './routes/signals.ts';
 import { Service } from './service.ts';
 
 /** What logs and metrics show for a request whose client left before the response. */
@@ -42,6 +43,7 @@ export function createApp(runtime: Runtime, options: AppOptions): Hono<Env> {
 
   runRoutes(service);
   requestRoutes(service);
+  signalRoutes(service);
   eventRoutes(service);
   sessionRoutes(service);
   agentRoutes(service);

@@ -23,6 +23,7 @@ let processRegistry: Registry | undefined;
 export class Metrics {
   readonly #registry = new Registry();
   readonly #toolLabels = new Set<string>();
+  readonly #agents = new Set<string>();
   readonly #runtime: Runtime;
   readonly #streams: { size: number };
 
@@ -33,6 +34,8 @@ export class Metrics {
   readonly #decisions = this.#counter('decisions', "Policy's verdicts", ['agent', 'tier', 'decision']);
   readonly #calls = this.#counter('tool_calls', 'Tool calls ended', ['agent', 'tool', 'outcome']);
   readonly #callTime = this.#histogram('tool_call', 'Time in tools', ['agent', 'tool'], SLOW_SECONDS);
+  readonly #suspended = this.#counter('tool_calls_suspended', 'Tool calls suspended', ['agent']);
+  readonly #corrected = this.#counter('corrections', 'Late results that corrected a receipt', ['agent']);
   readonly #opened = this.#counter('requests_opened', 'Requests put to a person', ['agent', 'type']);
   readonly #closed = this.#counter('requests_closed', 'Requests closed', ['agent', 'resolution']);
   readonly #models = this.#counter('model_calls', 'Model calls', ['agent', 'result']);
@@ -71,7 +74,9 @@ export class Metrics {
 
   /** `increase()` needs a sample before an event, so a series that first appears at 1 hides that event. */
   #startAtZero(agent: string): void {
-    this.#started.inc({ agent }, 0);
+    if (this.#agents.has(agent)) return;
+    this.#agents.add(agent);
+    for (const counter of [this.#started, this.#suspended, this.#corrected]) counter.inc({ agent }, 0);
     for (const [status, reasons] of Object.entries(ENDINGS)) {
       for (const reason of reasons) this.#ended.inc({ agent, status, reason }, 0);
     }
@@ -85,9 +90,11 @@ export class Metrics {
   }
 
   #observe(seen: Observation): void {
-    if (seen.type === 'event') return this.#event(seen.agent, seen.event);
     if (seen.type === 'commit')
       return this.#commitTime.observe({ result: seen.result }, seen.durationMs / 1000);
+    // The runtime does not list an agent that runs only as a child.
+    this.#startAtZero(seen.agent);
+    if (seen.type === 'event') return this.#event(seen.agent, seen.event);
     const { agent, result } = seen;
     this.#models.inc({ agent, result });
     this.#modelTime.observe({ agent }, seen.durationMs / 1000);
@@ -112,6 +119,11 @@ export class Metrics {
         if (hasRun(event)) this.#callTime.observe({ agent, tool }, event.durationMs / 1000);
         return;
       }
+      case 'call.suspended':
+        return this.#suspended.inc({ agent });
+      case 'run.corrected':
+        // Each ancestor repeats a child's correction, which counts once.
+        return this.#corrected.inc({ agent }, event.childRunId === undefined ? 1 : 0);
       case 'request.opened':
         return this.#opened.inc({ agent, type: event.request.type });
       case 'request.closed':

@@ -39,7 +39,7 @@ export type AppOptions = (
   logger?: Logger;
 };
 
-export const scope = z.enum(['read', 'run', 'approve', 'admin']);
+export const scope = z.enum(['read', 'run', 'approve', 'signal', 'admin']);
 
 export const caller = z.object({ name, scopes: z.array(scope).readonly(), tenant: name.optional() });
 

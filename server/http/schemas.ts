@@ -38,6 +38,7 @@ export const startOptions = inputs.startOptions.extend({
 });
 export const start = named('Start', startOptions.extend({ agent: z.string(), input: z.string() }));
 export const steer = bounded(named('Steer', inputs.steer));
+export const callResult = named('CallResult', inputs.callResult);
 export const guardrailsPatch = bounded(named('GuardrailsPatch', inputs.guardrailsPatch));
 
 // `via` is the service's to say.
@@ -61,9 +62,22 @@ export const runQuery = inputs.runFilter.extend({ limit });
 export const requestQuery = inputs.requestFilter.extend({ limit });
 export const sessionQuery = inputs.sessionFilter.extend({ limit });
 
-export const waitQuery = z.strictObject({
-  wait: z.enum(['true', 'false']).optional().describe('Respond once the run is neither queued nor running.'),
-});
+export const waitQuery = z
+  .strictObject({
+    wait: z
+      .enum(['true', 'false'])
+      .optional()
+      .describe('Respond once the run is neither queued nor running.'),
+    until: inputs.waitOptions.shape.until.describe(
+      'Implies wait. With `ended`, respond only once the run has ended.',
+    ),
+  })
+  .refine(({ wait, until }) => wait !== 'false' || until === undefined, {
+    path: ['until'],
+    error: 'Cannot be given with wait=false',
+  });
+
+export type WaitQuery = z.infer<typeof waitQuery>;
 
 type Position = z.ZodOptional<z.ZodString>;
 

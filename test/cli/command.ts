@@ -124,6 +124,20 @@ export async function withShop(replies: Parameters<typeof withModel>[0]) {
   return { ...place, ledger: () => linesOf(join(place.cwd, 'ledger')), hold: join(place.cwd, 'hold') };
 }
 
+/** A folder whose config has a scripted agent of test/server/team.ts. */
+export function withTeam(kind: 'TEAM' | 'SOLO' = 'TEAM') {
+  const cwd = scratch();
+  writeFileSync(
+    join(cwd, 'detent.config.ts'),
+    `import { defineAgent } from 'detent';
+    import { scriptedModel } from 'detent/testing';
+    import { ${kind} } from '${join(root, 'test/server/team.ts')}';
+    const { script, agent } = ${kind}();
+    export default { agents: [defineAgent({ name: 'support', model: scriptedModel(script), reflect: false, ...agent })] };`,
+  );
+  return { cwd };
+}
+
 export function linesOf(file: string) {
   return existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean) : [];
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { findProgram } from '../support/programs.ts';
 import { scratch } from '../support/scratch.ts';
-import { call, detent, detentJson, nodeArgs, type Place, withModel, withShop } from './command.ts';
+import { call, detent, detentJson, nodeArgs, type Place, withModel, withShop, withTeam } from './command.ts';
 
 const tmuxPath = findProgram('tmux');
 
@@ -38,6 +38,16 @@ describe.skipIf(!tmuxPath)('at a terminal', () => {
     await on('{"usd":20}', 'BSpace', 'BSpace', '5}', 'Enter');
     await shows(/Done\.[^]*status 0/);
     expect(shop.ledger()).toEqual(['25']);
+  });
+
+  test("a child's approval is asked, and the command stays until a result comes from elsewhere", async () => {
+    const place = withTeam();
+    const { shows, on } = inTerminal(place, 'run', 'Ship it');
+    await on(/Asked by releaser[^]*Decide later/, 'Enter');
+    await shows('Leave now');
+    const [{ id }] = (await detentJson(place, 'runs', '--agent', 'releaser')).json.items;
+    await detent(place, 'finish', id);
+    await shows(/All done\.[^]*status 0/);
   });
 
   test('an Enter typed before the approval appeared does not approve it', async () => {

@@ -5,6 +5,7 @@ import { build } from 'vite';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { approve, lookupCall, readFrames, refundCall } from '../server/support.ts';
+import { TEAM } from '../server/team.ts';
 import { findProgram } from '../support/programs.ts';
 import { HTML, launch, openConsole, TOKEN, typing } from './support.ts';
 
@@ -29,6 +30,32 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
     await runtime.run('support', 'Pay');
     await visit('inbox');
     await textOf('.request-card dd').toBe('500\n5');
+  });
+
+  test("a root shows its family and a grandchild's request, and the grandchild says what it waits for", async () => {
+    const { script, agent } = TEAM();
+    const { page, visit, press, textOf, litState, runtime } = await openConsole(browser, {
+      replies: [script[0]],
+      agent,
+    });
+    const {
+      id,
+      requests: [request],
+    } = await runtime.run('support', 'Ship it');
+    await visit(`run?id=${id}`);
+    await textOf('.family .member .status').toBe('Waiting\nCompleted\nWaiting\nWaiting');
+    await textOf('.step .status').toBe('Succeeded\nWaiting');
+    await textOf('.request-card').toContain('Asked by releaser');
+    await press('Approve');
+    await press('releaser', 'link');
+    await textOf('.blocked').toMatch(/a call's result \(Waiting for the build\), until .*\d{4}/);
+    await textOf('.step .status').toBe('Waiting');
+    await page.getByTitle('loop/call.0', { exact: true }).click();
+    await litState().toBe('running');
+
+    await runtime.finishCall(request.runId, request.callId, {});
+    await textOf('.family .member .status').toBe('Completed\nCompleted\nCompleted\nCompleted');
+    expect(await page.locator('.composer').count()).toBe(0);
   });
 
   test('a person takes a run from its start to its receipt, then rehearses one in shadow mode', async () => {

@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { Translator } from '../../server/agui/translator.ts';
 import { approve, heldScript, lookupCall, readFrames, refundCall, service } from './support.ts';
+import { SOLO, TEAM } from './team.ts';
 
 const ROUTE = 'POST /v1/agents/support/agui';
 
@@ -61,6 +62,53 @@ test('a run stops at an interrupt, and a resume completes it', async () => {
   ]);
   const events = await Array.fromAsync(runtime.events('one'));
   expect(events.find(({ type }) => type === 'request.closed').reply.via).toBe('root');
+});
+
+describe('a run that waits for a call', () => {
+  const finish = (runtime, { id, receipt: [{ runId = id, callId }] }) =>
+    runtime.finishCall(runId, callId, { output: 'live' });
+
+  test('is an interrupt, which a caller who cannot approve can look at again, or sit out', async () => {
+    const { agent, turn, runtime } = await chat({ ...SOLO(), as: 'only-run' });
+    const interrupted = await turn({ runId: 'one' });
+    expect(interrupted.outcome.interrupts).toMatchObject([
+      { reason: 'detent:waiting', message: expect.stringContaining('Waiting for the build') },
+    ]);
+    expect((await turn(resolving(interrupted))).outcome).toEqual(interrupted.outcome);
+
+    const opened = Promise.withResolvers();
+    agent.subscribe({ onRunStartedEvent: () => opened.resolve() });
+    const sitting = turn(resolving(interrupted, { wait: true }));
+    await opened.promise;
+    await finish(runtime, await runtime.get('one'));
+    expect((await sitting).outcome.type).toBe('success');
+    expect(transcript(agent).slice(1)).toEqual(['assistant: deploy', 'tool: live', 'assistant: It is live.']);
+  });
+
+  test('is cancelled with its interrupt', async () => {
+    const { turn } = await chat(SOLO());
+    expect((await turn(cancelling(await turn()))).outcome.type).toBe('cancelled');
+  });
+
+  test("is approved through its root's thread, which is told of the call and its result once", async () => {
+    const { agent, turn, runtime } = await chat(TEAM());
+    const asked = await turn({ runId: 'one' });
+    const [request] = (await runtime.get('one')).requests;
+    expect(asked.outcome.interrupts).toMatchObject([{ reason: 'tool_call', toolCallId: request.callId }]);
+    const waiting = await turn(resolving(asked, { approved: true }));
+    expect(waiting.outcome.interrupts).toMatchObject([{ reason: 'detent:waiting' }]);
+    await finish(runtime, await runtime.get('one'));
+    expect((await turn(resolving(waiting))).outcome.type).toBe('success');
+    expect(transcript(agent).slice(1).sort()).toEqual([
+      'assistant: All done.',
+      'assistant: deploy',
+      'assistant: engineer',
+      'assistant: writer',
+      'tool: Shipped.',
+      'tool: Written.',
+      'tool: live',
+    ]);
+  });
 });
 
 test('a thread is a session, in the tenant of the token', async () => {

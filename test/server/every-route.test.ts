@@ -8,6 +8,7 @@ const BODIES = {
   'POST /v1/runs': { agent: 'support', input: 'Refund order 7' },
   'POST /v1/runs/:id/steer': { message: 'Make it 10' },
   'POST /v1/runs/:id/requests/:requestId': { type: 'approve' },
+  'POST /v1/runs/:id/calls/:callId/result': { output: 'Refunded' },
   'PATCH /v1/agents/:name/guardrails': { shadow: true },
   'POST /v1/agents/:name/agui': { threadId: 't', runId: 'r', messages: [{ role: 'user', content: 'Hello' }] },
 };
@@ -16,6 +17,7 @@ function scopeOf(route) {
   if (route === 'GET /v1/me') return undefined;
   if (route.startsWith('GET')) return 'read';
   if (route.includes('/requests/')) return 'approve';
+  if (route.endsWith('/result')) return 'signal';
   return /^(PATCH|DELETE|POST \/v1\/plugins)/.test(route) ? 'admin' : 'run';
 }
 
@@ -35,6 +37,7 @@ async function walk(options = {}) {
         .replace('agents/:name', 'agents/support')
         .replace('plugins/:name', 'plugins/audit')
         .replace(':requestId', run.requests[0].id)
+        .replace(':callId', run.requests[0].callId)
         .replace(':evidenceId', 'e1'),
     }));
   expect(routes.length).toBeGreaterThanOrEqual(30);
@@ -246,6 +249,8 @@ test.each([
   'GET /v1/runs?status=asleep',
   'GET /v1/runs?tennant=acme',
   'GET /v1/runs/any?wait=maybe',
+  'GET /v1/runs/any?until=later',
+  'GET /v1/runs/any?until=ended&wait=false',
   'GET /v1/requests?cursor=-1',
   'GET /v1/sessions?tenant=%00',
   'GET /v1/feed?after=1e400',

@@ -11,6 +11,7 @@ import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { redisServer, startRedis } from '../support/redis.ts';
 import { approve, service, shop } from './support.ts';
+import { TEAM } from './team.ts';
 
 const exporter = new InMemorySpanExporter();
 trace.setGlobalTracerProvider(
@@ -162,6 +163,26 @@ describe('spans', () => {
     await runtime.run('support', 'Hello');
     const span = exporter.getFinishedSpans().find((each) => each.name === 'chat scripted');
     expect(span.attributes['gen_ai.provider.name']).toBe(name);
+  });
+
+  test("of a child nest under its parent's call, also after a wait", async () => {
+    const { runtime } = await shop(TEAM());
+    await approve(runtime, await runtime.run('support', 'Ship it'));
+    const ancestry = (span) => {
+      const parent = exporter.getFinishedSpans().find((other) => childrenOf(other).includes(span));
+      return parent ? [...ancestry(parent), span.name] : [span.name];
+    };
+    const deploy = exporter.getFinishedSpans().find(({ name }) => name === 'execute_tool deploy');
+    await expect
+      .poll(() => ancestry(deploy))
+      .toEqual([
+        'invoke_agent support',
+        'execute_tool engineer',
+        'invoke_agent engineer',
+        'execute_tool releaser',
+        'invoke_agent releaser',
+        'execute_tool deploy',
+      ]);
   });
 
   test('mark a run that failed with its error code', async () => {

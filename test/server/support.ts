@@ -8,7 +8,7 @@ import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { onTestFinished } from 'vitest';
 import { z } from 'zod';
 
-export const SCOPES = ['read', 'run', 'approve', 'admin'];
+export const SCOPES = ['read', 'run', 'approve', 'signal', 'admin'];
 
 /** Each token's secret is its name after `secret-`. */
 export const TOKENS = [

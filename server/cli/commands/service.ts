@@ -56,6 +56,8 @@ function log(logger: Logger, observation: Observation): void {
       return note({ sessionId: event.sessionId, tenant: event.tenant });
     case 'run.ended':
       return note({ status: event.status, guardReason: event.guardReason, error: event.error?.code });
+    case 'call.suspended':
+      return note({ callId: event.callId, tool: event.tool, until: event.until });
     case 'request.opened':
       return note({ requestId: event.requestId, kind: event.request.type, tool: event.request.tool });
     case 'request.closed':

@@ -1,16 +1,16 @@
 // The commands that need only the store: no model, no key.
 import { DetentError, type Run, type Runtime } from 'detent';
 import type { RunFilter } from '../../../actors/api/inputs.ts';
+import { familyOf, rootOf } from '../../family.ts';
 import { ifFound } from '../../if-found.ts';
 import { EXIT, type ExitStatus } from '../exit.ts';
 import type { Flags } from '../flags.ts';
 import { asClient, loadProject, type Project } from '../project/project.ts';
 import { fields } from '../terminal/cards.ts';
 import { commandLine } from '../terminal/command-line.ts';
-import { Follower } from '../terminal/follower.ts';
 import { print, printJson } from '../terminal/output.ts';
 import { report } from '../terminal/report.ts';
-import { runTable } from '../terminal/run-table.ts';
+import { familyTree, runTable } from '../terminal/run-table.ts';
 import { Screen } from '../terminal/screen.ts';
 import { dim, safe } from '../terminal/text.ts';
 import { Transcript } from '../terminal/transcript.ts';
@@ -31,20 +31,22 @@ export async function showRun(runId: string, flags: Flags): Promise<ExitStatus> 
     if (flags.json) return printJson(run);
     const transcript = new Transcript(new Screen(), { withRequest: true });
     transcript.screen.block(heading(run));
-    await new Follower(runtime, runId, (event) => transcript.show(event)).upTo(Promise.resolve(run));
-    report(run, transcript, flags);
+    const family = await familyOf(runtime, await rootOf(runtime, run));
+    if (family.children.length > 0) transcript.screen.block(familyTree(family, runId));
+    for await (const event of runtime.events(runId, { follow: false })) transcript.show(event);
+    await report(runtime, run, transcript, flags);
   });
   return EXIT.done;
 }
 
 export async function cancelRun(runId: string, flags: Flags): Promise<ExitStatus> {
   const project = await loadProject(flags, 'store');
-  const run = await asClient(project, async (runtime) => {
+  await asClient(project, async (runtime) => {
     await findRun(runtime, runId, project);
-    return runtime.cancel(runId);
+    const run = await runtime.cancel(runId);
+    if (flags.json) printJson(run);
+    else await report(runtime, run, new Transcript(new Screen()), flags);
   });
-  if (flags.json) printJson(run);
-  else report(run, new Transcript(new Screen()), flags);
   return EXIT.done;
 }
 

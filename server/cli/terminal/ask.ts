@@ -29,16 +29,37 @@ export function userName(): string | undefined {
 }
 
 /** Puts a request to the person at the terminal. Escape goes back to the choices. */
-export async function ask(request: Request, asking: Asking): Promise<Answer> {
+export function ask(request: Request, asking: Asking): Promise<Answer> {
+  const question = request.type === 'approval' ? askApproval : askOutcome;
+  return put((prompts, signal) => question(prompts, request, { ...asking, signal }), asking.signal);
+}
+
+/** Lets the person leave or cancel a run that waits for something other than them. */
+export function offerToLeave(signal: AbortSignal): Promise<Answer> {
+  return put(async ({ select }, shown) => {
+    const choice = await select({
+      message: 'This goes on by itself once the wait is over.',
+      options: [
+        { ...LATER, label: 'Leave now' },
+        { value: 'cancel', label: 'Cancel the run' },
+      ],
+      signal: shown,
+    });
+    return choice === 'later' ? 'later' : 'cancel';
+  }, signal);
+}
+
+async function put(
+  question: (prompts: Prompts, signal: AbortSignal) => Promise<Answer>,
+  signal: AbortSignal,
+): Promise<Answer> {
   const prompts = await import('@clack/prompts');
   await discardTypeAhead();
-  const question = request.type === 'approval' ? askApproval : askOutcome;
+  if (signal.aborted) return 'later';
   for (;;) {
-    const { answer, key } = await withKeys(asking.signal, (signal) =>
-      question(prompts, request, { ...asking, signal }),
-    );
+    const { answer, key } = await withKeys(signal, (shown) => question(prompts, shown));
     if (typeof answer !== 'string') return { ...answer, by: userName() };
-    if (key !== 'escape' || asking.signal.aborted) return key === 'end' ? 'later' : answer;
+    if (key !== 'escape' || signal.aborted) return key === 'end' ? 'later' : answer;
   }
 }
 

@@ -1,12 +1,13 @@
-import { DetentError, type Request, type Run, type Runtime } from 'detent';
-import type { Flags } from '../flags.ts';
+import { DetentError, type Run, type Runtime } from 'detent';
+import type { TaskFlags } from '../flags.ts';
 import { reasonOf } from '../misuse.ts';
 import { onStopSignal } from '../signals.ts';
-import { type Answer, ask } from './ask.ts';
+import { type Answer, ask, offerToLeave } from './ask.ts';
 import { requestCard } from './cards.ts';
 import { Follower } from './follower.ts';
 import { complain, isAttended, printJson } from './output.ts';
-import { report } from './report.ts';
+import { report, standing } from './report.ts';
+import { yellow } from './text.ts';
 import type { Transcript } from './transcript.ts';
 
 /**
@@ -17,11 +18,12 @@ export async function attend(
   runtime: Runtime,
   runId: string,
   transcript: Transcript,
-  flags: Flags,
+  flags: TaskFlags,
 ): Promise<Run> {
   const { screen } = transcript;
   const follower = new Follower(runtime, runId, (event) => flags.json || transcript.show(event));
   const leaving = new AbortController();
+  const canAsk = !flags.json && isAttended();
   const shown = new Set<string>();
   const cancel = (): Promise<unknown> => runtime.cancel(runId).catch((error) => complain(reasonOf(error)));
   const stopListening = onStopSignal((signal) => void (signal === 'SIGINT' ? cancel() : leaving.abort()));
@@ -29,16 +31,24 @@ export async function attend(
   async function converse(): Promise<Run> {
     for (;;) {
       if (!flags.json) screen.busy('Thinking');
-      const run = await follower.toNextStop(leaving.signal);
+      const run = await follower.toNextStop(
+        leaving.signal,
+        canAsk || flags.until !== 'ended' ? undefined : () => false,
+      );
+      if (run.status !== 'waiting' || !canAsk) return run;
       const [request] = run.requests;
-      if (run.status !== 'waiting' || !request || flags.json || !isAttended()) return run;
-      if (!shown.has(request.id)) screen.block(requestCard(request));
-      shown.add(request.id);
+      if (!request) screen.block([yellow(standing(run))]);
+      else if (!shown.has(request.id)) screen.block(requestCard(request, run));
+      if (request) shown.add(request.id);
       screen.settle();
-      const answer = await askUnlessAnswered(request, follower, leaving.signal);
+      const answer = await unlessOvertaken(
+        (signal) => (request ? ask(request, { signal, canWait: true }) : offerToLeave(signal)),
+        (signal) => (request ? follower.closing(request, signal) : follower.moving(signal)),
+        leaving.signal,
+      );
       if (answer === 'later') return run;
       if (answer === 'cancel') await cancel();
-      else if (answer) await runtime.respond(runId, request.id, answer).catch(explainRefusal);
+      else if (answer && request) await runtime.respond(runId, request.id, answer).catch(explainRefusal);
     }
   }
 
@@ -48,7 +58,7 @@ export async function attend(
       return runtime.get(runId);
     });
     if (flags.json) printJson(run);
-    else report(run, transcript, flags, shown);
+    else await report(runtime, run, transcript, flags, shown);
     return run;
   } finally {
     screen.settle();
@@ -56,17 +66,17 @@ export async function attend(
   }
 }
 
-/** Gives nothing if someone else answers first, such as in the console. */
-async function askUnlessAnswered(
-  request: Request,
-  follower: Follower,
+/** Gives nothing if the run moves on first, as when someone answers in the console. */
+async function unlessOvertaken(
+  prompt: (signal: AbortSignal) => Promise<Answer>,
+  movingOn: (signal: AbortSignal) => Promise<void>,
   leaving: AbortSignal,
 ): Promise<Answer | undefined> {
   const over = new AbortController();
   const signal = AbortSignal.any([over.signal, leaving]);
   const end = (): void => over.abort();
-  follower.closing(request.id, signal).then(end, () => {});
-  const answer = await ask(request, { signal, canWait: true });
+  movingOn(signal).then(end, () => {});
+  const answer = await prompt(signal);
   const wasTakenAway = signal.aborted;
   end();
   return wasTakenAway ? undefined : answer;

@@ -110,11 +110,13 @@ function lastWords(result: Json = null): string[] {
 }
 
 /** Nothing in it is cut short: a person must be able to see all that they approve. */
-export function requestCard(request: Request): string[] {
+export function requestCard(request: Request, shownOn?: Run): string[] {
   const entries = entriesOf(request.input);
   const input = argumentLines(request);
   const tool = bold(brief(request.tool));
-  const reason = wrap(safe(request.reason), 3).map(dim);
+  const isChilds = shownOn !== undefined && shownOn.id !== request.runId;
+  const origin = isChilds ? `\nAsked by ${request.agent}, in the child run ${request.runId}.` : '';
+  const reason = wrap(safe(request.reason + origin), 3).map(dim);
   if (request.type === 'unknown_outcome') {
     const advice =
       'It may or may not have taken effect, so Detent will not run it again. Check, and say which.';
@@ -143,9 +145,11 @@ function valueLines(input: Json): string[] {
 
 export function receiptCard({ receipt }: Run): string[] {
   const column = Math.max(...receipt.map(({ tool }) => brief(tool, 64).length));
-  const body = receipt.map(({ tool, tier, outcome, mayHaveApplied, evidenceId }) => {
+  const body = receipt.map(({ tool, tier, outcome, mayHaveApplied, evidenceId, runId }) => {
     const doubt = mayHaveApplied ? red(', and may have applied') : '';
-    const facts = dim(`· tier ${tier}${evidenceId ? ` · ${evidenceId}` : ''}`);
+    const facts = dim(
+      brief(`· tier ${tier}${evidenceId ? ` · ${evidenceId}` : ''}${runId ? ` in ${runId}` : ''}`),
+    );
     return `${markOf(outcome)} ${brief(tool, 64).padEnd(column)}  ${outcome.replace('_', ' ')}${doubt} ${facts}`;
   });
   return card(cyan, `${cyan('Receipt')} ${dim('· written by Detent, not by the model')}`, body);

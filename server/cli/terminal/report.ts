@@ -1,21 +1,40 @@
-import type { Request, Run } from 'detent';
+import type { Request, Run, Runtime } from 'detent';
+import { blockerText } from '../../blockers.ts';
 import { hasEnded } from '../exit.ts';
 import type { Flags } from '../flags.ts';
+import { type SuspendedCall, suspendedCalls } from '../suspended-calls.ts';
 import { requestCard } from './cards.ts';
 import { commandLine } from './command-line.ts';
 import type { Transcript } from './transcript.ts';
-import { brief, cyan, yellow } from './text.ts';
+import { bold, brief, cyan, dim, yellow } from './text.ts';
 
 /** Where the run stands: how it ended, or what it waits for and the commands that move it on. */
-export function report(run: Run, transcript: Transcript, flags: Flags, shown = new Set<string>()): void {
+export async function report(
+  runtime: Runtime,
+  run: Run,
+  transcript: Transcript,
+  flags: Flags,
+  shown = new Set<string>(),
+): Promise<void> {
   const { screen } = transcript;
   if (hasEnded(run)) return transcript.conclude(run);
   if (run.status === 'running') transcript.showUnfinished();
+  for (const call of await suspendedCalls(runtime, run)) {
+    const { tool, note, until } = call;
+    screen.block([
+      `${yellow('◌')} ${bold(brief(tool, 64))} waits for its result until ${until}${note ? dim(` · ${brief(note)}`) : ''}`,
+      `  ${cyan(finishCommand(call, flags))}`,
+    ]);
+  }
   for (const request of run.requests) {
-    if (!shown.has(request.id)) screen.block(requestCard(request));
+    if (!shown.has(request.id)) screen.block(requestCard(request, run));
     screen.block(replyCommands(run, request, flags).map((command) => `  ${cyan(command)}`));
   }
   screen.block([yellow(standing(run))]);
+}
+
+export function finishCommand({ runId, callId }: SuspendedCall, flags: Flags): string {
+  return commandLine(flags, 'finish', runId, callId, '--output', '<json>');
 }
 
 export function replyCommands(run: Run, request: Request, flags: Flags): string[] {
@@ -27,11 +46,16 @@ export function replyCommands(run: Run, request: Request, flags: Flags): string[
   );
 }
 
-function standing({ id, status, blockedOn }: Run): string {
+export function standing({ id, status, requests, blockedOn }: Run): string {
   const state = `Run ${brief(id)} is ${status}`;
-  if (status === 'waiting') return `${state}. It is stored: reply as above, now or later.`;
+  if (requests.length > 0 && status === 'waiting' && blockedOn?.reason !== 'incompatible') {
+    return `${state}. It is stored: reply as above, now or later.`;
+  }
+  if (blockedOn)
+    return brief(
+      `Run ${id} is ${status === 'waiting' ? status : `${status}, and waits`} for ${blockerText(blockedOn)}.`,
+      600,
+    );
   if (status === 'paused') return `${state}. Resume it in the console, or over HTTP.`;
-  if (!blockedOn) return `${state}. It is stored, and goes on with any worker that has its agent.`;
-  const { reason, detail, until } = blockedOn;
-  return brief(`${state}, blocked on: ${reason}${until ? ` until ${until}` : ''}. ${detail ?? ''}`, 400);
+  return `${state}. It is stored, and goes on with any worker that has its agent.`;
 }

@@ -1,5 +1,6 @@
 import type { Run } from 'detent';
-import { brief, cyan, dim, green, type Paint, red, width, yellow } from './text.ts';
+import type { Family } from '../../family.ts';
+import { bold, brief, cyan, dim, green, type Paint, red, width, yellow } from './text.ts';
 
 const HEADINGS = ['RUN', 'STATUS', 'AGENT', 'AGE'];
 const AGE_UNITS = [
@@ -18,13 +19,8 @@ const COLOURS: Record<string, Paint> = {
 
 export function runTable(runs: Run[]): string[] {
   const rows = runs.map((run) => ({
-    cells: [
-      brief(run.id),
-      run.outputKind === 'guarded' ? 'guarded' : run.status,
-      brief(run.agent),
-      ageOf(run),
-    ],
-    title: run.title,
+    cells: [brief(run.id), statusOf(run), brief(run.agent), ageOf(run)],
+    title: run.parent ? `↳ ${run.title}` : run.title,
   }));
   const widths = HEADINGS.map((heading, column) =>
     Math.max(heading.length, ...rows.map(({ cells }) => cells[column]?.length ?? 0)),
@@ -37,6 +33,24 @@ export function runTable(runs: Run[]): string[] {
     return [id, (COLOURS[status.trim()] ?? dim)(status), ...others, brief(title, room)].join('');
   });
   return [dim(`${heading}TASK`), ...lines];
+}
+
+/** The runs of a family as a tree, with the one that is shown in bold. */
+export function familyTree({ run, children }: Family, shownId: string): string[] {
+  const status = statusOf(run);
+  const agent = run.id === shownId ? bold(brief(run.agent)) : brief(run.agent);
+  const cause =
+    run.requests.find(({ runId }) => runId === run.id)?.type.replace('_', ' ') ?? run.blockedOn?.reason;
+  const line = `${agent} ${(COLOURS[status] ?? dim)(status)}${cause ? ` (${brief(cause)})` : ''} ${dim(`· ${brief(run.id)}`)}`;
+  const branches = children.flatMap((child, index) => {
+    const [first, rest] = index === children.length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
+    return familyTree(child, shownId).map((each, row) => dim(row === 0 ? first : rest) + each);
+  });
+  return [line, ...branches];
+}
+
+function statusOf({ status, outputKind }: Run): string {
+  return outputKind === 'guarded' ? 'guarded' : status;
 }
 
 function ageOf({ createdAt }: Run): string {

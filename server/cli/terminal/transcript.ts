@@ -8,8 +8,8 @@ import { bold, brief, cyan, dim, red, safe, yellow } from './text.ts';
 interface TranscriptOptions {
   /** Shows the user's request too. One who has just typed it has no need of that. */
   withRequest?: boolean;
-  /** Passes over everything before this request was answered. */
-  fromRequest?: string;
+  /** Passes over everything before the first event that this accepts. */
+  from?: (event: RunEvent) => boolean;
 }
 
 /** One run's events, as a person reads them. */
@@ -18,19 +18,23 @@ export class Transcript {
   readonly #speech: Speech;
   readonly #withRequest: boolean;
   readonly #running = new Map<string, string>();
-  #fromRequest: string | undefined;
+  readonly #children = new Set<string>();
+  #from: TranscriptOptions['from'];
 
-  constructor(screen: Screen, { withRequest = false, fromRequest }: TranscriptOptions = {}) {
+  constructor(screen: Screen, { withRequest = false, from }: TranscriptOptions = {}) {
     this.screen = screen;
     this.#speech = new Speech(screen);
     this.#withRequest = withRequest;
-    this.#fromRequest = fromRequest;
+    this.#from = from;
   }
 
   show(event: RunEvent): void {
-    if (event.type === 'request.closed' && event.requestId === this.#fromRequest)
-      this.#fromRequest = undefined;
-    if (this.#fromRequest !== undefined || event.type === 'reasoning.delta') return;
+    if (this.#from?.(event)) this.#from = undefined;
+    if (event.type === 'child.changed') {
+      if (this.#children.has(event.childRunId)) return;
+      this.#children.add(event.childRunId);
+    }
+    if (this.#from || event.type === 'reasoning.delta') return;
     this.#print(event);
     const [call] = this.#running.values();
     this.screen.busy(call ?? (event.type === 'retry' ? 'Waiting to try again' : 'Thinking'));
@@ -74,6 +78,12 @@ export class Transcript {
       case 'call.ended':
         this.#running.delete(event.callId);
         return screen.lines(callLines(event));
+      case 'call.suspended':
+        return this.#note(
+          `Suspended ${this.#running.get(event.callId) ?? event.tool}${event.note ? `: ${event.note}` : ''}`,
+        );
+      case 'child.changed':
+        return this.#note(`Child run ${event.childRunId}: ${this.#running.get(event.callId) ?? 'started'}`);
       case 'request.closed':
         return this.#note(closing(event));
       case 'retry':
@@ -83,7 +93,7 @@ export class Transcript {
         return this.#note(`Compacted the history from ${event.tokensBefore} to ${event.tokensAfter} tokens.`);
       case 'run.corrected':
         return this.#note(
-          `A late result: ${event.tool} ${event.outcome}. ${event.summary} ${event.error ?? ''}`.trimEnd(),
+          `A late result${event.childRunId ? ` in ${event.childRunId}` : ''}: ${event.tool} ${event.outcome}. ${event.summary} ${event.error ?? ''}`.trimEnd(),
         );
       case 'run.paused':
         return this.#note('Paused.');

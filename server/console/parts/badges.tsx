@@ -28,11 +28,12 @@ export function TierTag({ tier }: { tier: Run['receipt'][number]['tier'] }): JSX
   return <span class={`tag tier-${tier}`}>{tier} tier</span>;
 }
 
-export function AgentName({ name }: { name: string }): JSX.Element {
+export function AgentName({ name, isChild }: { name: string; isChild?: boolean }): JSX.Element {
   const agent = useViewer().agents.find((known) => known.name === name);
   return (
     <span class="agent-name" title={agent?.model}>
       {name}
+      {isChild && <span class="tag">child</span>}
       {agent && isScripted(agent) && <span class="tag">scripted</span>}
     </span>
   );

@@ -37,6 +37,13 @@ export function fromNow(instant: string): string {
   return ms > 2000 ? relative.format(Math.round(ms / 1000), 'second') : 'just now';
 }
 
+/** A deadline can be days away, and then the time of day alone would mislead. */
+export function deadlineTime(instant: string): string {
+  const date = new Date(instant);
+  if (date.toDateString() === new Date().toDateString()) return clockTime(instant);
+  return date.toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short', hourCycle: 'h23' });
+}
+
 export function clockTime(instant: string): string {
   return new Date(instant).toLocaleTimeString(undefined, { hourCycle: 'h23' });
 }

@@ -9,6 +9,7 @@ import { followRun } from '../api/streams.ts';
 import { RequestCard } from '../inbox/request-card.tsx';
 import { linkToRun } from '../route.ts';
 import { EntryView, Said } from './entries.tsx';
+import { ChildOrigin, FamilyTree } from './family.tsx';
 import { EMPTY_JOURNAL, entriesOf, type Journal, withEvents } from './journal.ts';
 import { Blocked, Goals, Receipt } from './standing.tsx';
 
@@ -31,6 +32,7 @@ export function Activity({ run }: { run: Run }): JSX.Element {
         <EarlierMessages run={run} />
         {history}
         {run.status === 'running' && <Drafts drafts={drafts} />}
+        <FamilyTree run={run} />
         <Blocked run={run} />
         {run.error && (
           <p class="notice bad">
@@ -40,7 +42,11 @@ export function Activity({ run }: { run: Run }): JSX.Element {
         <Goals run={run} />
         <Receipt run={run} />
         {run.requests.map((request) => (
-          <RequestCard key={request.id} request={request} />
+          <RequestCard
+            key={request.id}
+            request={request}
+            origin={request.runId !== run.id && <ChildOrigin request={request} />}
+          />
         ))}
       </div>
     </div>

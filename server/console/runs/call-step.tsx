@@ -1,13 +1,14 @@
 import type { JSX } from 'preact';
 import type { Run } from '../../../actors/api/shapes.ts';
 import { Status } from '../parts/badges.tsx';
-import { duration, sentenceCase, words } from '../parts/format.ts';
+import { deadlineTime, duration, sentenceCase, words } from '../parts/format.ts';
 import { Arguments, Exact, Output, Preview } from '../parts/values.tsx';
+import { linkToRun } from '../route.ts';
 import type { Call, EventOf } from './journal.ts';
 import { Step } from './step.tsx';
 
 export function CallStep({ call, run }: { call: Call; run: Run }): JSX.Element {
-  const { tool, decided, opened, closings, started, ended } = call;
+  const { tool, decided, opened, closings, started, suspended, child, ended } = call;
   const { input } = ended ?? started ?? opened?.request ?? {};
   const aside = (
     <>
@@ -37,6 +38,26 @@ export function CallStep({ call, run }: { call: Call; run: Run }): JSX.Element {
             <dd>{accountOf(closing)}</dd>
           </>
         ))}
+        {child && (
+          <>
+            <dt>Child run</dt>
+            <dd>
+              <a href={linkToRun(child.childRunId)}>{child.childRunId}</a>
+            </dd>
+          </>
+        )}
+        {suspended && (
+          <>
+            <dt>Suspended</dt>
+            <dd>
+              Until {deadlineTime(suspended.until)} at most. {suspended.note}
+            </dd>
+            <dt>Call</dt>
+            <dd>
+              <code>{call.callId}</code>
+            </dd>
+          </>
+        )}
         {ended && (
           <>
             <dt>Duration</dt>
@@ -80,13 +101,14 @@ function EvidenceView({ evidence }: { evidence: EventOf<'call.ended'> }): JSX.El
   );
 }
 
-function statusOf({ callId, started, ended }: Call, run: Run): string {
+function statusOf({ callId, started, suspended, child, ended }: Call, run: Run): string {
   // A late result corrects the receipt, and the evidence stays as it was recorded.
   const line = run.receipt.find((entry) => entry.callId === callId && entry.outcome !== 'pending');
   const result = line ?? ended;
   if (result)
     return result.mayHaveApplied && result.outcome === 'failed' ? 'may_have_applied' : result.outcome;
-  if (run.requests.some((request) => request.callId === callId)) return 'waiting';
+  if (suspended || run.requests.some((request) => request.callId === callId)) return 'waiting';
+  if (child) return child.status;
   return started ? 'running' : 'pending';
 }
 

@@ -9,7 +9,14 @@ import { Step } from './step.tsx';
 export function EntryView({ entry, run }: { entry: Entry; run: Run }): JSX.Element | null {
   switch (entry.type) {
     case 'message':
-      return <Said message={entry} agent={run.agent} guardReason={run.guardReason} />;
+      return (
+        <Said
+          message={entry}
+          agent={run.agent}
+          user={run.parent && 'Parent run'}
+          guardReason={run.guardReason}
+        />
+      );
     case 'call':
       return <CallStep call={entry} run={run} />;
     case 'think':
@@ -34,7 +41,7 @@ function noteOf(entry: Entry): string | undefined {
     case 'run.resumed':
       return `Resumed at ${clockTime(entry.at)}`;
     case 'run.corrected':
-      return `A late result from ${entry.tool}: ${entry.summary}`;
+      return `A late result from ${entry.tool}${entry.childRunId ? ', in a child run' : ''}: ${entry.summary}`;
     case 'run.ended':
       return entry.status === 'cancelled' ? `Cancelled at ${clockTime(entry.at)}` : undefined;
     default:
@@ -45,10 +52,17 @@ function noteOf(entry: Entry): string | undefined {
 interface SaidProps {
   message: Message;
   agent: string;
+  /** Who gave the task, if no user did. */
+  user?: string;
   guardReason?: string;
 }
 
-export function Said({ message: { role, kind, text, at }, agent, guardReason }: SaidProps): JSX.Element {
+export function Said({
+  message: { role, kind, text, at },
+  agent,
+  user = 'User',
+  guardReason,
+}: SaidProps): JSX.Element {
   const labels: Partial<Record<Message['kind'], string>> = {
     steer: 'steer',
     answer: 'answer',
@@ -58,7 +72,7 @@ export function Said({ message: { role, kind, text, at }, agent, guardReason }: 
   return (
     <div class={`said ${kind}`}>
       <span class="speaker">
-        <strong>{role === 'user' ? 'User' : agent}</strong>
+        <strong>{role === 'user' ? user : agent}</strong>
         {labels[kind]}
         <Time at={at} format={clockTime} />
       </span>

@@ -14,6 +14,9 @@ export interface Call {
   opened?: EventOf<'request.opened'>;
   closings: EventOf<'request.closed'>[];
   started?: EventOf<'call.started'>;
+  suspended?: EventOf<'call.suspended'>;
+  /** The last news of the child run that it started. */
+  child?: EventOf<'child.changed'>;
   ended?: EventOf<'call.ended'>;
 }
 
@@ -71,6 +74,8 @@ export function entriesOf(events: StoredEvent[]): Entry[] {
   for (const event of events) {
     if (event.type === 'call.decided') callOf(event, event).decided = event;
     else if (event.type === 'call.started') callOf(event, event).started = event;
+    else if (event.type === 'call.suspended') callOf(event, event).suspended = event;
+    else if (event.type === 'child.changed') callOf(event, { ...event, tool: '' }).child = event;
     else if (event.type === 'call.ended') callOf(event, event).ended = event;
     else if (event.type === 'request.opened') callOf(event, event.request).opened = event;
     else if (event.type === 'request.closed') calls.get(event.callId)?.closings.push(event);

@@ -98,7 +98,7 @@ function RunTable({ runs }: { runs: Run[] }): JSX.Element {
               </a>
             </td>
             <td>
-              <AgentName name={run.agent} />
+              <AgentName name={run.agent} isChild={run.parent !== undefined} />
             </td>
             <td class="number optional">{figure(run.usage.toolCalls)}</td>
             <td class="number optional">{figure(run.usage.inputTokens + run.usage.outputTokens)}</td>

@@ -1,14 +1,14 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Run } from '../../../actors/api/shapes.ts';
-import { api } from '../api/client.ts';
+import { api, hasEnded } from '../api/client.ts';
 import { useResource } from '../api/hooks.ts';
 import { ChartPanel } from '../chart/panel.tsx';
 import { AgentName, RunStatus } from '../parts/badges.tsx';
 import { counted, figure, sentenceCase } from '../parts/format.ts';
 import { Loaded } from '../parts/notices.tsx';
 import { Time } from '../parts/time.tsx';
-import { linkTo } from '../route.ts';
+import { linkTo, linkToRun } from '../route.ts';
 import { Activity } from './activity.tsx';
 import { Composer } from './composer.tsx';
 import { Controls } from './controls.tsx';
@@ -34,7 +34,8 @@ export function RunScreen({ id }: { id: string }): JSX.Element {
             </div>
             <section class="activity" aria-label="Activity">
               <Activity run={run} />
-              <Composer run={run} />
+              {/* A child's session takes no run but the one that its parent started. */}
+              {!(run.parent && hasEnded(run)) && <Composer run={run} />}
             </section>
             <ChartPanel run={run} />
           </>
@@ -66,6 +67,7 @@ function RunHeader({ run }: { run: Run }): JSX.Element {
           {estimated && 'about '}
           {figure(inputTokens)} tokens in, {figure(outputTokens)} out
         </span>
+        {run.parent && <a href={linkToRun(run.parent.runId)}>Parent run</a>}
         <a href={linkTo('runs', { sessionId: run.sessionId })}>Session</a>
         <code class="optional">{run.id}</code>
       </p>

@@ -1,27 +1,25 @@
 // Where a run stands. Detent wrote all of this, and the model none of the verdicts.
 import type { JSX } from 'preact';
 import type { Run } from '../../../actors/api/shapes.ts';
+import { blockerText } from '../../blockers.ts';
 import { hasEnded } from '../api/client.ts';
 import { Status, TierTag } from '../parts/badges.tsx';
-import { clockTime } from '../parts/format.ts';
+import { deadlineTime } from '../parts/format.ts';
 import { Exact } from '../parts/values.tsx';
-
-const WAITS: Record<string, string> = {
-  retry: 'the next attempt',
-  reconcile: 'the tool to say whether its call was applied',
-  plugin: 'a plugin',
-  worker: 'a worker that knows this agent',
-  session: "the session's earlier runs",
-};
+import { linkToRun } from '../route.ts';
 
 export function Blocked({ run: { blockedOn } }: { run: Run }): JSX.Element | null {
   if (!blockedOn) return null;
-  const { reason, detail, until } = blockedOn;
+  const { reason, detail } = blockedOn;
   return (
-    <p class="notice">
-      Waiting for {WAITS[reason] ?? reason}
-      {detail && ` (${detail})`}
-      {until && `, until ${clockTime(until)}`}.
+    <p class="notice blocked">
+      Waiting for{' '}
+      {reason === 'child' && detail ? (
+        <a href={linkToRun(detail)}>a child run</a>
+      ) : (
+        blockerText(blockedOn, deadlineTime)
+      )}
+      .
     </p>
   );
 }
@@ -55,13 +53,14 @@ export function Receipt({ run }: { run: Run }): JSX.Element | null {
       <h2 class="label">Receipt · written by Detent, not the model</h2>
       <ul>
         {run.receipt.length === 0 && <li class="quiet">No call that could change anything was made.</li>}
-        {run.receipt.map(({ callId, tool, tier, outcome, mayHaveApplied, evidenceId }) => (
+        {run.receipt.map(({ callId, tool, tier, outcome, mayHaveApplied, evidenceId, runId }) => (
           <li key={callId}>
             <span class="row grow">
               <code>
                 <Exact text={tool} />
               </code>
               <TierTag tier={tier} />
+              {runId && <a href={linkToRun(runId)}>in a child run</a>}
             </span>
             {evidenceId && <code class="evidence-id">{evidenceId}</code>}
             <Status of={outcome} />

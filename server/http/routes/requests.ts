@@ -39,7 +39,7 @@ export function requestRoutes(service: Service): void {
       const { id, requestId } = c.req.valid('param');
       await visibleRun(runtime, caller, id);
       const run = await runtime.respond(id, requestId, { ...c.req.valid('json'), via: caller.name });
-      return c.json(await awaited(c, runtime, run));
+      return c.json(await awaited(c, runtime, run, c.req.valid('query')));
     },
   );
 }

@@ -12,9 +12,14 @@ const COMMANDS = [
   ['cancel', 'Cancel a run'],
 ] as const;
 
-/** With `?wait=true`, the run once it rests. A client that hangs up ends the wait and nothing else. */
-export async function awaited(c: Context, runtime: Runtime, run: Run): Promise<Run> {
-  return c.req.query('wait') === 'true' ? runtime.wait(run.id, { signal: c.req.raw.signal }) : run;
+/** The run, once it has got as far as the query asks. A client that hangs up ends the wait and nothing else. */
+export async function awaited(
+  c: Context,
+  runtime: Runtime,
+  run: Run,
+  { wait, until }: schemas.WaitQuery,
+): Promise<Run> {
+  return wait === 'true' || until ? runtime.wait(run.id, { until, signal: c.req.raw.signal }) : run;
 }
 
 export function runRoutes(service: Service): void {
@@ -32,7 +37,7 @@ export function runRoutes(service: Service): void {
     }),
     async (c) => {
       const run = await startAs(runtime, callerOf(c), c.req.valid('json'));
-      return c.json(await awaited(c, runtime, run), 201);
+      return c.json(await awaited(c, runtime, run, c.req.valid('query')), 201);
     },
   );
 
@@ -61,7 +66,7 @@ export function runRoutes(service: Service): void {
     }),
     async (c) => {
       const run = await visibleRun(runtime, callerOf(c), c.req.valid('param').id);
-      return c.json(await awaited(c, runtime, run));
+      return c.json(await awaited(c, runtime, run, c.req.valid('query')));
     },
   );
 
