@@ -1,8 +1,8 @@
 import { afterAll, describe, expect, it } from 'vitest';
 import type { AnyTransitionDefinition } from 'xstate';
 import { missedBy, recordingInto, STORED_MACHINES, transitionsOf } from './graph/definitions.ts';
-import { deadEnds, takenIn } from './graph/explore.ts';
-import { report, story } from './graph/story.ts';
+import { deadEnds, takenIn } from '../actors/testing/graph.ts';
+import { report, story } from '../actors/testing/story.ts';
 import { replay } from './runtime/replay.ts';
 import { RESERVATION } from './runtime/rival.ts';
 import type { Point } from './runtime/world.ts';

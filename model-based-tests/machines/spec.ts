@@ -6,7 +6,7 @@ import {
   createMachine,
 } from 'xstate';
 import { recordingInto } from '../graph/definitions.ts';
-import { explore, type Vertex } from '../graph/explore.ts';
+import { explore, type Vertex } from '../../actors/testing/graph.ts';
 
 /** How to drive one machine alone, and what it may take. Its children's endings are sent as events. */
 export interface Spec {

@@ -1,5 +1,5 @@
 import { messageOf } from '../../guardrails/errors.ts';
-import { story } from '../graph/story.ts';
+import { story } from '../../actors/testing/story.ts';
 import { judge } from '../oracle/oracle.ts';
 import { shapeAfter, shapeOf, type TreeEdge } from '../tree/model.ts';
 import type { Scenario } from '../tree/scenarios.ts';

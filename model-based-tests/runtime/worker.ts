@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Runtime } from '../../actors/api/runtime.ts';
 import type { Environment } from '../../actors/environment.ts';
 import { createRuntimeIn } from '../../actors/runtime.ts';
-import type { Listener } from '../../actors/stores/notifier.ts';
+import { Freezable } from '../../actors/testing/freezable.ts';
 import type { Commit, Connection } from '../../actors/stores/store.ts';
 import { TIMEOUT_MS } from '../tree/vocabulary.ts';
 import { agentOn } from './agent.ts';
@@ -12,15 +12,15 @@ import type { World } from './world.ts';
 export const LEASE_MS = 1000;
 
 /** One process with the real runtime in it. It can be stopped dead between any two steps. */
-export class Worker {
+export class Worker extends Freezable {
   runtime!: Runtime;
   holdsLease = false;
   /** The crash point at which it stopped, if it did at one. */
   diedAt: string | undefined;
   readonly #world: World;
-  #frozen: { promise: Promise<void>; resolve: () => void } | undefined;
 
   constructor(world: World) {
+    super();
     this.#world = world;
   }
 
@@ -42,35 +42,20 @@ export class Worker {
     });
   }
 
-  get isFrozen(): boolean {
-    return this.#frozen !== undefined;
-  }
-
-  /** Nothing that it does reaches the world from now on, which cannot be told from `kill -9`. */
-  freeze(): void {
-    this.#frozen ??= Promise.withResolvers();
-  }
-
-  thaw(): void {
-    this.#frozen?.resolve();
-    this.#frozen = undefined;
-  }
-
   /** A crash point. */
   async pass(place: string): Promise<void> {
     if (this.#world.strikes(this, place)) {
       this.diedAt = place;
       this.freeze();
     }
-    await this.#frozen?.promise;
+    await this.thawed;
   }
 
   #environment(): Environment {
     const { clock } = this.#world;
     return {
       now: () => clock.now,
-      after: (ms, ring) =>
-        clock.after(ms, () => (this.#frozen ? void this.#frozen.promise.then(ring) : ring())),
+      after: this.timersOn(clock),
       random: () => 0,
       id: () => this.#world.nextId(),
       isForgetful: true,
@@ -94,35 +79,11 @@ export class Worker {
   }
 
   #wrap(real: Connection): Connection {
-    const unlessFrozen =
-      (listener: Listener): Listener =>
-      (message) =>
-        this.isFrozen || listener(message);
-    const immediate: Partial<Connection> = {
-      kind: real.kind,
-      notifier: {
-        remind: (...args) => real.notifier.remind(...args),
-        subscribe: (topic, listener) => real.notifier.subscribe(topic, unlessFrozen(listener)),
-        onReminder: (agents, wake) =>
-          real.notifier.onReminder(agents, async (id) => (this.isFrozen ? undefined : wake(id))),
-        publish: (topic, message) => {
-          if (message.includes('"text.delta"')) this.#world.history.push({ type: 'streamed' });
-          real.notifier.publish(topic, message);
-        },
-      },
-    };
-    return new Proxy(real, {
-      get: (_, name: keyof Connection) => {
-        if (name in immediate || !(name in real)) return immediate[name];
-        return async (...args: [never]) => {
-          await this.#frozen?.promise;
-          this.#world.activity++;
-          const method = real[name] as (...given: unknown[]) => unknown;
-          const result = await (name === 'commit' ? this.#commit(real, ...args) : method.apply(real, args));
-          this.#world.activity++;
-          await this.#frozen?.promise;
-          return result;
-        };
+    return this.connectionTo(real, {
+      commit: (commit) => this.#commit(real, commit),
+      onUse: () => this.#world.activity++,
+      onPublish: (_topic, message) => {
+        if (message.includes('"text.delta"')) this.#world.history.push({ type: 'streamed' });
       },
     });
   }

@@ -7,7 +7,7 @@ import { readJournal, toEvent } from '../../actors/journal/entries.ts';
 import type { Commit, Connection } from '../../actors/stores/store.ts';
 import type { Scenario } from '../tree/scenarios.ts';
 import { AGENT } from './agent.ts';
-import { Clock } from './clock.ts';
+import { Clock } from '../../actors/testing/clock.ts';
 import type { Played, Question, Sighting } from './history.ts';
 import { LEASE_MS, Worker } from './worker.ts';
 

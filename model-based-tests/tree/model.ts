@@ -4,7 +4,7 @@ import { type StoredActor, toStored } from '../../actors/kernel/snapshot.ts';
 import { Tree } from '../../actors/kernel/tree.ts';
 import { messageOf } from '../../guardrails/errors.ts';
 import { pathOf } from '../graph/definitions.ts';
-import { type Edge, explore, type Vertex } from '../graph/explore.ts';
+import { type Edge, explore, type Vertex } from '../../actors/testing/graph.ts';
 import { settle } from './host.ts';
 import { optionsOn } from './moves.ts';
 import { checkRest } from './promises.ts';
