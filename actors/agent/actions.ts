@@ -6,13 +6,13 @@ import type { JsonObject } from '../../guardrails/types.ts';
 import { clip } from '../../guardrails/wording.ts';
 import { delegateOf } from '../../harness/agent/as-tool.ts';
 import type { ModelReply } from '../../harness/models/call.ts';
+import { textIn } from '../../harness/models/reply.ts';
 import type { ControlName } from '../../harness/planner/controls.ts';
 import type { Exposure, Target } from '../../harness/planner/exposure.ts';
 import { aliasOf } from '../../harness/registry/alias.ts';
 import type { Limits } from '../api/limits.ts';
 import { callDigest, declaredTier } from '../calls/freeze.ts';
 import type { FrozenCall } from '../journal/entries.ts';
-import { textIn } from './turns.ts';
 
 export interface Written {
   name: string;

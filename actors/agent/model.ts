@@ -7,6 +7,7 @@ import {
   type ModelRequest,
   type ModelResult,
 } from '../../harness/models/call.ts';
+import { textIn } from '../../harness/models/reply.ts';
 import type { RetryFact, retry as retryChart } from '../../machines/retry.ts';
 import { iso } from '../environment.ts';
 import { activeRun, agentOf, failRun, loopOf } from '../runs/active-run.ts';
@@ -16,7 +17,6 @@ import { openReply } from './live-reply.ts';
 import { normalizeReply, withholdsText } from './normalize.ts';
 import { type PromptPrefix, prefixOf } from './prompt-prefix.ts';
 import { transcriptFold, transcriptOf } from './transcript.ts';
-import { textIn } from './turns.ts';
 import { learnWindow } from './window.ts';
 
 export type RetryActor = ActorRefFrom<typeof retryChart>;

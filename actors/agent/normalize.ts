@@ -1,14 +1,14 @@
 import { isDroppedOnCaller } from '../../guardrails/goals.ts';
 import { isCallAsText } from '../../guardrails/normalize/actions.ts';
 import type { ModelReply, ReplyPart, TokenUsage } from '../../harness/models/call.ts';
+import type { Part } from '../../harness/models/history.ts';
+import { textIn } from '../../harness/models/reply.ts';
 import type { Exposure } from '../../harness/planner/exposure.ts';
 import { explainObjections } from '../../harness/planner/objections.ts';
 import type { Answer } from '../../machines/agent-loop-types.ts';
 import { activeRun, agentOf, findLoop, loopOf } from '../runs/active-run.ts';
 import type { SessionState, Transaction } from '../runs/services.ts';
 import { transcriptOf } from './transcript.ts';
-import type { Part } from '../journal/entries.ts';
-import { textIn } from './turns.ts';
 import { type Action, type Reading, readReply, toAction } from './actions.ts';
 import { type Acknowledgement, acknowledge } from './controls.ts';
 import { checkAnswer } from './ending.ts';

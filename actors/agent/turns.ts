@@ -6,8 +6,6 @@ import { messagesOf, type Origin, type Part } from '../../harness/models/history
 import { estimateTokens, textsOf } from '../../harness/models/tokens.ts';
 import type { Compaction } from '../journal/entries.ts';
 
-export { textIn } from '../../harness/models/reply.ts';
-
 export interface Result {
   actionId: string;
   text: string;

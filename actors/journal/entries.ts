@@ -11,8 +11,6 @@ import type { Evidence, Run } from '../api/shapes.ts';
 import type { Connection, Spending } from '../stores/store.ts';
 import { type JournalRecord as AnyRecord, type KernelEntry, readChunks } from './chunks.ts';
 
-export type { Part };
-
 /** What Normalize made of one call. An invalid one has no digest, and never gets an actor. */
 export interface FrozenCall extends Frozen {
   id: string;
