@@ -19,6 +19,7 @@ test.each([
   ['UTF-16LE', false, 'naïve 你好'],
   ['UTF-16BE', false, 'naïve'],
   ['UTF-32LE', true, 'naïve 😀'],
+  ['UTF-32BE', true, 'naïve 😀'],
   ['GB18030', false, '你好'],
   ['GB18030', false, '退款将在三个工作日内到账，请耐心等待。'],
   ['WINDOWS-1252', false, 'café'],
