@@ -44,14 +44,47 @@ function issue(issued: Issued, model: string, idOf: (count: number) => string) {
   return { id, thought };
 }
 
+/** A schema and every schema in it. */
+function schemasIn(schema) {
+  if (typeof schema !== 'object' || schema === null) return [];
+  const named = ['properties', '$defs', 'definitions'].flatMap((key) => Object.values(schema[key] ?? {}));
+  const others = ['anyOf', 'oneOf', 'allOf', 'prefixItems', 'items', 'additionalProperties', 'not'];
+  return [schema, ...[...named, ...others.flatMap((key) => schema[key] ?? [])].flatMap(schemasIn)];
+}
+
+/** Each provider's rules for a tool's schema: for its top, and for every schema in it. */
+const SCHEMA_RULES = {
+  anthropic(node, isTop: boolean) {
+    const isLegal = Object.keys(node.properties ?? {}).every((name) => /^[\w.-]{1,64}$/.test(name));
+    demand(isLegal, 'a property key does not match the pattern');
+    demand(!isTop || !(node.anyOf || node.oneOf || node.allOf), 'a union at the top level');
+    const isOldDraft = Array.isArray(node.items) || typeof node.exclusiveMinimum === 'boolean';
+    demand(!isOldDraft, 'it must match JSON Schema draft 2020-12');
+  },
+  openai(node, isTop: boolean) {
+    const hasUnion = ['anyOf', 'oneOf', 'allOf', 'enum', 'not'].some((key) => key in node);
+    demand(!isTop || (node.properties && !hasUnion), 'the top level must be an object with properties');
+    demand(node.type !== 'array' || (node.items && !Array.isArray(node.items)), 'array schema missing items');
+    demand(!/\(\?<?[=!]|\\p\{/.test(node.pattern ?? ''), 'a pattern is not a regex');
+  },
+  google(node) {
+    const isDeclared = (node.required ?? []).every((name) => name in (node.properties ?? {}));
+    demand(isDeclared, 'a required property is not defined');
+    demand(!node.$ref || Object.keys(node).length === 1, 'a keyword stands beside $ref');
+  },
+};
+
+function checkSchemas(provider: keyof typeof SCHEMA_RULES, schemas) {
+  for (const top of schemas) for (const node of schemasIn(top)) SCHEMA_RULES[provider](node, node === top);
+}
+
 const anthropic: Host = {
   specs: ['anthropic:claude-opus-5-5', 'anthropic:claude-sonnet-5-5'],
   check({ system, tools, messages }, model) {
-    for (const [index, { input_schema: schema }] of (tools ?? []).entries()) {
-      const isLegal = Object.keys(schema.properties ?? {}).every((name) => /^[\w.-]{1,64}$/.test(name));
-      demand(isLegal, `tools.${index}.custom.input_schema.properties: a key does not match the pattern.`);
-      demand(!schema.anyOf && !schema.oneOf && !schema.allOf, `tools.${index}: a union at the top level.`);
-    }
+    checkSchemas(
+      'anthropic',
+      (tools ?? []).map((tool) => tool.input_schema),
+    );
     const ids = new Set<string>();
     for (const [index, { content }] of messages.entries()) {
       demand(content.length > 0, `messages.${index} is empty.`);
@@ -105,7 +138,12 @@ const google: Host = {
       const responses = contents[index + 1]?.parts.filter((part) => part.functionResponse) ?? [];
       demand(responses.length === calls.length, `contents.${index}: calls and responses differ in number.`);
     }
-    return tools.flatMap(({ functionDeclarations }) => functionDeclarations.map(({ name }) => name));
+    const declared = tools.flatMap(({ functionDeclarations }) => functionDeclarations);
+    checkSchemas(
+      'google',
+      declared.map((tool) => tool.parametersJsonSchema ?? tool.parameters),
+    );
+    return declared.map(({ name }) => name);
   },
   write(said, _body, model, issued) {
     const { thought } = issue(issued, model, String);
@@ -134,6 +172,10 @@ const responses: Host = {
   specs: ['openai:gpt-5.6', 'openai:gpt-5.5'],
   path: '/responses',
   check({ input, tools = [], store }, model) {
+    checkSchemas(
+      'openai',
+      tools.map((tool) => tool.parameters),
+    );
     for (const [index, item] of input.entries()) {
       demand(store !== false || item.type !== 'item_reference', 'Items are not kept when store is false.');
       if (item.type === 'reasoning') {
@@ -185,6 +227,10 @@ function chat(specs: Host['specs'], rules: ChatRules): Host {
   return {
     specs,
     check({ messages, tools = [] }, model, issued) {
+      checkSchemas(
+        'openai',
+        tools.map((tool) => tool.function.parameters),
+      );
       const ids = messages.flatMap((message) => message.tool_calls ?? []).map(({ id }) => id);
       const isOnlyAuthor = issued.size > 0 && issued.values().every((own) => own.model === model);
       demand(new Set(ids).size === ids.length, 'Two calls have the same id.');
