@@ -40,12 +40,19 @@ function withContent(key: string, value: unknown): unknown {
   if (types.isMap(value)) {
     return value.keys().every((key) => typeof key === 'string') ? Object.fromEntries(value) : [...value];
   }
-  if (types.isSet(value) || value instanceof Headers || value instanceof URLSearchParams) return [...value];
+  if (isCollection(value)) return [...value];
+  if (types.isAnyArrayBuffer(value)) return [...new Uint8Array(value)];
   if (types.isRegExp(value)) return String(value);
   if (isError(value)) return contentOf(value);
   // What JSON.rawJSON makes.
   const raw = Object.getPrototypeOf(value) === null && Object.isFrozen(value) && value.rawJSON;
   return typeof raw === 'string' && /^-?\d+$/.test(raw) ? exactBigint(key, BigInt(raw)) : value;
+}
+
+/** Not every iterable: a generator may never end, and an SDK's page of results fetches more. */
+function isCollection(value: object): value is Iterable<unknown> {
+  const tag = String(Reflect.get(value, Symbol.toStringTag));
+  return /^(Set|Headers|URLSearchParams|FormData|(Array|Map|Set|RegExp String) Iterator)$/.test(tag);
 }
 
 /** The stack is left out: the model has no use for it, and it names the server's files. */
