@@ -21,7 +21,7 @@ export function checkAnswer(
   text: string,
 ): Evaluation {
   const agent = agentOf(tx);
-  const output = kind === 'answer' ? agent.definition.output : undefined;
+  const output = kind === 'answer' ? agent.output : undefined;
   return evaluate(text, {
     hasEvidence: (id) => /^e[1-9]\d*$/.test(id) && Number(id.slice(1)) <= tx.view.evidenceCount,
     isTool: (name) => agent.registry.get(name) !== undefined,

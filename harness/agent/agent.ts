@@ -9,6 +9,7 @@ import type { ModelSettings } from '../models/call.ts';
 import type { Model } from '../models/providers.ts';
 import type { Plugin } from '../plugins/plugin.ts';
 import { isStandardSchema } from '../schemas/libraries.ts';
+import { asZod } from '../schemas/output.ts';
 import type { Knowledge, Tool } from '../tools/tool.ts';
 
 export interface AgentLimits {
@@ -49,8 +50,8 @@ export interface Agent {
   reflect?: boolean;
   /** `json` serves a model without tool calling. */
   protocol?: 'native' | 'json';
-  /** The answer must be JSON that fits this, and becomes `run.object`. */
-  output?: StandardSchemaV1;
+  /** The answer must be JSON that fits this, and becomes `run.object`. `defineAgent` takes any Standard Schema. */
+  output?: z.ZodType;
   limits?: Partial<AgentLimits>;
   retry?: Partial<RetrySettings>;
 }
@@ -121,9 +122,14 @@ const agentSchema = z.strictObject({
  * @example
  * const support = defineAgent({ name: 'support', model: 'deepseek:deepseek-flash', tools: [refund] });
  */
-export function defineAgent(agent: Agent): Agent {
+export function defineAgent(agent: Agent): Agent;
+export function defineAgent(agent: Omit<Agent, 'output'> & { output?: StandardSchemaV1 }): Agent;
+export function defineAgent(agent: Omit<Agent, 'output'> & { output?: StandardSchemaV1 }): typeof agent {
   const result = agentSchema.safeParse(agent);
-  if (result.success) return agent;
+  if (result.success) {
+    const { output } = agent;
+    return !output || output instanceof z.ZodType ? agent : { ...agent, output: asZod(output) };
+  }
   const which = typeof agent?.name === 'string' ? `Agent ${JSON.stringify(agent.name)}` : 'An agent';
   throw new DetentError(
     'invalid_input',

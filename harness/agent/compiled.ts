@@ -14,12 +14,13 @@ import { Exposure } from '../planner/exposure.ts';
 import { selectTools, type ToolHistory } from '../planner/selection.ts';
 import type { Match } from '../registry/matcher.ts';
 import { Registry } from '../registry/registry.ts';
-import { compileOutput } from '../schemas/standard.ts';
+import { compileOutput, type OutputSchema } from '../schemas/output.ts';
 
 /** An agent's definition, with its defaults filled in and its tools registered. */
 export class CompiledAgent {
   readonly name: string;
   readonly definition: Agent;
+  readonly output: OutputSchema | undefined;
   readonly limits: AgentLimits;
   readonly retry: RetrySettings;
   readonly registry: Registry;
@@ -31,7 +32,8 @@ export class CompiledAgent {
     definition: Agent,
     { toolsPerAgent, shownChars }: { toolsPerAgent: number; shownChars: number },
   ) {
-    this.definition = withCompiledOutput(defineAgent(definition));
+    this.definition = defineAgent(definition);
+    this.output = outputOf(this.definition);
     this.name = definition.name;
     this.limits = withDefaults(DEFAULT_AGENT_LIMITS, definition.limits);
     this.retry = withDefaults(DEFAULT_RETRY, definition.retry);
@@ -110,9 +112,9 @@ export class CompiledAgent {
   }
 }
 
-function withCompiledOutput(agent: Agent): Agent {
+function outputOf(agent: Agent): OutputSchema | undefined {
   try {
-    return agent.output ? { ...agent, output: compileOutput(agent.output) } : agent;
+    return agent.output && compileOutput(agent.output);
   } catch (cause) {
     const problem = `Agent "${agent.name}": its output schema cannot be used: ${messageOf(cause)}`;
     throw new DetentError('invalid_input', problem, { cause });

@@ -12,12 +12,12 @@ export const CONTROLS = {
   reflect: { description: 'Report what your changes did.', input: reflectCard },
   plan: {
     description:
-      'Set or close goals, for multi-part tasks. ' +
+      'Track goals of multi-part tasks. ' +
       'covered needs evidence ids, dropped a reason; answered means by your answer.',
     input: planCard,
   },
   ask_user: {
-    description: 'End your turn to ask what you need.',
+    description: 'Ask, and end your turn.',
     input: z.object({ question: z.string().min(1) }),
   },
   retrieve: { description: 'Search the knowledge base.', input: search },

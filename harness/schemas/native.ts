@@ -72,20 +72,27 @@ export function mapLargeIntegers<Big>(
   });
 }
 
-/** The integers that may have been rounded on their way here, and those that the schema would round. */
-export function roundingFaults(value: Json, schema: JsonObject, anyIntegerIsExact: boolean): Fault[] {
+/** The integers that may have been rounded on their way here, by a provider's package or an HTTP client. */
+export function roundingFaults(value: Json, schema: JsonObject): Fault[] {
   const faults: Fault[] = [];
   mapValue(value, schema, {
     leaf(leaf, shapes, path) {
-      // Some providers' packages, and every HTTP client, have been through JSON.parse before Detent.
-      if (
-        typeof leaf === 'number' &&
-        Math.abs(leaf) > Number.MAX_SAFE_INTEGER &&
-        MANY_DIGITS.test(`${leaf}`)
-      ) {
-        const message = 'A number this large may have been rounded. Write its digits as a string';
-        if (Math.abs(leaf) < 1e21 || !hasType(shapes, 'number')) faults.push({ path, message });
-      }
+      if (typeof leaf !== 'number' || Math.abs(leaf) <= Number.MAX_SAFE_INTEGER) return;
+      if (!MANY_DIGITS.test(`${leaf}`) || (Math.abs(leaf) >= 1e21 && hasType(shapes, 'number'))) return;
+      faults.push({
+        path,
+        message: 'A number this large may have been rounded. Write its digits as a string',
+      });
+    },
+  });
+  return faults;
+}
+
+/** The strings of digits that the schema would round, as `z.coerce.number()` does. */
+export function overflowFaults(value: Json, schema: JsonObject, anyIntegerIsExact: boolean): Fault[] {
+  const faults: Fault[] = [];
+  mapValue(value, schema, {
+    leaf(leaf, shapes, path) {
       if (!isLargeInteger(leaf) || takesAsItIs(shapes, leaf) || takes(shapes, 'bigint')) return;
       if (hasType(shapes, 'integer') ? !anyIntegerIsExact : hasType(shapes, 'number')) {
         faults.push({ path, message: 'It is too large for this field to hold exactly' });
@@ -97,6 +104,19 @@ export function roundingFaults(value: Json, schema: JsonObject, anyIntegerIsExac
 
 export function withoutMarks(schema: JsonObject): JsonObject {
   return JSON.parse(JSON.stringify(schema, (key, value: unknown) => (key === NATIVE ? undefined : value)));
+}
+
+/** As `JSON.parse`, but an integer above 2^53 becomes the string of its digits. */
+export function parseKeepingDigits(text: string): Json {
+  if (!/\d{16}/.test(text)) return JSON.parse(text);
+  return JSON.parse(text, (_key, value: unknown, context?: { source?: string }) =>
+    typeof value === 'number' ? keepDigits(value, context?.source ?? '') : value,
+  );
+}
+
+/** The number that was read from `literal`, or the literal itself if that is an integer above 2^53. */
+export function keepDigits(value: number, literal: string): number | string {
+  return !Number.isSafeInteger(value) && INTEGER.test(literal) ? literal : value;
 }
 
 /** A copy that `JSON.stringify` can write, with each bigint as a JSON number of the same digits. */

@@ -7,7 +7,7 @@ import type { Json, JsonObject } from '../../guardrails/types.ts';
 import { clip, describeFaults } from '../../guardrails/wording.ts';
 import { type Aliases, aliasesOf, withRealNames } from './aliases.ts';
 import { fromJsonSchema, isOfALibrary } from './json-schema.ts';
-import { hasLongNumber, roundingFaults, withoutMarks } from './native.ts';
+import { hasLongNumber, overflowFaults, roundingFaults, withoutMarks } from './native.ts';
 import { portableSchema } from './portable.ts';
 import { fromStandard } from './standard.ts';
 import type { Refusal, Validation } from './types.ts';
@@ -63,7 +63,9 @@ export function compileSchema(source: ToolSchema): Schema {
   const accept: Schema['accept'] = async (written) => {
     try {
       const value = renamed(written);
-      const faults = hasLongNumber(value) ? roundingFaults(value, marked, isPlain) : [];
+      const faults = hasLongNumber(value)
+        ? [...roundingFaults(value, marked), ...overflowFaults(value, marked, isPlain)]
+        : [];
       if (faults.length > 0) return { ok: false, problem: describeFaults(faults) };
       const asWritten = await validate(value);
       const valid = asWritten.ok ? asWritten : await validate(repaired(value));

@@ -1,12 +1,11 @@
-import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { cloneJson, isJsonObject, jsonCopy } from '../../guardrails/json.ts';
-import { atOnce } from '../../guardrails/policy.ts';
 import type { Json, JsonObject } from '../../guardrails/types.ts';
 import { describeFaults } from '../../guardrails/wording.ts';
 import { describe } from './libraries.ts';
-import { revive, withoutMarks } from './native.ts';
+import { revive } from './native.ts';
 import type { Validation, Validator } from './types.ts';
 import { isZod, withZodDefaults } from './zod.ts';
 
@@ -52,27 +51,7 @@ export function fromStandard(schema: StandardSchemaV1): Validator {
   return { json, marked, validate };
 }
 
-/** An agent's `output` as a schema that validates at once, and reads dates and bigints from JSON. */
-export function compileOutput(schema: StandardSchemaV1): StandardSchemaV1 & StandardJSONSchemaV1 {
-  const { json, marked } = describe(schema);
-  const shown = (): JsonObject => (marked ? withoutMarks(marked) : json);
-  const check = (value: unknown): Result =>
-    isZod(schema)
-      ? resultOf(z.safeParse(schema, value))
-      : (atOnce('validate', schema['~standard'].validate(value)) as Result);
-
-  function validate(value: unknown): Result {
-    const result = check(value);
-    if (!result.issues || !marked) return result;
-    const revived = revive(jsonCopy(value) ?? null, marked);
-    return revived.faults.length > 0 ? { issues: revived.faults } : check(revived.value);
-  }
-  return {
-    '~standard': { version: 1, vendor: 'detent', validate, jsonSchema: { input: shown, output: shown } },
-  };
-}
-
-function resultOf(parsed: z.ZodSafeParseResult<unknown>): Result {
+export function resultOf(parsed: z.ZodSafeParseResult<unknown>): Result {
   return parsed.success ? { value: parsed.data } : { issues: parsed.error.issues };
 }
 

@@ -65,7 +65,7 @@ function inputOf(name: string, { inputSchema }: AiSdkTool): ToolSchema {
     isStandardSchema(inputSchema) &&
     (givesJsonSchema(inputSchema) || inputSchema['~standard'].vendor !== 'zod')
   ) {
-    return inputSchema;
+    return inputSchema as StandardSchemaV1 & Record<string, unknown>;
   }
   const { jsonSchema, validate } = asSchema(inputSchema);
   const json: unknown = jsonSchema;
@@ -78,7 +78,7 @@ function inputOf(name: string, { inputSchema }: AiSdkTool): ToolSchema {
 function toStandard(
   json: Record<string, unknown>,
   validate: NonNullable<Schema<unknown>['validate']>,
-): StandardSchemaV1 & StandardJSONSchemaV1 {
+): { '~standard': StandardSchemaV1.Props & StandardJSONSchemaV1.Props } {
   return {
     '~standard': {
       version: 1,

@@ -99,7 +99,8 @@ export interface ToolDefinition<Input, Schema, Context = ToolContext> {
   summarize?(output: unknown): Finding;
 }
 
-export type ToolSchema = StandardSchemaV1 | Record<string, unknown>;
+/** Another library's schema counts as a record here, which `defineTool` sees to. */
+export type ToolSchema = z.ZodType | Record<string, unknown>;
 
 /** A tool of any input type. Only the registry calls it, with input that its schema accepted. */
 export type Tool = ToolDefinition<never, ToolSchema>;
@@ -148,7 +149,7 @@ export function defineTool<Schema extends z.ZodType>(
 ): ToolDefinition<z.output<Schema>, Schema>;
 export function defineTool<Schema extends StandardSchemaV1>(
   tool: ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema, ExecuteContext>,
-): ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema>;
+): ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema & Record<string, unknown>>;
 export function defineTool<Input = JsonObject>(
   tool: ToolDefinition<Input, Record<string, unknown>, ExecuteContext>,
 ): ToolDefinition<Input, Record<string, unknown>>;

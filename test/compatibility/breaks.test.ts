@@ -52,6 +52,12 @@ describe('the check of the library', () => {
       '(context).attach: is gone',
     ],
     ['a callback that must be synchronous', '=> string | Promise<string>)', '=> string)', 'has lost Promise'],
+    [
+      'a wider field of a definition, which a program may read',
+      'output?: z.ZodType;',
+      'output?: object;',
+      '.output',
+    ],
     ['a list that must be mutable', 'agents: readonly Agent[]', 'agents: Agent[]', '.agents: was readonly'],
   ];
   const ALLOWED = [

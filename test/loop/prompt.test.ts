@@ -82,8 +82,10 @@ describe('finishing', () => {
 });
 
 describe('the fixed part of a prompt', () => {
-  test('is at most 550 tokens, at four characters each', async () => {
-    const { system, tools } = await play(['Hi.'], { tools: [] });
+  test('is at most 550 tokens with every control tool, at four characters each', async () => {
+    const plugins = [{ name: 'idle', setup() {} }];
+    const { system, tools } = await play(['Hi.'], { tools: [], knowledge: () => [], plugins });
+    expect(tools).toHaveLength(7);
     const texts = tools.map(
       ({ name, description, inputSchema }) => name + description + JSON.stringify(inputSchema),
     );
@@ -92,7 +94,11 @@ describe('the fixed part of a prompt', () => {
 
   test.each(['native', 'json'])('has only the bounds that somebody chose (%s)', async (protocol) => {
     const count = tool('count', { input: z.object({ any: z.int(), few: z.int().max(77) }) });
-    const { system, tools } = await play(['Hi.'], { protocol, tools: [count] });
+    const { system, tools } = await play(['{"any":1,"few":2}'], {
+      protocol,
+      tools: [count],
+      output: count.input,
+    });
     expect(system + JSON.stringify(tools)).not.toContain('9007199254740991');
     expect(system + JSON.stringify(tools)).toContain('"maximum":77');
   });

@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { toStandardJsonSchema } from '@valibot/to-json-schema';
 import { type } from 'arktype';
+import { defineAgent } from 'detent';
 import { scriptedModel } from 'detent/testing';
 import * as v from 'valibot';
 import { describe, expect, test } from 'vitest';
@@ -74,6 +75,13 @@ describe.each([
     expect(model.requests[0].prompt[0].content).toContain('"tries"');
     expect(JSON.stringify(model.requests[1].prompt.at(-1))).toContain('usd: ');
     expect(run.object).toEqual({ usd: 400, tries: 3, at: '2025-03-01T00:00:00.000Z', id: 7 });
+  });
+
+  test("can be read back from an agent, and parses as zod's does", () => {
+    const { output } = defineAgent({ name: 'clerk', model: 'openai:gpt-5', output: input });
+    const native = { ...valid, at: new Date(valid.at), id: 7n };
+    expect(output.parse(native)).toMatchObject({ usd: 400, tries: 3 });
+    expect(output.safeParse({ ...native, usd: 5 }).error.issues).toMatchObject([{ path: ['usd'] }]);
   });
 });
 

@@ -84,6 +84,14 @@ describe('a large integer', () => {
     },
   );
 
+  test("in an answer goes back to the model if the agent's output would round it", async () => {
+    const model = scriptedModel([`{"ids":["${ID}"]}`, '{"ids":["7"]}']);
+    const output = z.object({ ids: z.array(z.coerce.number()) });
+    const { run } = await callWith(recording().tool, [], { model, output });
+    expect(JSON.stringify(model.requests[1].prompt.at(-1))).toContain('It is too large');
+    expect(run.object).toEqual({ ids: [7] });
+  });
+
   test('that was rounded before it arrived is refused, from a model or in an edit', async () => {
     const { tool, ran } = recording({ input: withId('integer'), tier: 'high' });
     const { evidence, approve } = await callWith(tool, [{ id: Number(ID) }, { id: 1e18 }]);
@@ -130,6 +138,9 @@ test.each([
     { name: 'Error', message: 'No', code: 7 },
   ],
   ['Headers', new Headers({ etag: 'a' }), [['etag', 'a']]],
+  ["a Map's values", new Map([['a', 1]]).values(), [1]],
+  ['matches', 'a1'.matchAll(/\d/g), [['1']]],
+  ['an ArrayBuffer', Uint8Array.of(1, 2).buffer, [1, 2]],
   ['bigints', [7n, BigInt(ID)], [7, ID]],
   ['raw JSON', JSON.rawJSON(ID), ID],
 ])('a result keeps the content of %s nested in it', async (_, value, stored) => {

@@ -14,10 +14,8 @@ type Flow = 'in' | 'out';
 const FIXED_FLOWS: Record<string, Flow> = {
   Runtime: 'out',
   Store: 'out',
-  Agent: 'in',
   Config: 'in',
   Plugin_2: 'in',
-  ToolDefinition: 'in',
 };
 
 /** A report leaves out `declare`. */

@@ -43,7 +43,7 @@ const tools = [
 const refund = tool({ inputSchema: z.object({ usd: z.number() }), execute: ({ usd }) => usd });
 declare const anyTools: ToolSet;
 
-defineAgent({
+const agent = defineAgent({
   name: 'support',
   model: 'openai:gpt-5',
   output: type({ done: 'boolean' }),
@@ -53,6 +53,9 @@ defineAgent({
     ...fromAiSdk({ refund }, { refund: { spends: ({ usd }) => ({ usd }) } }),
   ],
 });
+
+agent.output?.parse({ done: true });
+expectTypeOf(agent.tools![0]!.input).toEqualTypeOf<z.ZodType | Record<string, unknown>>();
 
 // @ts-expect-error The tool set has no such tool.
 fromAiSdk({ refund }, { refnud: { tier: 'mid' } });
