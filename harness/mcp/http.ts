@@ -10,6 +10,7 @@ import {
 import { z } from 'zod';
 import { messageOf } from '../../guardrails/errors.ts';
 import { within } from '../tools/within.ts';
+import { fetchExactly } from './exact.ts';
 import type { HttpServer } from './settings.ts';
 import { SessionGone, Undelivered } from './undelivered.ts';
 
@@ -28,7 +29,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   readonly #unanswered = new Map<RequestId | undefined, () => void>();
 
   constructor({ url, headers }: HttpServer) {
-    super(new URL(url), { requestInit: { headers } });
+    super(new URL(url), { requestInit: { headers }, fetch: fetchExactly });
     // The client calls this handler as well as its own.
     this.onmessage = (message) => {
       if (isJSONRPCResponse(message)) this.#unanswered.get(message.id)?.();

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import { parseKeepingDigits } from '../schemas/native.ts';
 import type { Artifact } from '../tools/tool.ts';
 
 const mimeType = z.string().optional();
@@ -52,7 +53,7 @@ function repeats(structured: unknown, blocks: string[], content: unknown[]): boo
 
 function parseIfJson(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseKeepingDigits(text);
   } catch {
     return text;
   }

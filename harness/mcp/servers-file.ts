@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import iconv from 'iconv-lite';
-import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
+import { type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
 import { z } from 'zod';
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { definePlugin, type Plugin } from '../plugins/plugin.ts';
+import { keepDigits } from '../schemas/native.ts';
 import { ignoredInFile, readEntry } from './file-entry.ts';
 import { mcpPlugin } from './plugin.ts';
 import { parse } from './settings.ts';
@@ -86,7 +87,15 @@ function readJson(file: string): unknown {
   }
   const repeated = tree && repeatedKey(tree);
   if (repeated) throw mistakeAt(repeated.offset, `"${repeated.value}" is given twice. Remove or rename one`);
-  return tree && getNodeValue(tree);
+  return tree && valueOf(tree, text);
+}
+
+/** A long id in `args` or `env` keeps its digits, though it is written as a number. */
+function valueOf({ type, value, offset, length, children = [] }: Node, text: string): unknown {
+  if (type === 'number') return keepDigits(value, text.slice(offset, offset + length));
+  const members = children.map((child) => valueOf(child, text));
+  if (type === 'object') return Object.fromEntries(members as [string, unknown][]);
+  return type === 'array' || type === 'property' ? members : value;
 }
 
 /** JSON lets the last of two equal keys win, which would drop a pasted server without a word. */

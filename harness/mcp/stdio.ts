@@ -1,14 +1,15 @@
 import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import {
+  deserializeMessage,
   type JSONRPCMessage,
-  ReadBuffer,
   serializeMessage,
   type Transport,
 } from '@modelcontextprotocol/client';
 import { getDefaultEnvironment, StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { messageOf } from '../../guardrails/errors.ts';
 import { within } from '../tools/within.ts';
+import { withExactIntegers } from './exact.ts';
 import type { StdioServer } from './settings.ts';
 import { SessionGone } from './undelivered.ts';
 
@@ -51,7 +52,8 @@ export class GroupTransport implements Transport {
   onclose?: () => void;
   onmessage?: (message: JSONRPCMessage) => void;
   readonly #program: StdioServer;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: LONGEST_MESSAGE_BYTES });
+  #partLine = '';
+  #partBytes = 0;
   #child: ChildProcessWithoutNullStreams | undefined;
   #ended: Promise<void> = Promise.resolve();
   #ending: string | undefined;
@@ -77,7 +79,7 @@ export class GroupTransport implements Transport {
     this.#ended = this.#supervise(child);
     // A failed write is reported to its sender.
     child.stdin.on('error', () => {});
-    child.stdout.on('data', (chunk: Buffer) => this.#receive(chunk));
+    child.stdout.setEncoding('utf8').on('data', (text: string) => this.#receive(text));
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-KEPT_STDERR_CHARS);
     });
@@ -123,24 +125,30 @@ export class GroupTransport implements Transport {
     this.onclose?.();
   }
 
-  #receive(chunk: Buffer): void {
-    try {
-      this.#buffer.append(chunk);
-    } catch {
+  #receive(text: string): void {
+    const lines = text.split('\n');
+    const rest = lines.pop() ?? '';
+    for (const line of lines) {
+      const message = readMessage(this.#partLine + line);
+      [this.#partLine, this.#partBytes] = ['', 0];
+      if (message) this.onmessage?.(message);
+    }
+    this.#partBytes += Buffer.byteLength(rest);
+    if (this.#partBytes <= LONGEST_MESSAGE_BYTES) {
+      this.#partLine += rest;
+    } else {
       this.#ending ??= `it sent a message of over ${LONGEST_MESSAGE_BYTES} bytes`;
       signalGroup(this.#child, 'SIGKILL');
     }
-    for (let message = this.#next(); message; message = this.#next()) this.onmessage?.(message);
   }
+}
 
-  #next(): JSONRPCMessage | null {
-    for (;;) {
-      try {
-        return this.#buffer.readMessage();
-      } catch {
-        // Servers log to stdout by mistake. The line has been consumed; go on to the next.
-      }
-    }
+function readMessage(line: string): JSONRPCMessage | undefined {
+  try {
+    return deserializeMessage(withExactIntegers(line));
+  } catch {
+    // Servers log to stdout by mistake.
+    return undefined;
   }
 }
 

@@ -38,6 +38,12 @@ test.each([
   expect(read(content).map(({ name }) => name)).toEqual(['文件', 'web']);
 });
 
+test('a long id that is written as a number reaches the server with its digits', async () => {
+  const id = '1834567890123456789';
+  const { call } = await hosted(read(one({ ...fixture().stdio, env: { GUILD: JSON.rawJSON(id) } })));
+  expect(JSON.parse(await call('shop__env')).GUILD).toBe(id);
+});
+
 test('variables and options reach the server', async () => {
   vi.stubEnv('SHOP_REGION', 'eu');
   const env = {

@@ -174,6 +174,22 @@ describe('a result', () => {
     }
   });
 
+  test.each([
+    ['stdio', undefined],
+    ['HTTP, as a stream', {}],
+    ['HTTP, as JSON', { json: true }],
+    ['HTTP+SSE', { sse: true }],
+    ['revision 2026-07-28', { modern: true }],
+  ])('keeps the digits of a large integer in its structured content, over %s', async (_, plan) => {
+    const server = fixture(plan);
+    const { call } = await hosted([mcp('shop', plan ? { url: (await server.listen()).url } : server.stdio)]);
+    const id = '1834567890123456789';
+    const long = `Posted\u2028${'好'.repeat(100_000)}`;
+    expect(await call('shop__post', { id, text: long })).toBe(`${long}\n{"id":"${id}","likes":2}`);
+    const text = `{"id": ${id}, "likes": 2}`;
+    expect(await call('shop__post', { id, text })).toBe(text);
+  });
+
   test('has its media and resources attached, and named in the text', async () => {
     const { call } = await shop();
     const artifacts = [];
