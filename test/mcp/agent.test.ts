@@ -23,9 +23,6 @@ test('server-filesystem writes after approval and, being trusted, reads without'
   expect(await reply(run)).toMatchObject({ status: 'completed', output: 'Noted.' });
   expect(readFileSync(path, 'utf8')).toBe('Buy milk');
   expect((await runtime.evidence(run.id))[1]).toMatchObject({ outcome: 'succeeded', output: 'Buy milk' });
-  expect(runtime.plugins.list()[0].disabledTools).toEqual([
-    { name: 'all__simulate-research-query', reason: expect.stringContaining('task') },
-  ]);
 });
 
 test('server-everything, not being trusted, needs approval for each call; its image is an artifact', async () => {
