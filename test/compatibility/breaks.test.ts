@@ -58,20 +58,25 @@ describe('the check of the library', () => {
       'output?: object;',
       '.output',
     ],
+    [
+      'context that a program which calls a tool has to add',
+      'interface ToolContext extends Scope {',
+      '$& attempt: number;',
+      '.attempt: is required',
+    ],
     ['a list that must be mutable', 'agents: readonly Agent[]', 'agents: Agent[]', '.agents: was readonly'],
   ];
   const ALLOWED = [
     ['a new export', '        mcpServers,\n', '        mcpServers,\n        sqliteStore,\n'],
     ['a new option', 'leaseMs?: number;', 'leaseMs?: number; region?: string;'],
-    ['a wider option', '    reflect?: boolean;', "    reflect?: boolean | 'always';"],
-    ['a wider schema', 'output?: z.ZodType;', "output?: { '~standard': { version: 1 } };"],
+    ['a wider option', 'leaseMs?: number;', "leaseMs?: number | 'auto';"],
     ['a new method', 'close(): Promise<void>;', 'close(): Promise<void>; drain(): Promise<void>;'],
     ['a new optional argument', 'close(): Promise', 'close(why?: string): Promise'],
     ['a new result field', 'title: z.ZodString;', 'title: z.ZodString; cost: z.ZodNumber;'],
     ['a new event', "type: 'run.paused';", "type: 'run.paused'; } | { type: 'run.forked'; from: string;"],
     ['a new error code', "'unsupported_format'", "'unsupported_format' | 'gone'"],
     ['a new resolution', "| 'settled'", "| 'settled' | 'escalated'"],
-    ['more context for a tool', 'interface ToolContext extends Scope {', '$& attempt: number;'],
+    ['more context for a tool', 'interface ToolContext extends Scope {', '$& attempt?: number;'],
   ];
 
   let found: Map<string, string>;
