@@ -27,6 +27,12 @@ export interface Limits {
   /** The children of one run that may be unfinished at once. */
   childRuns: number;
   toolsPerAgent: number;
+  /** A workflow's snapshot: its context, its actors and its timers. */
+  workflowBytes: number;
+  /** The actors that one workflow runs at once, itself included. */
+  workflowActors: number;
+  /** The transitions that a workflow takes without waiting for anything. */
+  workflowTransitions: number;
 }
 
 const MIB = 1024 * 1024;
@@ -47,6 +53,9 @@ export const DEFAULT_LIMITS: Limits = {
   childDepth: 5,
   childRuns: 64,
   toolsPerAgent: 10_000,
+  workflowBytes: MIB,
+  workflowActors: 1000,
+  workflowTransitions: 10_000,
 };
 
 type SizeLimit = 'inputBytes' | 'argumentBytes' | 'resultBytes';

@@ -34,7 +34,7 @@ export function childrenOf(actor: AnyActorRef): Record<string, AnyActorRef> {
   return snapshotOf(actor).children as Record<string, AnyActorRef>;
 }
 
-function leavesOf(value: StateValue = ''): string[] {
+export function leavesOf(value: StateValue = ''): string[] {
   if (typeof value === 'string') return [value];
   return Object.entries(value).flatMap(([key, below]) => {
     const leaves = leavesOf(below);

@@ -70,14 +70,17 @@ const A_CENTURY_MS = 100 * 365 * 24 * 3_600_000;
 const count = z.int().positive();
 const isFunction = (value: unknown): boolean => typeof value === 'function';
 
+/** Of an agent or a workflow. */
+export const nameSchema = z
+  .string()
+  .regex(
+    /^[\p{L}\p{N}_][\p{L}\p{N}_. -]{0,99}$/u,
+    'Use up to 100 letters, digits, spaces, dots, dashes or underscores',
+  );
+
 // Strict, since a misspelt `shadow` or `budget` would otherwise switch a guardrail off in silence.
 const agentSchema = z.strictObject({
-  name: z
-    .string()
-    .regex(
-      /^[\p{L}\p{N}_][\p{L}\p{N}_. -]{0,99}$/u,
-      'Use up to 100 letters, digits, spaces, dots, dashes or underscores',
-    ),
+  name: nameSchema,
   instructions: z
     .custom((value) => typeof value === 'string' || isFunction(value), 'Expected text or a function')
     .optional(),
@@ -122,6 +125,9 @@ const agentSchema = z.strictObject({
  * @example
  * const support = defineAgent({ name: 'support', model: 'deepseek:deepseek-flash', tools: [refund] });
  */
+export function defineAgent<Output extends StandardSchemaV1>(
+  agent: Omit<Agent, 'output'> & { output: Output },
+): Agent & { output: z.ZodType<StandardSchemaV1.InferOutput<Output>> };
 export function defineAgent(agent: Agent): Agent;
 export function defineAgent(agent: Omit<Agent, 'output'> & { output?: StandardSchemaV1 }): Agent;
 export function defineAgent(agent: Omit<Agent, 'output'> & { output?: StandardSchemaV1 }): typeof agent {

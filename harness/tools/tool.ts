@@ -63,13 +63,13 @@ export interface Finding {
   textField?: string;
 }
 
-/** A tool, with the type of its input. `defineTool` infers it. */
-export interface ToolDefinition<Input, Schema, Context = ToolContext> {
+/** A tool, with the types of its input and its output. `defineTool` infers them. */
+export interface ToolDefinition<Input, Schema, Context = ToolContext, Output = unknown> {
   name: string;
   description: string;
   /** A Standard Schema that can give JSON Schema, such as zod's or ArkType's, or a JSON Schema object. */
   input: Schema;
-  execute(input: Input, context: Context): unknown;
+  execute(input: Input, context: Context): Output;
   /** By default `low` if `readOnly` without `network`, `mid` if `readOnly` or `workspaceBound`, else `high`. */
   tier?: Tier | ((input: Input, scope: Scope) => Tier);
   effects?: readonly Effect[];
@@ -144,15 +144,15 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
  *   execute: ({ orderId, usd }, { callId }) => payments.refund(orderId, usd, { idempotencyKey: callId }),
  * });
  */
-export function defineTool<Schema extends z.ZodType>(
-  tool: ToolDefinition<z.output<Schema>, Schema, ExecuteContext>,
-): ToolDefinition<z.output<Schema>, Schema>;
-export function defineTool<Schema extends StandardSchemaV1>(
-  tool: ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema, ExecuteContext>,
-): ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema & Record<string, unknown>>;
-export function defineTool<Input = JsonObject>(
-  tool: ToolDefinition<Input, Record<string, unknown>, ExecuteContext>,
-): ToolDefinition<Input, Record<string, unknown>>;
+export function defineTool<Schema extends z.ZodType, Output = unknown>(
+  tool: ToolDefinition<z.output<Schema>, Schema, ExecuteContext, Output>,
+): ToolDefinition<z.output<Schema>, Schema, ToolContext, Output>;
+export function defineTool<Schema extends StandardSchemaV1, Output = unknown>(
+  tool: ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema, ExecuteContext, Output>,
+): ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema & Record<string, unknown>, ToolContext, Output>;
+export function defineTool<Input = JsonObject, Output = unknown>(
+  tool: ToolDefinition<Input, Record<string, unknown>, ExecuteContext, Output>,
+): ToolDefinition<Input, Record<string, unknown>, ToolContext, Output>;
 export function defineTool(tool: Tool): Tool {
   checkTool(tool);
   return tool;

@@ -1,0 +1,81 @@
+// Tools and agents as actor logic. To XState each is a promise, and a mark on it tells Detent what to call.
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { type AnyActorLogic, fromPromise, type PromiseActorLogic } from 'xstate';
+import type { Json, Outcome } from '../../guardrails/types.ts';
+import { type Agent, defineAgent } from '../../harness/agent/agent.ts';
+import { checkTool, type Tool, type ToolContext, type ToolDefinition } from '../../harness/tools/tool.ts';
+import type { Run } from '../api/shapes.ts';
+
+/** What `onError` gets as `event.error`. A thrown error adds its `name` and its own fields that are JSON. */
+export interface CallError {
+  outcome: Outcome;
+  message: string;
+  mayHaveApplied?: true;
+  [field: string]: Json | undefined;
+}
+
+/** A value as it comes back from the journal, where a `Date` is text. */
+type AsJson<Value> = Value extends { toJSON(): infer Text }
+  ? Text
+  : Value extends object
+    ? { [Key in keyof Value]: AsJson<Value[Key]> }
+    : Value;
+
+/** A generator's result is the last value that it gives. */
+type ResultOf<Returned> = Returned extends
+  | AsyncGenerator<infer Item, infer Last>
+  | Generator<infer Item, infer Last>
+  ? Item | Exclude<Last, void>
+  : Returned;
+
+type ArgumentsOf<Input, Schema> = Schema extends StandardSchemaV1
+  ? StandardSchemaV1.InferInput<Schema>
+  : Input;
+
+type RunOf<Definition> = Definition extends { output: infer Schema extends StandardSchemaV1 }
+  ? Omit<Run, 'object'> & { object?: AsJson<StandardSchemaV1.InferOutput<Schema>> }
+  : Run;
+
+export type Callee = { tool: Tool } | { agent: Agent };
+
+/** Registered, so that it holds across two copies of Detent. */
+const CALLEE = Symbol.for('detent.callee');
+
+/** Gives nothing for a plain `fromPromise` actor. */
+export function calleeOf(logic: AnyActorLogic): Callee | undefined {
+  return Reflect.get(logic, CALLEE) as Callee | undefined;
+}
+
+function logicFor<Output, Input>(name: string, callee: Callee): PromiseActorLogic<Output, Input> {
+  // Running it here would skip Policy and approval.
+  const refusal = `"${name}" runs only in a workflow. Under createActor, replace it with machine.provide.`;
+  return Object.assign(
+    fromPromise<Output, Input>(() => Promise.reject(new Error(refusal))),
+    { [CALLEE]: callee },
+  );
+}
+
+/**
+ * A tool as an actor. Each invocation is a call like an agent's, with Policy, approval and recovery.
+ *
+ * @example
+ * setup({ actors: { refund: fromTool(refund) } });
+ */
+export function fromTool<Input, Schema extends Tool['input'], Output>(
+  tool: ToolDefinition<Input, Schema, ToolContext, Output>,
+): PromiseActorLogic<AsJson<ResultOf<Awaited<Output>>>, ArgumentsOf<Input, Schema>> {
+  checkTool(tool);
+  return logicFor(tool.name, { tool });
+}
+
+/**
+ * An agent as an actor. Its input is the task, and its output is the child run that did it.
+ *
+ * @example
+ * setup({ actors: { triage: fromAgent(triage) } });
+ */
+export function fromAgent<Definition extends Agent>(
+  agent: Definition,
+): PromiseActorLogic<RunOf<Definition>, string> {
+  return logicFor(defineAgent(agent).name, { agent });
+}
