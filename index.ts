@@ -1,7 +1,7 @@
 export { defineConfig } from './actors/api/config.ts';
 export { createRuntime } from './actors/runtime.ts';
+export { asTool } from './actors/workflow/as-tool.ts';
 export { DetentError, TerminalError, ToolError } from './guardrails/errors.ts';
-export { asTool } from './harness/agent/as-tool.ts';
 export { defineAgent } from './harness/agent/agent.ts';
 export { languageModel } from './harness/models/providers.ts';
 export { definePlugin } from './harness/plugins/plugin.ts';

@@ -1,16 +1,17 @@
 import { GRACE_MS } from '../harness/tools/invocation.ts';
 import { checked, waitOptions } from './api/inputs.ts';
-import type { Runtime, RuntimeOptions } from './api/runtime.ts';
+import type { Runtime, GivenOptions } from './api/runtime.ts';
 import type { Run } from './api/shapes.ts';
 import { controlRun, steerRun } from './commands/control.ts';
 import { finishCall } from './commands/finish-call.ts';
 import { getGuardrails, setGuardrails } from './commands/guardrails.ts';
 import { respond } from './commands/respond.ts';
+import { sendEvent } from './commands/send.ts';
 import { deleteSession, endSession } from './commands/sessions.ts';
 import { startRun } from './commands/start.ts';
 import { type Environment, realEnvironment } from './environment.ts';
 import type { Services } from './runs/services.ts';
-import { exposureOf, listAgents, listTools } from './queries/agents.ts';
+import { exposureOf, listAgents, listTools, listWorkflows } from './queries/agents.ts';
 import { diagnosticsOf } from './queries/diagnostics.ts';
 import { evidenceOf } from './queries/evidence.ts';
 import { getRun, listRequests, listRuns } from './queries/runs.ts';
@@ -26,12 +27,12 @@ import { startWorker } from './setup.ts';
  * const runtime = await createRuntime({ agents: [support], store: sqliteStore('runs.db') });
  * const run = await runtime.run('support', 'Refund order 7');
  */
-export function createRuntime(options: RuntimeOptions): Promise<Runtime> {
+export function createRuntime(options: GivenOptions): Promise<Runtime> {
   return createRuntimeIn(realEnvironment, options);
 }
 
 /** The same runtime, on another clock. */
-export async function createRuntimeIn(env: Environment, options: RuntimeOptions): Promise<Runtime> {
+export async function createRuntimeIn(env: Environment, options: GivenOptions): Promise<Runtime> {
   const { worker, schedules, close } = await startWorker(options, env);
   const { services } = worker;
   let closing: Promise<void> | undefined;
@@ -69,6 +70,7 @@ export async function createRuntimeIn(env: Environment, options: RuntimeOptions)
     requests: whileOpen((filter) => listRequests(services, filter)),
     respond: onRun(respond),
     finishCall: onRun(finishCall),
+    send: onRun(sendEvent),
     steer: onRun(steerRun),
     pause: onRun((to, runId) => controlRun(to, runId, 'pause')),
     resume: onRun((to, runId) => controlRun(to, runId, 'resume')),
@@ -86,6 +88,7 @@ export async function createRuntimeIn(env: Environment, options: RuntimeOptions)
     },
 
     agents: () => listAgents(services),
+    workflows: () => listWorkflows(services),
     tools: whileOpen((agent) => listTools(services, agent)),
     exposure: whileOpen((agent, text) => exposureOf(services, agent, text)),
     guardrails: whileOpen((agent, scope) => getGuardrails(services, agent, scope?.tenant)),

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { z } from 'zod';
 import { DetentError } from '../guardrails/errors.ts';
 import { ignoredOption, unknownKeys } from '../guardrails/options.ts';
-import { defineAgent, withDefaults } from '../harness/agent/agent.ts';
+import { type Agent, defineAgent, withDefaults } from '../harness/agent/agent.ts';
 import { withDelegates } from '../harness/agent/as-tool.ts';
 import { CompiledAgent } from '../harness/agent/compiled.ts';
 import type { Logger } from '../harness/agent/logger.ts';
@@ -10,14 +10,18 @@ import { warnOfIdleOptions } from '../harness/agent/warnings.ts';
 import { PluginHost } from '../harness/plugins/host.ts';
 import { checked } from './api/inputs.ts';
 import { DEFAULT_LIMITS } from './api/limits.ts';
-import type { RuntimeOptions } from './api/runtime.ts';
+import type { GivenOptions } from './api/runtime.ts';
 import type { Environment } from './environment.ts';
 import { agentProgram } from './agent/program.ts';
 import { deleteExpired } from './commands/sessions.ts';
 import { Worker } from './kernel/worker.ts';
-import { observe, type RunTypes, type Services } from './runs/services.ts';
+import { type Caller, observe, type RunTypes, type Services } from './runs/services.ts';
 import { type Schedules, schedulesOf } from './schedules/schedules.ts';
 import type { Inspector } from './kernel/tree.ts';
+import { CompiledWorkflow } from './workflow/compiled.ts';
+import { compileWorkflow } from './workflow/define.ts';
+import { migrateWaitingRuns } from './workflow/migration.ts';
+import { workflowProgram } from './workflow/program.ts';
 
 const DEFAULT_CONCURRENCY = 256;
 const DEFAULT_LEASE_MS = 10_000;
@@ -33,7 +37,8 @@ const hasMethods = (value: unknown, ...names: string[]): boolean =>
   names.every((name) => typeof Reflect.get(value, name) === 'function');
 
 const optionsSchema = z.object({
-  agents: z.array(z.unknown()),
+  agents: z.array(z.unknown()).optional(),
+  workflows: z.array(z.unknown()).optional(),
   store: z.custom((store) => hasMethods(store, 'connect'), 'Expected sqliteStore(path) or redisStore(url)'),
   schedules: z.array(z.unknown()).optional(),
   concurrency: z.int().nonnegative().optional(),
@@ -57,7 +62,7 @@ const toStderr =
   };
 const defaultLogger: Logger = { info() {}, warn: toStderr('warn'), error: toStderr('error') };
 
-function warnOfUnknownOptions(options: RuntimeOptions, logger: Logger): void {
+function warnOfUnknownOptions(options: GivenOptions, logger: Logger): void {
   // A config may be spread into the options, with the two that are meant for the HTTP service.
   const known = [...Object.keys(optionsSchema.shape), 'tokens', 'allowedOrigins'];
   for (const option of unknownKeys(options, known)) {
@@ -67,10 +72,13 @@ function warnOfUnknownOptions(options: RuntimeOptions, logger: Logger): void {
 
 /** Checks the options, connects, and starts the worker. Gives it, and what closes it all. */
 export async function startWorker(
-  options: RuntimeOptions,
+  options: GivenOptions,
   env: Environment,
 ): Promise<{ worker: Worker<RunTypes>; schedules: Schedules; close: () => Promise<void> }> {
   checked(optionsSchema, options, 'runtime options');
+  if (!options.agents && !options.workflows) {
+    throw new DetentError('invalid_input', 'Invalid runtime options. Give agents, workflows or both.');
+  }
   const {
     concurrency = DEFAULT_CONCURRENCY,
     leaseMs = DEFAULT_LEASE_MS,
@@ -81,16 +89,25 @@ export async function startWorker(
   const limits = withDefaults(DEFAULT_LIMITS, options.limits);
   const inspect = options.inspect as Inspector | undefined;
 
+  const listed = [
+    ...(options.agents ?? []).map((agent) => defineAgent(agent)),
+    ...(options.workflows ?? []).map(compileWorkflow),
+  ];
+  const definitions = new Map<string, Caller>();
   const agents = new Map<string, CompiledAgent>();
-  for (const definition of withDelegates(options.agents.map(defineAgent))) {
-    const agent = new CompiledAgent(definition, limits);
-    if (agents.has(agent.name)) {
-      throw new DetentError('invalid_input', `Two agents are named "${agent.name}". Rename one.`);
+  for (const member of withDelegates(listed)) {
+    const compiled = member instanceof CompiledWorkflow ? member : new CompiledAgent(member as Agent, limits);
+    const { name, definition } = compiled;
+    if (definitions.has(name)) {
+      const which = agents.has(name) && compiled instanceof CompiledAgent ? 'agents' : 'agents or workflows';
+      throw new DetentError('invalid_input', `Two ${which} are named "${name}". Rename one.`);
     }
+    definitions.set(name, compiled);
+    warnOfIdleOptions({ ...definition, tools: member.tools }, logger);
+    if (!(compiled instanceof CompiledAgent)) continue;
     // A worker with no key should fail now, and not at its first run.
-    if (concurrency > 0) agent.model();
-    warnOfIdleOptions(definition, logger);
-    agents.set(agent.name, agent);
+    if (concurrency > 0) compiled.model();
+    agents.set(name, compiled);
   }
   const plugins = new PluginHost(
     [...agents.values()].map(({ name, registry, definition }) => ({
@@ -118,18 +135,24 @@ export async function startWorker(
     limits,
     logger,
     agents,
-    listed: new Set(options.agents.map(({ name }) => name)),
+    definitions,
+    listed: new Set(listed.map(({ name }) => name)),
     plugins,
     inspect,
     observers: new Set(),
     liveReplies: new Map(),
-    programFor: () => agentProgram,
+    programFor({ agent }, name) {
+      const isWorkflow = name
+        ? name === workflowProgram.name
+        : definitions.get(agent) instanceof CompiledWorkflow;
+      return isWorkflow ? workflowProgram : agentProgram;
+    },
     onCommit: (result, durationMs) => observe(services, { type: 'commit', result, durationMs }),
     closing: closing.signal,
     closed: closed.signal,
   };
   const worker = new Worker<RunTypes>(services, {
-    agents: [...agents.keys()],
+    agents: [...definitions.keys()],
     concurrency,
     inboxMessages: limits.inboxMessages,
     upkeep: retentionMs === undefined ? undefined : () => deleteExpired(services, retentionMs),
@@ -141,10 +164,12 @@ export async function startWorker(
   if (concurrency > 0) plugins.start();
   await worker.start();
   await schedules.start();
+  const migrating = concurrency > 0 ? migrateWaitingRuns(worker) : undefined;
 
   async function close(): Promise<void> {
     closing.abort();
     await schedules.stop();
+    await migrating;
     await worker.close();
     closed.abort();
     await plugins.close();

@@ -64,6 +64,19 @@ export function isRefusal({ decision }: Verdict): boolean {
   return decision in REFUSALS;
 }
 
+/** What a verdict tells its call. */
+export function eventFor(verdict: Verdict): CallEvent | undefined {
+  if (verdict.decision === 'hold') return undefined;
+  if (verdict.decision === 'allow') return { type: 'dispatch', dispatch: verdict.dispatch };
+  if (verdict.decision !== 'ask') return { type: 'refuse', outcome: REFUSALS[verdict.decision] };
+  return {
+    type: 'ask',
+    requestId: verdict.requestId,
+    expiresAt: verdict.expiresAt,
+    request: verdict.request,
+  };
+}
+
 /**
  * The model wrote each write of a reply expecting those before it to succeed as written. Once one has not,
  * the later ones are stale: an email may announce a refund that was rejected. A write that was put to a
@@ -94,18 +107,9 @@ export function ordersFor(calls: readonly OpenCall[], judgement: Judgement): Ord
       orders.push({ slot, event: { type: 'refuse', outcome: 'cancelled', cause: denied } });
     } else if (cause) {
       orders.push({ slot, event: { type: 'refuse', outcome: 'cancelled', cause } });
-    } else if (verdict?.decision === 'ask') {
-      orders.push({
-        slot,
-        event: {
-          type: 'ask',
-          requestId: verdict.requestId,
-          expiresAt: verdict.expiresAt,
-          request: verdict.request,
-        },
-      });
-    } else if (verdict && verdict.decision !== 'allow' && verdict.decision !== 'hold') {
-      orders.push({ slot, event: { type: 'refuse', outcome: REFUSALS[verdict.decision] } });
+    } else if (verdict && verdict.decision !== 'allow') {
+      const event = eventFor(verdict);
+      if (event) orders.push({ slot, event });
       if (verdict.decision === 'deny') denied = id;
     }
   }

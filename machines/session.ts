@@ -3,6 +3,7 @@ import type { LoopEnding } from './agent-loop-types.ts';
 import { agentLoop, CRASH_LOOP, MAX_CRASHES } from './agent-loop.ts';
 import type { Meta } from './meta.ts';
 import { onlyAfterCrashes, retry, type RetryEnding } from './retry.ts';
+import { workflow } from './workflow.ts';
 
 export interface SessionContext {
   /** The ids of the runs that wait for their turn. */
@@ -40,7 +41,7 @@ export const session = setup({
     meta: Meta<SessionContext>;
     tags: 'idle' | 'compacting';
   },
-  actors: { agentLoop, retry },
+  actors: { agentLoop, workflow, retry },
   guards: {
     hasQueue: ({ context }) => context.queue.length > 0,
     hasNoQueue: ({ context }) => context.queue.length === 0,

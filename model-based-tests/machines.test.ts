@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { type AnyStateMachine, type AnyStateNode, StateMachine } from 'xstate';
 import { agentCharts } from '../actors/agent/charts.ts';
+import { workflowCharts } from '../actors/workflow/program.ts';
 import { MACHINES, missedBy, nodesOf, pathOf, transitionsOf } from './graph/definitions.ts';
 import { deadEnds, takenIn } from '../actors/testing/graph.ts';
 import { report, story } from '../actors/testing/story.ts';
@@ -9,10 +10,11 @@ import { agentLoopSpec } from './machines/agent-loop.ts';
 import { approvalSpec, fiberSpec, retrySpec, sessionSpec } from './machines/small.ts';
 import { exploreMachine } from './machines/spec.ts';
 import { toolCallSpec } from './machines/tool-call.ts';
+import { workflowSpec } from './machines/workflow.ts';
 
-const SPECS = [sessionSpec, agentLoopSpec, toolCallSpec, approvalSpec, retrySpec, fiberSpec];
+const SPECS = [sessionSpec, agentLoopSpec, workflowSpec, toolCallSpec, approvalSpec, retrySpec, fiberSpec];
 
-const CHARTS = agentCharts;
+const CHARTS = [...agentCharts, ...workflowCharts];
 
 /** Written by hand. No other arrow may join two top-level states. */
 const LEGAL_ARROWS = [

@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, it } from 'vitest';
 import type { AnyTransitionDefinition } from 'xstate';
-import { missedBy, recordingInto, STORED_MACHINES, transitionsOf } from './graph/definitions.ts';
+import { missedBy, recordingInto, AGENT_MACHINES, transitionsOf } from './graph/definitions.ts';
 import { deadEnds, takenIn } from '../actors/testing/graph.ts';
 import { report, story } from '../actors/testing/story.ts';
 import { replay } from './runtime/replay.ts';
@@ -118,8 +118,8 @@ describe('all scenarios together', SLOW, () => {
   it('take every transition that a sound tree can, in the model and on the real runtime', async () => {
     await everyTrial();
     const takenByModel = takenIn(suites.flatMap(({ vertices }) => vertices()));
-    expect(missedBy(takenByModel, STORED_MACHINES)).toEqual(NEVER_IN_A_SOUND_TREE);
-    expect(missedBy(takenByRuntime, STORED_MACHINES)).toEqual(NEVER_IN_A_SOUND_TREE);
+    expect(missedBy(takenByModel, AGENT_MACHINES)).toEqual(NEVER_IN_A_SOUND_TREE);
+    expect(missedBy(takenByRuntime, AGENT_MACHINES)).toEqual(NEVER_IN_A_SOUND_TREE);
   });
 
   it('end runs for every reason', async () => {
@@ -148,7 +148,7 @@ describe('all scenarios together', SLOW, () => {
 
 afterAll(() => {
   const { states, moves, ...replayed } = totals;
-  const transitions = `${takenByRuntime.size}/${STORED_MACHINES.flatMap(transitionsOf).length}`;
+  const transitions = `${takenByRuntime.size}/${AGENT_MACHINES.flatMap(transitionsOf).length}`;
   report('composed tree', { scenarios: SCENARIOS.length, states, moves });
   report('real runtime', { ...replayed, transitions });
 });

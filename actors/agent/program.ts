@@ -1,4 +1,5 @@
 // The agent loop, as a program for the kernel: which handler serves each name in machines/.
+import { DetentError } from '../../guardrails/errors.ts';
 import { session } from '../../machines/session.ts';
 import { callHandlers, callMessages } from '../calls/handlers.ts';
 import { cancelRun, pauseRun, recordPause, resumeRun, startRun } from '../runs/commands.ts';
@@ -29,6 +30,12 @@ const messages = {
   steer: steerRun,
   pause: pauseRun,
   resume: resumeRun,
+  send() {
+    throw new DetentError(
+      'invalid_input',
+      'Only a workflow takes events. Give an agent a message with steer.',
+    );
+  },
   cancel: cancelRun,
 };
 
@@ -70,6 +77,8 @@ export const agentProgram: Program = {
   effects: { ...callHandlers.effects, ...modelCalls },
   receive,
 
+  misfit: ({ agents, definitions }, { agent }) =>
+    definitions.has(agent) && !agents.has(agent) ? `"${agent}" is a workflow, and was an agent.` : undefined,
   blockedOn({ services, state }) {
     const plugin = services.plugins.loading(state.key.agent);
     return plugin === undefined ? undefined : { reason: 'plugin', detail: plugin };

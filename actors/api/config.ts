@@ -26,6 +26,6 @@ export interface Config extends Omit<RuntimeOptions, 'store'> {
  * @example
  * export default defineConfig({ agents: [support], store: 'redis://127.0.0.1:6379' });
  */
-export function defineConfig(config: Config): Config {
-  return config;
+export function defineConfig(config: Omit<Config, 'agents'> & Partial<Pick<Config, 'agents'>>): Config {
+  return { ...config, agents: config.agents ?? [] };
 }

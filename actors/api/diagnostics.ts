@@ -1,15 +1,33 @@
 import type { StoredEvent } from './events.ts';
 
-export type MachineName = 'session' | 'agentLoop' | 'toolCall' | 'approval' | 'retry' | 'fiber';
+/** `user` is a workflow's own machine, or one of its child machines. `source` then says which. */
+export type MachineName =
+  | 'session'
+  | 'agentLoop'
+  | 'toolCall'
+  | 'approval'
+  | 'retry'
+  | 'fiber'
+  | 'workflow'
+  | 'user';
+
+export interface MachineSource {
+  workflow: string;
+  /** The name of a child machine's actor. Absent for the workflow's own machine. */
+  actor?: string;
+}
 
 /** A state. Its `id` is its path from the root, such as `planner.asking`; the root's is empty. */
 export interface ChartState {
   id: string;
   key: string;
   final: boolean;
+  /** Its child states are regions, which are all active at once. */
+  parallel?: true;
+  history?: 'shallow' | 'deep';
   /** The key of the child state that is entered first. */
   initial?: string;
-  /** The machines that it invokes. */
+  /** The actors that it invokes. */
   invokes: string[];
   states: ChartState[];
 }
@@ -25,17 +43,21 @@ export interface ChartTransition {
 
 export interface Chart {
   name: MachineName;
+  source?: MachineSource;
   root: ChartState;
   transitions: ChartTransition[];
   /** The definition in XState's own JSON form, for the Stately inspector. */
   definition: string;
 }
 
-/** One actor entered a state. `actor` is its path in the tree, such as `loop/call.0/approval`. */
+/** One actor entered a state. `actor` is its path in the tree, such as `loop/call.0/approval`. A user's is `machine`. */
 export interface Move {
   actor: string;
   machine: MachineName;
-  /** Absent when the actor was stopped. */
+  source?: MachineSource;
+  /** Of a user's machine: the transitions that it took, one for each region that moved. */
+  edges?: Pick<ChartTransition, 'source' | 'target'>[];
+  /** Absent when the actor was stopped. Parallel regions are joined by commas. */
   state?: string;
 }
 

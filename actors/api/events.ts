@@ -2,6 +2,7 @@ import type { ReflectCard, ThinkCard } from '../../guardrails/reflect.ts';
 import type { Json, Outcome, Tier } from '../../guardrails/types.ts';
 import type { Reply } from './inputs.ts';
 import type { Evidence, Message, Request, Run } from './shapes.ts';
+import type { StateValue } from './workflow.ts';
 
 /** How a run ended: the fields that `Run` has from then on. */
 export type Ending = Pick<
@@ -60,6 +61,10 @@ export type Happening =
   | ({ type: 'call.ended'; evidenceId: string } & Omit<Evidence, 'id'>)
   | { type: 'request.opened'; requestId: string; request: Request }
   | { type: 'request.closed'; requestId: string; callId: string; resolution: Resolution; reply?: Reply }
+  /** A workflow was sent an event. A `deferred` one waits for a state that takes it. */
+  | { type: 'event.received'; event: Json; eventId?: string; deferred?: true }
+  /** A workflow's machine took a step. `timers` has the earliest 20 that are set. */
+  | { type: 'state.changed'; state: StateValue; timers: { event: string; until: string }[] }
   | { type: 'retry'; attempt: number; until: string; reason: string }
   | { type: 'compacted'; tokensBefore: number; tokensAfter: number };
 

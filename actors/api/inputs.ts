@@ -74,6 +74,15 @@ export const callResult = z.union(
   { error: 'Expected { output } or { error, applied? }, with an error of up to 4,000 characters' },
 );
 
+export const workflowEvent = z.looseObject({ type: name });
+
+export const sendOptions = z.strictObject({
+  /** Makes the event safe to send again. */
+  id: name.optional(),
+  /** Keeps an event that the state cannot take until one can. */
+  defer: z.boolean().optional(),
+});
+
 export const waitOptions = z.object({
   /** `ended` waits through approvals, suspended calls and pauses. */
   until: z.enum(['stopped', 'ended']).optional(),
@@ -108,6 +117,8 @@ export type StartOptions = z.infer<typeof startOptions>;
 export type GoalInput = z.infer<typeof goals>[number];
 export type Steer = z.infer<typeof steer>;
 export type FinishedCall = z.infer<typeof callResult>;
+export type WorkflowEvent = z.infer<typeof workflowEvent>;
+export type SendOptions = z.infer<typeof sendOptions>;
 export type WaitOptions = z.infer<typeof waitOptions>;
 export type Reply = z.infer<typeof reply>;
 export type RequestFilter = z.infer<typeof requestFilter>;

@@ -1,3 +1,4 @@
+import type { Json } from '../../guardrails/types.ts';
 import type { Agent } from '../../harness/agent/agent.ts';
 import type { Logger } from '../../harness/agent/logger.ts';
 import type { Store } from '../stores/store.ts';
@@ -9,6 +10,7 @@ import type {
   Reply,
   RequestFilter,
   RunFilter,
+  SendOptions,
   SessionFilter,
   StartOptions,
   Steer,
@@ -27,13 +29,16 @@ import type {
   Run,
   Session,
   ToolInfo,
+  WorkflowInfo,
 } from './shapes.ts';
+import type { Workflow } from './workflow.ts';
 
 /** An XState inspection observer, such as the `inspect` of a Stately inspector. */
 export type Inspect = ((event: never) => void) | { next?: (event: never) => void };
 
 export interface RuntimeOptions {
   agents: readonly Agent[];
+  workflows?: readonly Workflow[];
   store: Store;
   /** Each starts a run at every tick of a cron expression, once among all workers. */
   schedules?: readonly Schedule[];
@@ -50,14 +55,20 @@ export interface RuntimeOptions {
   inspect?: Inspect;
 }
 
+/** A runtime that has `workflows` needs no `agents`. */
+export type GivenOptions = Omit<RuntimeOptions, 'agents'> & Partial<Pick<RuntimeOptions, 'agents'>>;
+
+/** `object` admits a value whose type is an interface, which `Json` alone does not. */
+type Input = Json | object;
+
 /** Every method works from any process that shares the store. Misuse throws a `DetentError`. */
 export interface Runtime {
-  /** Returns the run once it is stored. The same `id` again returns the same run. */
-  start(agent: string, input: string, options?: StartOptions): Promise<Run>;
+  /** Returns the run once it is stored. The same `id` again returns the same run. An agent's input is text, and a workflow's any JSON. */
+  start(agent: string, input?: Input, options?: StartOptions): Promise<Run>;
   /** Returns the run once it is neither `queued` nor `running`. An abort rejects, and cancels nothing. */
   wait(runId: string, options?: WaitOptions & { signal?: AbortSignal }): Promise<Run>;
   /** `start`, then `wait`. */
-  run(agent: string, input: string, options?: StartOptions & WaitOptions): Promise<Run>;
+  run(agent: string, input?: Input, options?: StartOptions & WaitOptions): Promise<Run>;
   get(runId: string): Promise<Run>;
   /** Newest first. */
   list(filter?: RunFilter): Promise<Page<Run>>;
@@ -68,6 +79,8 @@ export interface Runtime {
   respond(runId: string, requestId: string, reply: Reply): Promise<Run>;
   /** Gives a suspended call its result, even an early or a late one. Another result for the same call is a `conflict`. */
   finishCall(runId: string, callId: string, result: FinishedCall): Promise<Run>;
+  /** Gives a workflow an event. One that its state cannot take is a `conflict`, unless it is deferred. */
+  send<Event extends { type: string }>(runId: string, event: Event, options?: SendOptions): Promise<Run>;
   /** Adds a message or goals to the next Planner step, and supersedes the approvals that wait. */
   steer(runId: string, steer: Steer): Promise<Run>;
   /** Takes hold at the next boundary between steps. */
@@ -92,6 +105,7 @@ export interface Runtime {
   streamEvidence(runId: string, options?: { id?: string }): AsyncIterable<Evidence>;
 
   agents(): AgentInfo[];
+  workflows(): WorkflowInfo[];
   tools(agent: string): Promise<ToolInfo[]>;
   /** The registered tools that the Planner would see for this request. */
   exposure(agent: string, text: string): Promise<{ name: string; score: number }[]>;

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { EFFECTS, TIERS } from '../../guardrails/tiers.ts';
 import type { Json } from '../../guardrails/types.ts';
+import type { StateValue } from './workflow.ts';
 
 // Size and depth are limits of the runtime, which checks them itself.
 export const json = z.unknown() as z.ZodType<Json>;
@@ -79,8 +80,10 @@ export const run = z.object({
   status: z.enum(['queued', 'running', 'waiting', 'paused', 'completed', 'failed', 'cancelled']),
   finishReason: z.enum(['stop', 'error', 'cancelled']).optional(),
   output: z.string().optional(),
-  /** The answer, parsed, for an agent with an `output` schema. */
+  /** The answer, parsed, for an agent with an `output` schema. For a workflow, its machine's output. */
   object: json.optional(),
+  /** The state value of a workflow's machine. */
+  state: (z.unknown() as z.ZodType<StateValue>).optional(),
   outputKind: z.enum(['answer', 'question', 'guarded']).optional(),
   guardReason: z.string().optional(),
   error: z.object({ code: z.string(), message: z.string() }).optional(),
@@ -172,6 +175,14 @@ export const guardrails = z.object({
 
 export const agent = z.object({ name: z.string(), model: z.string(), plugins: z.array(z.string()) });
 
+export const workflow = z.object({
+  name: z.string(),
+  version: z.union([z.string(), z.number()]).optional(),
+  inputSchema: json.optional(),
+  /** Those that it takes from outside. Without `events` in its definition, all that its machine has a transition for. */
+  events: z.array(z.object({ type: z.string(), schema: json.optional() })),
+});
+
 export const tool = z.object({
   name: z.string(),
   description: z.string(),
@@ -207,6 +218,7 @@ export type Session = z.infer<typeof session>;
 export type Message = z.infer<typeof message>;
 export type Guardrails = z.infer<typeof guardrails>;
 export type AgentInfo = z.infer<typeof agent>;
+export type WorkflowInfo = z.infer<typeof workflow>;
 export type ToolInfo = z.infer<typeof tool>;
 export type PluginInfo = z.infer<typeof plugin>;
 

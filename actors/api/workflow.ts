@@ -1,5 +1,9 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Budget, Rule } from '../../guardrails/types.ts';
-import type { ToolDefinition, ToolSchema } from '../../harness/tools/tool.ts';
+import type { ToolDefinition } from '../../harness/tools/tool.ts';
+
+/** A Standard Schema that can give JSON Schema, such as zod's or ArkType's, or a JSON Schema object. */
+export type WorkflowSchema = StandardSchemaV1 | Record<string, unknown>;
 
 /** A machine's active states: a state's name, or for nested and parallel states an object of them. */
 export type StateValue = string | { [state: string]: StateValue | undefined };
@@ -15,9 +19,9 @@ export interface Workflow {
   /** An XState 5 machine. */
   machine: { id: string };
   /** Checks the input of a run. */
-  input?: ToolSchema;
+  input?: WorkflowSchema;
   /** A schema for each type of event that may come from outside. Given this, any other type is refused. */
-  events?: Record<string, ToolSchema>;
+  events?: Record<string, WorkflowSchema>;
   /** By the actor's name. */
   actors?: Record<string, ActorOptions | undefined>;
   rules?: readonly Rule[];
@@ -32,4 +36,17 @@ export interface Workflow {
     stored: { value: StateValue; context: never },
     fromVersion: string | number | undefined,
   ): { value: StateValue; context: unknown };
+}
+
+/** One microstep of one machine. States are named by their paths, such as `shipping.packing`. */
+export interface Transition {
+  /** The ids of the actors from the root down to this one. Empty for the root. */
+  path: string[];
+  /** The machine's name in the catalog. */
+  machine: string;
+  /** The type of the event, which is `xstate.init` as the machine enters its initial state. */
+  event: string;
+  value: StateValue;
+  /** One for each region that moved. Without a `target`, the state handled the event and stayed. */
+  edges: { source: string; target?: string }[];
 }

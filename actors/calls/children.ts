@@ -1,11 +1,12 @@
 // A call whose work is a child run. All that passes between the two sessions is a message in a commit.
-import { isJsonObject } from '../../guardrails/json.ts';
+import { messageOf } from '../../guardrails/errors.ts';
+import type { JsonObject } from '../../guardrails/types.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
 import { delegateOf } from '../../harness/agent/as-tool.ts';
 import { Payload } from '../../machines/meta.ts';
 import type { CallFact } from '../../machines/tool-call-types.ts';
 import type { Run } from '../api/shapes.ts';
-import { agentOf } from '../runs/active-run.ts';
+import { callerOf } from '../runs/active-run.ts';
 import { childIdsOf } from '../runs/family.ts';
 import type { MessageOf } from '../runs/messages.ts';
 import type { Transaction } from '../runs/services.ts';
@@ -21,10 +22,10 @@ function endCall(tx: Transaction, callId: string, result: CallResult): void {
 
 /** Why no child of that agent can start now, if none can. */
 function obstacleTo(
-  { services: { agents, limits }, state, view }: Transaction,
+  { services: { definitions, limits }, state, view }: Transaction,
   agent: string,
 ): string | undefined {
-  if (!agents.has(agent)) return `This worker does not know "${agent}". List it in createRuntime.`;
+  if (!definitions.has(agent)) return `This worker does not know "${agent}". List it in createRuntime.`;
   if ((state.profile.ancestors?.length ?? 0) >= limits.childDepth) {
     return `Child runs are nested ${limits.childDepth} deep, which is the limit (limits.childDepth).`;
   }
@@ -32,26 +33,29 @@ function obstacleTo(
   return `The run has ${limits.childRuns} unfinished children, which is the limit (limits.childRuns).`;
 }
 
-export function startChild(
+/** An agent's child gets its task, and a workflow's all of the arguments. */
+async function inputFor({ services }: Transaction, name: string, args: JsonObject): Promise<string> {
+  const accepted = await services.definitions.get(name)?.acceptInput?.(args);
+  return accepted ?? (typeof args.task === 'string' ? args.task : JSON.stringify(args));
+}
+
+export async function startChild(
   tx: Transaction,
   { id: callId }: Extract<CallFact, { type: 'child.start' }>,
-): void {
+): Promise<void> {
   const { key, profile } = tx.state;
   const { tool, input: args, runId: parentId } = callOf(tx, callId);
-  const registered = agentOf(tx).registry.get(tool);
+  const registered = callerOf(tx).registry.get(tool);
   const agent = (registered && delegateOf(registered.tool))?.name ?? tool;
-  const error = obstacleTo(tx, agent);
-  if (error)
-    return endCall(tx, callId, {
-      outcome: 'failed',
-      effect: 'none',
-      summary: 'No child run was started.',
-      error,
-    });
+  const refuse = (error: string): void =>
+    endCall(tx, callId, { outcome: 'failed', effect: 'none', summary: 'No child run was started.', error });
+  const obstacle = obstacleTo(tx, agent);
+  if (obstacle) return refuse(obstacle);
+  const input = await inputFor(tx, agent, args).catch((error: unknown) => refuse(messageOf(error)));
+  if (typeof input !== 'string') return;
 
   const { runId, sessionId } = childIdsOf(callId);
   const { tenant } = key;
-  const input = isJsonObject(args) && typeof args.task === 'string' ? args.task : JSON.stringify(args);
   const ancestors = [
     ...(profile.ancestors ?? []),
     { agent: key.agent, sessionId: key.id, runId: parentId, callId, tool },
@@ -111,7 +115,11 @@ async function adoptLines(tx: Transaction, { runId, lines }: MessageOf<'report'>
 
 function resultOf(child: Run): CallResult {
   const { id, status, outputKind, output = '', object, guardReason, error, receipt: changes } = child;
-  const common = { changes, durationMs: Date.parse(child.updatedAt) - Date.parse(child.createdAt) };
+  const common = {
+    changes,
+    childRun: child,
+    durationMs: Date.parse(child.updatedAt) - Date.parse(child.createdAt),
+  };
   if (outputKind === 'question') {
     return {
       ...common,

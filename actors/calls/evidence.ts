@@ -108,7 +108,7 @@ export function recordEnding(
     own: {
       resultHash,
       textField: result?.textField,
-      doubt: doubtLeftBy(ended),
+      doubt: doubtLeftBy(tx, ended),
       awaitsLateResult: (isStartedWrite(call) && (!result || result.source !== undefined)) || undefined,
       released: released && true,
       terminal: result?.terminal,
@@ -119,9 +119,13 @@ export function recordEnding(
 }
 
 /** Why the tool's next call must ask a person, if it must. */
-function doubtLeftBy({ call, outcome, loss = 'cancel', result, agent }: EndedCall): string | undefined {
-  if (!isMutation(call)) return undefined;
-  const isRepeatable = agent?.registry.get(call.tool)?.tool.idempotent === true;
+function doubtLeftBy(
+  { services, state }: Transaction,
+  { call, outcome, loss = 'cancel', result }: EndedCall,
+): string | undefined {
+  if (!isMutation(call) || call.leavesNoDoubt) return undefined;
+  const isRepeatable =
+    services.definitions.get(state.key.agent)?.registry.get(call.tool)?.tool.idempotent === true;
   const isInDoubt = outcome === 'unknown' || (result?.effect === 'unknown' && !isRepeatable);
   if (!isInDoubt) return undefined;
   const input = clip(JSON.stringify(call.input), 300);

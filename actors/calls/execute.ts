@@ -1,5 +1,4 @@
 import { isMutation } from '../../guardrails/tiers.ts';
-import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
 import { type Attempt, type Callable, invoke } from '../../harness/tools/invocation.ts';
 import { openMemo } from '../../harness/tools/memo.ts';
@@ -13,16 +12,16 @@ import { isCoveredBy, toolOf } from './freeze.ts';
 import { guardiansOver, isShadowedBy } from './guardrails.ts';
 import type { Transaction } from '../runs/services.ts';
 import { Payload } from '../../machines/meta.ts';
-import { agentOf, scopeOf } from '../runs/active-run.ts';
+import { callerOf, scopeOf } from '../runs/active-run.ts';
 import type { Spending } from '../stores/store.ts';
 import { spend } from './budget.ts';
 import { type CallActor, callOf, findCall } from './call.ts';
 import { previewOf } from './requests.ts';
 import type { CallView } from '../runs/view.ts';
-import type { Change, EffectContext } from '../runs/services.ts';
+import type { Caller, Change, EffectContext } from '../runs/services.ts';
 import { inSpan } from '../runs/telemetry.ts';
 
-async function callableFor(agent: CompiledAgent, call: CallView): Promise<Callable | undefined> {
+async function callableFor(agent: Caller, call: CallView): Promise<Callable | undefined> {
   const { knowledge } = agent.definition;
   return call.retrieval ? knowledge && retrievalOf(knowledge) : toolOf(agent, call);
 }
@@ -79,7 +78,7 @@ export async function simulate(tx: Transaction, actor: CallActor): Promise<void>
   const call = callOf(tx, actor.getSnapshot().context.id);
   reportResult(tx, call.id, 1, {
     outcome: 'simulated',
-    output: await previewOf(tx, call, await toolOf(agentOf(tx), call)),
+    output: await previewOf(tx, call, await toolOf(callerOf(tx), call)),
     summary: 'Shadow mode is on, so the call did not run and changed nothing.',
   });
 }
@@ -131,7 +130,7 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
         mayStart,
         after: services.env.after,
       });
-      return agentOf(ctx).registry.track(call.tool, running);
+      return callerOf(ctx).registry.track(call.tool, running);
     },
   );
 
@@ -163,7 +162,7 @@ async function runnableFor(
   call: CallView,
   { attempt, dispatch }: Pick<CallContext, 'attempt' | 'dispatch'>,
 ): Promise<Callable | undefined> {
-  const callable = await callableFor(agentOf(ctx), call);
+  const callable = await callableFor(callerOf(ctx), call);
   if (!callable || call.retrieval) return callable;
   if (!dispatch || !(await isCoveredBy(dispatch, callable, call, scopeOf(ctx.state)))) return undefined;
   if (attempt === 1) return callable;
@@ -203,7 +202,7 @@ export async function askTool(
 ): Promise<unknown> {
   const { call, context } = detailsOf(ctx, actor);
   const { signal } = ctx.controller;
-  const callable = await callableFor(agentOf(ctx), call);
+  const callable = await callableFor(callerOf(ctx), call);
   if (!callable) throw new Error(`The tool ${call.tool} was removed or changed.`);
   const input = (await callable.schema.parse(call)) as never;
   const waitMs = Math.max(callable.tool.timeoutMs ?? ctx.services.limits.toolTimeoutMs, LEAST_ASK_MS);

@@ -4,7 +4,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { atOnce } from '../../guardrails/policy.ts';
 import { derivedTier, isTier, TIERS } from '../../guardrails/tiers.ts';
 import type { Json, Scope, Tier } from '../../guardrails/types.ts';
-import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
 import type { Frozen } from '../../harness/schemas/schema.ts';
 import type { Callable } from '../../harness/tools/invocation.ts';
@@ -12,6 +11,7 @@ import type { Tool } from '../../harness/tools/tool.ts';
 import type { Dispatch } from '../../machines/tool-call-types.ts';
 import type { FrozenCall } from '../journal/entries.ts';
 import { digestOf } from '../environment.ts';
+import type { Caller } from '../runs/services.ts';
 
 export function callDigest(tool: string, { input, transformed }: Frozen): string {
   return digestOf(transformed === undefined ? [tool, input] : [tool, input, transformed]);
@@ -26,7 +26,7 @@ export function declaredTier(tool: Tool): Tier {
  * The tool that a call was frozen for, or nothing if that tool is gone. A tool is the same if its name,
  * `version` and `readOnly` are, and its schema either is unchanged or parses the input to the same value.
  */
-export async function toolOf({ registry }: CompiledAgent, call: FrozenCall): Promise<Registered | undefined> {
+export async function toolOf({ registry }: Caller, call: FrozenCall): Promise<Registered | undefined> {
   const registered = registry.get(call.tool);
   if (!registered || (registered.tool.readOnly === true) !== call.readOnly) return undefined;
   // An unchanged schema is not asked again, since a transform that reads the clock would give another value.

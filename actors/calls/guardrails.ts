@@ -2,8 +2,8 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import { isShadowed } from '../../guardrails/policy.ts';
 import type { PolicyCall, Rule } from '../../guardrails/types.ts';
-import type { Agent } from '../../harness/agent/agent.ts';
-import { agentOf, type InSession } from '../runs/active-run.ts';
+import { callerOf, type InSession } from '../runs/active-run.ts';
+import type { Caller } from '../runs/services.ts';
 import { guardrailsInForce, type InForce } from './settings.ts';
 
 export interface Guardian extends InForce {
@@ -11,17 +11,17 @@ export interface Guardian extends InForce {
 }
 
 /** The session's own first, and each once. Throws if this process lacks one, so a child is never judged without it. */
-function definitionsOver(session: InSession): Agent[] {
+function definitionsOver(session: InSession): Caller['definition'][] {
   const { ancestors = [] } = session.state.profile;
   const above = ancestors.map(({ agent }) => {
-    const known = session.services.agents.get(agent);
+    const known = session.services.definitions.get(agent);
     if (known) return known.definition;
     throw new DetentError(
       'not_found',
       `This process lacks "${agent}", whose guardrails bind the run. List it in createRuntime.`,
     );
   });
-  return [...new Set([agentOf(session).definition, ...above])];
+  return [...new Set([callerOf(session).definition, ...above])];
 }
 
 /** An ancestor's `allow` rules stay behind, since delegating never widens what may be done. */

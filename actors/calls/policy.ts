@@ -3,7 +3,7 @@ import { delegateOf } from '../../harness/agent/as-tool.ts';
 import type { Verdict } from '../../machines/batch.ts';
 import { Payload } from '../../machines/meta.ts';
 import type { EntryOf } from '../journal/entries.ts';
-import { activeRun, agentOf, failRun } from '../runs/active-run.ts';
+import { activeRun, callerOf, failRun } from '../runs/active-run.ts';
 import { childIdsOf } from '../runs/family.ts';
 import type { Transaction } from '../runs/services.ts';
 import type { CallView } from '../runs/view.ts';
@@ -24,7 +24,7 @@ const TOOL_CHANGED = 'The tool was removed, or its schema or version changed, af
 
 /** If this process lacks the call's tool and a plugin of the agent has failed here, a sentence that says so. */
 export function outageOf(tx: Transaction, call: CallView): string | undefined {
-  const agent = agentOf(tx);
+  const agent = callerOf(tx);
   if (agent.registry.get(call.tool)) return undefined;
   const failed = tx.services.plugins
     .list()
@@ -57,7 +57,7 @@ export async function judgeCalls(tx: Transaction, actors: CallActor[]): Promise<
   let block: string | undefined;
   for (const pending of open) {
     const { call } = pending;
-    const registered = await toolOf(agentOf(tx), call);
+    const registered = await toolOf(callerOf(tx), call);
     if (!registered) {
       journal(tx, call, { decision: 'supersede', reason: outageOf(tx, call) ?? TOOL_CHANGED });
       verdicts.push({ id: call.id, decision: 'supersede' });

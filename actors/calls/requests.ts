@@ -14,7 +14,7 @@ import type { Request } from '../api/shapes.ts';
 import { iso } from '../environment.ts';
 import type { Transaction } from '../runs/services.ts';
 import type { EntryOf } from '../journal/entries.ts';
-import { agentOf, scopeOf } from '../runs/active-run.ts';
+import { callerOf, scopeOf } from '../runs/active-run.ts';
 import { newRequestId } from '../runs/family.ts';
 import { callOf } from './call.ts';
 import { type CallView, openRequestOf } from '../runs/view.ts';
@@ -81,7 +81,7 @@ function basisOf(
 /** Words the approval request for a call. It opens only if the call's chart takes the `ask`. */
 export async function askFor(tx: Transaction, { call, registered, policy }: JudgedCall): Promise<Ask> {
   const requestId = newRequestId(tx);
-  const expiresAt = tx.now() + agentOf(tx).limits.approvalTtlMs;
+  const expiresAt = tx.now() + callerOf(tx).limits.approvalTtlMs;
   const opened = openMemo(tx.view.memo);
   const request: Request = {
     type: 'approval',

@@ -8,7 +8,7 @@ import type { Reply } from '../api/inputs.ts';
 import type { Request } from '../api/shapes.ts';
 import { digestOf } from '../environment.ts';
 import type { EntryOf } from '../journal/entries.ts';
-import { agentOf } from '../runs/active-run.ts';
+import { callerOf } from '../runs/active-run.ts';
 import type { Transaction } from '../runs/services.ts';
 import { type CallView, type ClosedRequest, openRequestOf } from '../runs/view.ts';
 import { type ApprovalActor, approvalOf, findCall } from './call.ts';
@@ -120,7 +120,7 @@ async function checkEdit(
   const refuse = (why: string): never => {
     throw new DetentError('invalid_input', `The edit was refused, and the request still waits. ${why}`);
   };
-  const registered = await toolOf(agentOf(tx), call);
+  const registered = await toolOf(callerOf(tx), call);
   if (!registered) {
     throw new DetentError(
       'conflict',

@@ -1,8 +1,7 @@
 // The guardrails that can be changed at run time: stored settings over the agent's definition.
 import { type Counters, DEFAULT_ACTIONS, dayOf } from '../../guardrails/budget.ts';
 import type { Budget } from '../../guardrails/types.ts';
-import type { Agent } from '../../harness/agent/agent.ts';
-import type { Services } from '../runs/services.ts';
+import type { Caller, Services } from '../runs/services.ts';
 import { CorruptError, decode } from '../stores/format.ts';
 
 export interface Settings {
@@ -40,7 +39,7 @@ export function mergeBudgets(base: Budget = {}, over: Budget = {}): Budget {
 
 export async function guardrailsInForce(
   { store, env }: Services,
-  agent: Agent,
+  agent: Caller['definition'],
   tenant: string | undefined,
 ): Promise<InForce> {
   const stored = await store.settings(agent.name);

@@ -2,11 +2,11 @@ import { usageOf } from '../../guardrails/budget.ts';
 import { checked, type GuardrailsPatch, guardrailsPatch, name } from '../api/inputs.ts';
 import type { Guardrails } from '../api/shapes.ts';
 import { decodeSettings, guardrailsInForce, mergeBudgets, type Settings } from '../calls/settings.ts';
-import { agentNamed, type Services } from '../runs/services.ts';
+import { definitionNamed, type Services } from '../runs/services.ts';
 import { encode, isCorrupt } from '../stores/format.ts';
 
 export async function getGuardrails(services: Services, agent: string, tenant?: string): Promise<Guardrails> {
-  const { definition } = agentNamed(services, agent);
+  const { definition } = definitionNamed(services, agent);
   const { shadow, budget, day, spent } = await guardrailsInForce(
     services,
     definition,
@@ -20,7 +20,7 @@ export async function setGuardrails(
   agent: string,
   given: GuardrailsPatch,
 ): Promise<Guardrails> {
-  const compiled = agentNamed(services, agent);
+  const compiled = definitionNamed(services, agent);
   const { shadow, budget } = checked(guardrailsPatch, given, 'guardrails');
   if (Array.isArray(shadow)) compiled.checkToolNames(shadow, 'to put in shadow mode');
   for (;;) {

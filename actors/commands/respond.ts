@@ -3,13 +3,14 @@ import { checkedJson, type Limits } from '../api/limits.ts';
 import { applyReply } from '../calls/respond.ts';
 import { childRunOfRequest } from '../runs/family.ts';
 import { decodeRow, findRow, type RunRow } from '../runs/rows.ts';
-import { loadedAgent, type Services, type Worker } from '../runs/services.ts';
+import { loadedDefinition, type Services, type Worker } from '../runs/services.ts';
 
 /** Answers a request. Whichever reply is committed first wins, on any server. */
 export async function respond(worker: Worker, runId: string, requestId: string, given: Reply): Promise<void> {
   const reply = checkedReply(given, worker.services.limits);
   const run = await findOwner(worker.services, runId, requestId);
-  if (reply.type === 'approve' && reply.input !== undefined) await loadedAgent(worker.services, run.agent);
+  if (reply.type === 'approve' && reply.input !== undefined)
+    await loadedDefinition(worker.services, run.agent);
 
   await worker.command(run.sessionId, (tx) => applyReply(tx, run.id, requestId, reply));
 }

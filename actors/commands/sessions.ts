@@ -1,6 +1,6 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import { IncompatibleError } from '../kernel/snapshot.ts';
-import { loadState, noSuchSession, readSnapshot } from '../kernel/state.ts';
+import { loadState, noSuchSession, readFitting } from '../kernel/state.ts';
 import { Tree } from '../kernel/tree.ts';
 import { tag } from '../runs/family.ts';
 import { decodeRow } from '../runs/rows.ts';
@@ -31,7 +31,7 @@ export function endSession(worker: Worker, sessionId: string): Promise<void> {
 /** Throws if the session must be kept: it is busy, a child's, of a newer format, or incompatible and not forced. */
 async function checkDeletable(services: Services, stored: StoredSession, force: boolean): Promise<void> {
   try {
-    const { program, persisted, profile } = readSnapshot(services, stored);
+    const { program, persisted, profile } = readFitting(services, stored);
     const root = profile.ancestors?.[0]?.sessionId;
     if (root !== undefined) {
       throw new DetentError(
@@ -79,8 +79,8 @@ export async function deleteSession(
 
 /** Deletes some of the sessions that have had no run for that long. */
 export async function deleteExpired(services: Services, retentionMs: number): Promise<void> {
-  const { store, env, agents } = services;
-  for (const agent of agents.keys()) {
+  const { store, env, definitions } = services;
+  for (const agent of definitions.keys()) {
     const expired = (): Promise<string[]> => store.idle(agent, env.now() - retentionMs, EXPIRED_A_SWEEP);
     const sessions = await Promise.all((await expired()).map((id) => store.session(id)));
     if (sessions.length === 0) continue;

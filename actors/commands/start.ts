@@ -5,9 +5,18 @@ import { checkedJson, checkSize } from '../api/limits.ts';
 import { digestOf } from '../environment.ts';
 import { deliver } from '../kernel/deliver.ts';
 import type { MessageOf } from '../runs/messages.ts';
-import { agentNamed, type Services, type Worker } from '../runs/services.ts';
+import { type Caller, definitionNamed, type Services, type Worker } from '../runs/services.ts';
 import type { SessionKey } from '../stores/store.ts';
 import { checkRequired } from './control.ts';
+
+async function textOf(definition: Caller, input: unknown): Promise<string> {
+  if (definition.acceptInput) return definition.acceptInput(input);
+  if (typeof input === 'string' && input.trim() !== '') return input;
+  throw new DetentError(
+    'invalid_input',
+    'The input must be text, and not empty. Say what the agent should do.',
+  );
+}
 
 /** Stores a run, in a new session or at the end of one's queue, and gives its id. */
 export async function startRun(
@@ -25,33 +34,35 @@ export async function startRun(
 export async function prepareStart(
   services: Services,
   agent: string,
-  input: unknown,
+  written: unknown,
   given: StartOptions = {},
 ): Promise<{ session: SessionKey; message: MessageOf<'start'> }> {
   const { env, limits } = services;
-  const compiled = agentNamed(services, agent);
+  const definition = definitionNamed(services, agent);
   if (!services.listed.has(agent)) {
     throw new DetentError(
       'not_found',
-      `Agent "${agent}" runs only as a child. List it in createRuntime to start it.`,
+      `${definition.acceptInput ? 'Workflow' : 'Agent'} "${agent}" runs only as a child. List it in createRuntime to start it.`,
     );
   }
-  if (typeof input !== 'string' || input.trim() === '') {
-    throw new DetentError(
-      'invalid_input',
-      'The input must be text, and not empty. Say what the agent should do.',
-    );
-  }
+  const asWritten =
+    definition.acceptInput && written !== undefined
+      ? checkedJson(written, 'The input', limits, 'inputBytes')
+      : undefined;
+  const input = await textOf(definition, written);
   checkSize(input, 'The input', limits, 'inputBytes');
   const options = checked(startOptions, given, 'options');
   const { tenant, goals = [], onBusy = 'queue' } = options;
-  checkRequired(compiled, goals);
+  if (definition.acceptInput && goals.length > 0)
+    throw new DetentError('invalid_input', 'A workflow takes no goals. Its machine says when it is done.');
+  checkRequired(services.agents.get(agent), goals);
   const context =
     options.context === undefined
       ? undefined
       : checkedJson(options.context, 'The context', limits, 'inputBytes');
   const wanted = { agent, input, tenant, context, goals, onBusy };
-  const digest = digestOf({ ...wanted, sessionId: options.sessionId } as Json);
+  // A workflow's schema may draw a default afresh, so a repeat is told by what the caller wrote.
+  const digest = digestOf({ ...wanted, input: asWritten ?? input, sessionId: options.sessionId } as Json);
   const runId = options.id ?? `run_${env.id()}`;
   const id = options.sessionId ?? `ses_${env.id()}`;
   const mayBeRepeat = options.id !== undefined;

@@ -8,6 +8,7 @@ import type { MemoEntries } from '../../harness/tools/memo.ts';
 import type { Happening, StoredEvent } from '../api/events.ts';
 import type { GoalInput } from '../api/inputs.ts';
 import type { Evidence, Run } from '../api/shapes.ts';
+import type { Transition } from '../api/workflow.ts';
 import type { Connection, Spending } from '../stores/store.ts';
 import { type JournalRecord as AnyRecord, type KernelEntry, readChunks } from './chunks.ts';
 
@@ -26,6 +27,8 @@ export interface FrozenCall extends Frozen {
   retrieval?: true;
   /** It starts a child run. */
   delegates?: true;
+  /** A plain promise actor's. Its machine decides what follows a failure, so the next call asks nobody. */
+  leavesNoDoubt?: true;
   /** No tool that the model could call has this name. */
   isUnknownTool?: true;
 }
@@ -73,6 +76,7 @@ interface Own {
   /** `usage` is all that the child has used so far. */
   'child.changed': Pick<Run, 'agent' | 'requests' | 'usage'>;
   compacted: Compaction;
+  'state.changed': { transitions: Transition[] };
 }
 
 type WithOwn<Event> = Event extends { type: keyof Own } ? Event & { own?: Own[Event['type']] } : Event;
@@ -92,6 +96,8 @@ type Internal =
       /** The tools that the model was shown, if they were chosen from more and differ from the last on record. */
       listedTools?: string[];
     }
+  /** A workflow's machine made these calls. */
+  | { type: 'frozen'; calls: FrozenCall[] }
   /** A model call that left no reply. */
   | { type: 'spent'; usage: TokenUsage }
   /** The result of one of the Planner's own actions. */
@@ -137,6 +143,7 @@ export async function* readJournal(
 const INTERNAL: Record<Internal['type'], true> = {
   submitted: true,
   replied: true,
+  frozen: true,
   spent: true,
   acknowledged: true,
   noted: true,

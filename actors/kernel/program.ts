@@ -63,6 +63,8 @@ export interface Program<T extends Types> {
   /** Applies a message from outside. A `DetentError` refuses it, and goes back to its sender. */
   receive: Handler<T, T['message']>;
 
+  /** Why this process's code has no place for what the session stores. It then takes commands, but not the lease. */
+  misfit?(services: Services<T>, key: SessionKey, profile: T['profile']): string | undefined;
   /** Why this worker cannot start the session's effects yet. It keeps the lease, and is woken to try again. */
   blockedOn?(tx: Transaction<T>): Continuation['blockedOn'];
   /** Adds what queries read, such as run rows and the feed, to a commit. */

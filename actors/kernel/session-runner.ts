@@ -7,6 +7,7 @@ import type { Continuation } from './continuation.ts';
 import { RunningEffects } from './effects.ts';
 import { Lease } from './lease.ts';
 import type { Change, Services, Types } from './program.ts';
+import { IncompatibleError } from './snapshot.ts';
 import { loadState, newState, noSuchSession, type SessionState } from './state.ts';
 import { step, type StepOptions } from './step.ts';
 import { Transaction } from './transaction.ts';
@@ -47,6 +48,7 @@ interface Settled<T extends Types> {
 type Sent<T extends Types> = Settled<T> & { id: string; commit: Commit; sentAt: number };
 
 const LONGEST_BACKOFF_MS = 1000;
+const LONGEST_TIMER_MS = 2 ** 31;
 const TRIES_WHILE_CLOSING = 3;
 const WAITING = 'A session waits for the store.';
 
@@ -67,6 +69,7 @@ export class SessionRunner<T extends Types> {
   /** The store may hold a commit or a message that `#state` lacks. */
   #isBehind = false;
   #isWaking = false;
+  #stopAlarm: (() => void) | undefined;
 
   constructor(id: string, host: RunnerHost<T>) {
     this.id = id;
@@ -181,7 +184,10 @@ export class SessionRunner<T extends Types> {
   async #attempt(job: Job<T>, refusals: StepOptions['refusals']): Promise<void> {
     const state = await this.#currentState(job);
     const isFree = !state.lease || state.lease.expired || state.lease.worker === this.#services.workerId;
-    const holdsLease = this.#lease.isHeld || (isFree && this.#host.admit(this, state.key.agent));
+    const misfit = this.#lease.isHeld
+      ? undefined
+      : state.program.misfit?.(this.#services, state.key, state.profile);
+    const holdsLease = this.#lease.isHeld || (isFree && !misfit && this.#host.admit(this, state.key.agent));
     const tx = new Transaction(this.#services, state, holdsLease, this.#effects.telemetry);
     const isRunning = (key: string): boolean => this.#effects.has(key);
     // A transaction changes the state in place, so the state is worthless unless its commit lands.
@@ -190,6 +196,10 @@ export class SessionRunner<T extends Types> {
       throw error;
     });
     if (!next) return void (this.#state = undefined);
+    // The session stays due, for a worker whose code it fits. This one must not keep waking it.
+    if (misfit && !tx.isDirty && (next.dueAt ?? Infinity) <= tx.now()) {
+      this.#host.failed(this.id, new IncompatibleError(`Session "${this.id}"`, misfit));
+    }
 
     const settled = { job, tx, next };
     const isLeaseChanged = holdsLease && (next.keepsLease ? !this.#lease.isHeld : state.lease !== undefined);
@@ -235,6 +245,16 @@ export class SessionRunner<T extends Types> {
     job.recipients = tx.staged.sent.map(({ to }) => to.id);
     if (job.effectKey) this.#effects.forget(job.effectKey);
     this.#effects.follow(tx, next.starting, this.#lease.isHeld);
+    this.#setAlarm(this.#lease.isHeld ? tx.tree.work.deadlines[0]?.at : undefined);
+  }
+
+  /** No sweep finds a held session, and the heartbeat is too coarse for a timer that races an effect. */
+  #setAlarm(at = Infinity): void {
+    const { env } = this.#services;
+    const inMs = at - env.now();
+    this.#stopAlarm?.();
+    this.#stopAlarm =
+      inMs > 0 && inMs < LONGEST_TIMER_MS ? env.after(inMs, () => void this.wake()) : undefined;
   }
 
   /** False when the lease is lost, or the store has a commit or a message that this runner has not seen. */
@@ -264,6 +284,7 @@ export class SessionRunner<T extends Types> {
 
   #loseLease(): void {
     this.#lease.drop();
+    this.#setAlarm();
     this.#effects.stopAllButWrites();
   }
 

@@ -6,7 +6,7 @@ import { Projection } from '../journal/projection.ts';
 import { CorruptError, decode } from '../stores/format.ts';
 import type { SessionKey, StoredSession } from '../stores/store.ts';
 import type { Program, Services, Types } from './program.ts';
-import { decodeSnapshot, toPersisted } from './snapshot.ts';
+import { decodeSnapshot, IncompatibleError, toPersisted } from './snapshot.ts';
 import { Tree } from './tree.ts';
 
 /** A session as of one version. A transaction changes it in place, so it is discarded if that does not commit. */
@@ -67,6 +67,17 @@ export function readSnapshot<T extends Types>(
   const program = services.programFor(stored, name);
   const profile = decode<T['profile']>('profile', stored.profile, what);
   return { at, program, profile, persisted: toPersisted(root, program.charts, what) };
+}
+
+/** As `readSnapshot`, and a session that its program has no place for is incompatible too. */
+export function readFitting<T extends Types>(
+  services: Services<T>,
+  stored: StoredSession,
+): ReturnType<typeof readSnapshot<T>> {
+  const read = readSnapshot(services, stored);
+  const misfit = read.program.misfit?.(services, stored, read.profile);
+  if (misfit) throw new IncompatibleError(`Session "${stored.id}"`, misfit);
+  return read;
 }
 
 /** Reads a session: its snapshot, its last checkpoint, and the journal since. `cached` is kept if it is current. */

@@ -40,6 +40,7 @@ export class Transaction<T extends Types> {
   readonly #at: number;
   /** The trace, by run. */
   readonly #steps = new Map<string, string[]>();
+  #isProfileChanged = false;
 
   constructor(services: Services<T>, state: SessionState<T>, holdsLease: boolean, telemetry: Context) {
     this.services = services;
@@ -94,7 +95,7 @@ export class Transaction<T extends Types> {
 
   updateProfile(patch: Partial<T['profile']>): void {
     this.state.profile = { ...this.state.profile, ...patch };
-    this.staged.profile = encode('profile', this.state.profile);
+    this.#isProfileChanged = true;
   }
 
   /** Another fold of the journal, up to date with this transaction. It is read from the store the first time. */
@@ -111,6 +112,7 @@ export class Transaction<T extends Types> {
 
   /** Ends the transaction with its trace. A commit needs an entry, since its version is its last entry's id. */
   seal(): [JournalRecord<T['entry']>, ...JournalRecord<T['entry']>[]] {
+    if (this.#isProfileChanged) this.staged.profile = encode('profile', this.state.profile);
     for (const [runId, steps] of this.#steps) this.write({ type: 'moved', steps }, runId);
     if (this.records.length === 0) this.write({ type: 'moved', steps: [] });
     return this.records as ReturnType<this['seal']>;

@@ -1,8 +1,9 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import { checkSize } from '../api/limits.ts';
-import type { AgentInfo, ToolInfo } from '../api/shapes.ts';
+import type { AgentInfo, ToolInfo, WorkflowInfo } from '../api/shapes.ts';
 import { declaredTier } from '../calls/freeze.ts';
-import { loadedAgent, type Services } from '../runs/services.ts';
+import { agentNamed, loadedDefinition, type Services } from '../runs/services.ts';
+import { CompiledWorkflow } from '../workflow/compiled.ts';
 
 export function listAgents({ agents, listed }: Services): AgentInfo[] {
   return [...agents.values()]
@@ -14,8 +15,22 @@ export function listAgents({ agents, listed }: Services): AgentInfo[] {
     }));
 }
 
+export function listWorkflows({ definitions, listed }: Services): WorkflowInfo[] {
+  return [...definitions.values()]
+    .filter((definition) => definition instanceof CompiledWorkflow)
+    .filter(({ name }) => listed.has(name))
+    .map(({ name, definition: { version }, input, events, engine }) => ({
+      name,
+      version,
+      inputSchema: input?.json,
+      events: events
+        ? [...events].map(([type, { json }]) => ({ type, schema: json }))
+        : engine.events.map((type) => ({ type })),
+    }));
+}
+
 export async function listTools(services: Services, agent: string): Promise<ToolInfo[]> {
-  const { registry } = await loadedAgent(services, agent);
+  const { registry } = await loadedDefinition(services, agent);
   return registry.list().map(({ registered, ...entry }) => {
     if (!registered) return { ...entry, effects: [], readOnly: false };
     const { tool, schema } = registered;
@@ -36,5 +51,6 @@ export async function exposureOf(
 ): Promise<{ name: string; score: number }[]> {
   if (typeof text !== 'string') throw new DetentError('invalid_input', 'The request to match must be text.');
   checkSize(text, 'The request', services.limits, 'inputBytes');
-  return (await loadedAgent(services, agent)).match(text);
+  await loadedDefinition(services, agent);
+  return agentNamed(services, agent).match(text);
 }

@@ -1,35 +1,56 @@
 import { messageOf } from '../../guardrails/errors.ts';
 import type { Diagnostics, MachineName, Move } from '../api/diagnostics.ts';
 import { iso } from '../environment.ts';
+import type { Transition } from '../api/workflow.ts';
+import { leavesOf } from '../kernel/tree.ts';
+import { findRow } from '../runs/rows.ts';
 import type { Worker } from '../runs/services.ts';
+import { CompiledWorkflow } from '../workflow/compiled.ts';
 import { charts } from './charts.ts';
 import { followRun } from './streams.ts';
 
-function machineAt(path: string): MachineName {
+function machineAt(path: string, loop: MachineName): MachineName {
   const name = path.slice(path.lastIndexOf('/') + 1);
   if (name === 'session' || name === 'approval' || name === 'retry') return name;
-  return name === 'loop' ? 'agentLoop' : 'toolCall';
+  return name === 'loop' ? loop : 'toolCall';
 }
 
-function toMove(text: string): Move {
+function toMove(text: string, loop: MachineName): Move {
   const [path = '', state] = text.split('=');
   // The trace leaves the root out of the paths below it.
   const actor = path === 'retry' ? 'session/retry' : path;
-  return { actor, machine: machineAt(actor), ...(state && { state }) };
+  return { actor, machine: machineAt(actor, loop), ...(state && { state }) };
+}
+
+function toUsersMove({ path, machine, value, edges }: Transition, workflow: string): Move {
+  const source = { workflow, actor: machine || undefined };
+  return {
+    actor: ['machine', ...path].join('/'),
+    machine: 'user',
+    source,
+    state: leavesOf(value).join(),
+    edges,
+  };
 }
 
 export function diagnosticsOf(worker: Worker): Diagnostics {
-  const { store, observers, closed } = worker.services;
+  const { store, observers, closed, definitions } = worker.services;
   return {
-    machines: charts,
+    machines: () => charts(definitions.values()),
 
     async *trace(runId, { after, follow, signal } = {}) {
+      worker.checkOpen();
+      const { agent, state } = (await findRow(worker.services, runId)).run;
+      const loop = state || definitions.get(agent) instanceof CompiledWorkflow ? 'workflow' : 'agentLoop';
       const live = follow ? 'entries' : 'none';
       for await (const commit of followRun(worker, runId, { after, signal, live })) {
         for (const { id, at, entry } of Array.isArray(commit) ? commit : []) {
           for (const step of entry.type === 'moved' ? entry.steps : []) {
             const [event = '', ...moves] = step.split(' ');
-            yield { id, at: iso(at), event, moves: moves.map(toMove) };
+            yield { id, at: iso(at), event, moves: moves.map((move) => toMove(move, loop)) };
+          }
+          for (const transition of (entry.type === 'state.changed' && entry.own?.transitions) || []) {
+            yield { id, at: iso(at), event: transition.event, moves: [toUsersMove(transition, agent)] };
           }
         }
       }

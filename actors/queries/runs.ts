@@ -1,7 +1,7 @@
 import { checked, type RequestFilter, type RunFilter, requestFilter, runFilter } from '../api/inputs.ts';
 import type { Page, Request, Run } from '../api/shapes.ts';
 import { IncompatibleError } from '../kernel/snapshot.ts';
-import { readSnapshot } from '../kernel/state.ts';
+import { readFitting } from '../kernel/state.ts';
 import { tag } from '../runs/family.ts';
 import { decodeRequest, findRun, toRun } from '../runs/rows.ts';
 import type { Services } from '../runs/services.ts';
@@ -11,7 +11,7 @@ import { readPage } from './pages.ts';
 async function withCompatibility(services: Services, run: Run): Promise<Run> {
   const stored = run.finishReason ? undefined : await services.store.session(run.sessionId);
   try {
-    if (stored) readSnapshot(services, stored);
+    if (stored) readFitting(services, stored);
   } catch (error) {
     // The row of a corrupt or newer session can still be shown. Commands on it say what is wrong.
     if (error instanceof IncompatibleError) {

@@ -7,7 +7,14 @@ import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import type { agentLoop } from '../../machines/agent-loop.ts';
 import type { session } from '../../machines/session.ts';
 import { childrenOf, type Tree } from '../kernel/tree.ts';
-import { agentNamed, type Services, type SessionState, type Transaction } from './services.ts';
+import {
+  agentNamed,
+  type Caller,
+  definitionNamed,
+  type Services,
+  type SessionState,
+  type Transaction,
+} from './services.ts';
 import type { RunView } from './view.ts';
 
 export type SessionActor = ActorRefFrom<typeof session>;
@@ -43,6 +50,11 @@ export function activeRun({ state }: Pick<InSession, 'state'>): RunView {
 
 export function agentOf({ services, state }: InSession): CompiledAgent {
   return agentNamed(services, state.key.agent);
+}
+
+/** The session's agent or workflow. Code that serves both programs uses this, and not `agentOf`. */
+export function callerOf({ services, state }: InSession): Caller {
+  return definitionNamed(services, state.key.agent);
 }
 
 /** A copy, since it goes to the user's code. */

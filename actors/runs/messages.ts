@@ -1,5 +1,5 @@
 import type { SpanContext } from '@opentelemetry/api';
-import type { Json, ReceiptLine } from '../../guardrails/types.ts';
+import type { Json, JsonObject, ReceiptLine } from '../../guardrails/types.ts';
 import type { FinishedCall, GoalInput, StartOptions } from '../api/inputs.ts';
 import type { Run } from '../api/shapes.ts';
 import type { EntryOf } from '../journal/entries.ts';
@@ -34,6 +34,8 @@ export type Message = { runId: string } & (
       parentSpan?: ParentSpan;
     }
   | { type: 'steer'; message?: string; goals: GoalInput[] }
+  /** `event` is encoded, so that it keeps its Dates. */
+  | { type: 'send'; event: JsonObject; id?: string; defer?: boolean }
   | { type: 'pause' }
   | { type: 'resume' }
   | { type: 'cancel' }

@@ -45,6 +45,7 @@ export function rowOf(
     createdAt: iso(view.createdAt),
     updatedAt: iso(at),
     ...ending,
+    state: view.state,
     blockedOn: blockerOf(ending.status, blockedOn),
     goals: publicGoals(view.goals),
     usage,

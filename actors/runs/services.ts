@@ -2,8 +2,10 @@
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import type { Json } from '../../guardrails/types.ts';
 import { quoted } from '../../guardrails/wording.ts';
+import type { Agent } from '../../harness/agent/agent.ts';
 import type { CompiledAgent } from '../../harness/agent/compiled.ts';
 import type { PluginHost } from '../../harness/plugins/host.ts';
+import type { Registry } from '../../harness/registry/registry.ts';
 import type { Observation } from '../api/diagnostics.ts';
 import type { DeltaEvent } from '../api/events.ts';
 import type { Limits } from '../api/limits.ts';
@@ -35,6 +37,18 @@ export interface LiveReply {
   shown: Map<DeltaEvent['type'], DeltaEvent>;
 }
 
+/** What calls and commands need of an agent or a workflow. */
+export interface Caller {
+  name: string;
+  definition: Pick<Agent, 'name' | 'rules' | 'budget' | 'shadow' | 'knowledge'>;
+  registry: Registry;
+  limits: { approvalTtlMs: number };
+  /** Throws if one of the names can be no tool's. */
+  checkToolNames(names: readonly string[], purpose: 'to put in shadow mode'): void;
+  /** Checks an input that need not be text, and gives it as text. A workflow has it. */
+  acceptInput?(input: unknown): Promise<string>;
+}
+
 export interface RunTypes {
   entry: Entry;
   view: SessionView;
@@ -43,6 +57,8 @@ export interface RunTypes {
   services: {
     limits: Limits;
     agents: ReadonlyMap<string, CompiledAgent>;
+    /** The agents and the workflows, which share one space of names. */
+    definitions: ReadonlyMap<string, Caller>;
     /** The names of those that a caller may start. The others run only as children. */
     listed: ReadonlySet<string>;
     plugins: PluginHost;
@@ -67,12 +83,20 @@ export function agentNamed({ agents }: Pick<Services, 'agents'>, name: string): 
   throw new DetentError('not_found', `There is no agent ${quoted(name)}. The agents are: ${known}.`);
 }
 
+export function definitionNamed(services: Pick<Services, 'agents' | 'definitions'>, name: string): Caller {
+  const { agents, definitions } = services;
+  const definition = definitions.get(name);
+  if (definition || definitions.size === agents.size) return definition ?? agentNamed(services, name);
+  const known = [...definitions.keys()].join(', ');
+  throw new DetentError('not_found', `There is no agent or workflow ${quoted(name)}. There are: ${known}.`);
+}
+
 /** With its plugins loaded. A client loads none until it needs their tools. */
-export async function loadedAgent(services: Services, name: string): Promise<CompiledAgent> {
-  const agent = agentNamed(services, name);
+export async function loadedDefinition(services: Services, name: string): Promise<Caller> {
+  const definition = definitionNamed(services, name);
   services.plugins.start();
   await services.plugins.settled(name);
-  return agent;
+  return definition;
 }
 
 export function observe(

@@ -41,6 +41,8 @@ export interface RunView {
   wroteCallAsText?: boolean;
   isPaused?: boolean;
   draft?: EntryOf<'drafted'>;
+  /** Of a workflow's machine. */
+  state?: Run['state'];
 }
 
 export interface CallView extends FrozenCall {
@@ -146,6 +148,17 @@ export class SessionView {
         this.listedTools = entry.listedTools ?? this.listedTools;
         run.writes = [];
         for (const call of entry.calls) this.#freeze(run, call, id);
+        return;
+      case 'frozen':
+        for (const call of entry.calls) this.#freeze(run, call, id);
+        // No call of a workflow is stale for another's failure.
+        run.writes = [];
+        return;
+      case 'state.changed':
+        run.state = entry.state;
+        return;
+      case 'event.received':
+        if (entry.eventId !== undefined) index.set(`event:${runId}:${entry.eventId}`, { entryId: id });
         return;
       case 'acknowledged':
         if (entry.found) this.usedTools = withUsed(this.usedTools, entry.found);

@@ -3,7 +3,13 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { type AnyActorLogic, fromPromise, type PromiseActorLogic } from 'xstate';
 import type { Json, Outcome } from '../../guardrails/types.ts';
 import { type Agent, defineAgent } from '../../harness/agent/agent.ts';
-import { checkTool, type Tool, type ToolContext, type ToolDefinition } from '../../harness/tools/tool.ts';
+import {
+  checkTool,
+  type Suspension,
+  type Tool,
+  type ToolContext,
+  type ToolDefinition,
+} from '../../harness/tools/tool.ts';
 import type { Run } from '../api/shapes.ts';
 
 /** What `onError` gets as `event.error`. A thrown error adds its `name` and its own fields that are JSON. */
@@ -21,12 +27,12 @@ type AsJson<Value> = Value extends { toJSON(): infer Text }
     ? { [Key in keyof Value]: AsJson<Value[Key]> }
     : Value;
 
-/** A generator's result is the last value that it gives. */
-type ResultOf<Returned> = Returned extends
-  | AsyncGenerator<infer Item, infer Last>
-  | Generator<infer Item, infer Last>
-  ? Item | Exclude<Last, void>
-  : Returned;
+/** What a suspended call gives comes from outside, so it has no type. A generator's result is the last value that it gives. */
+type ResultOf<Returned> = Returned extends Suspension
+  ? unknown
+  : Returned extends AsyncGenerator<infer Item, infer Last> | Generator<infer Item, infer Last>
+    ? Item | Exclude<Last, void>
+    : Returned;
 
 type ArgumentsOf<Input, Schema> = Schema extends StandardSchemaV1
   ? StandardSchemaV1.InferInput<Schema>

@@ -5,9 +5,10 @@ import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { ruleSchema, shadowSchema } from '../../guardrails/policy.ts';
 import { describeFaults } from '../../guardrails/wording.ts';
 import { nameSchema } from '../../harness/agent/agent.ts';
-import { checkTool, TOOL_OPTIONS } from '../../harness/tools/tool.ts';
+import { TOOL_OPTIONS } from '../../harness/tools/tool.ts';
 import type { ActorOptions, StateValue, Workflow } from '../api/workflow.ts';
 import { calleeOf } from './actors.ts';
+import { CompiledWorkflow } from './compiled.ts';
 import { Engine, isReserved } from './engine/engine.ts';
 import { kindOf } from './engine/xstate.ts';
 
@@ -21,7 +22,7 @@ type OptionsByName<Actors> = { [Name in keyof Actors]?: ActorOptions<InputFrom<N
 /** A workflow, with the types of its machine. */
 export interface WorkflowDefinition<Machine extends AnyStateMachine> extends Workflow {
   machine: Machine;
-  actors?: Record<string, ActorOptions | undefined> & OptionsByName<ProvidedActors<Machine>>;
+  actors?: NoInfer<OptionsByName<ProvidedActors<Machine>>> & Record<string, object | undefined>;
   /** The stored context is an earlier version's, so it may lack fields of this one's and have others. */
   migrate?(
     stored: { value: StateValue; context: ContextFrom<Machine> & Record<string, unknown> },
@@ -64,15 +65,20 @@ const workflowSchema = z.strictObject({
 export function defineWorkflow<Machine extends AnyStateMachine>(
   workflow: WorkflowDefinition<Machine>,
 ): WorkflowDefinition<Machine> {
-  engineOf(workflow);
+  compileWorkflow(workflow);
   return workflow;
 }
 
-const engines = new WeakMap<Workflow, Engine>();
+const compiled = new WeakMap<Workflow, CompiledWorkflow>();
 
-/** Checks a definition, once, and gives what steps its machine. */
+/** What steps a workflow's machine. */
 export function engineOf(workflow: Workflow): Engine {
-  const known = engines.get(workflow);
+  return compileWorkflow(workflow).engine;
+}
+
+/** Checks a definition, once. */
+export function compileWorkflow(workflow: Workflow): CompiledWorkflow {
+  const known = compiled.get(workflow);
   if (known) return known;
   const refusal = (faults: string): DetentError => {
     const which =
@@ -84,24 +90,23 @@ export function engineOf(workflow: Workflow): Engine {
   const engine = new Engine({ ...workflow, machine: workflow.machine as AnyStateMachine });
   const faults = [...engine.catalog.faults, ...optionFaults(workflow, engine)];
   if (faults.length > 0) throw refusal(faults.join(' '));
-  engines.set(workflow, engine);
-  return engine;
+  try {
+    const result = new CompiledWorkflow(workflow, engine);
+    compiled.set(workflow, result);
+    return result;
+  } catch (cause) {
+    throw refusal(messageOf(cause));
+  }
 }
 
 function* optionFaults({ actors = {}, events = {} }: Workflow, { catalog }: Engine): Generator<string> {
   for (const type of Object.keys(events).filter(isReserved)) yield `The event type "${type}" is reserved.`;
-  for (const [name, options] of Object.entries(actors)) {
+  for (const name of Object.keys(actors)) {
     const source = catalog.sources.get(name);
     if (source?.kind !== 'call') {
       yield `actors names "${name}", which is no fromPromise actor of the machine. Check its spelling.`;
     } else if (calleeOf(source.logic)) {
       yield `actors names "${name}", which is a tool or an agent. Declare that on its own definition.`;
-    } else {
-      try {
-        checkTool({ ...options, name, description: options?.description ?? '', input: {}, execute() {} });
-      } catch (error) {
-        yield messageOf(error);
-      }
     }
   }
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { ToolError } from '../../guardrails/errors.ts';
-import { defineTool, type Tool } from '../tools/tool.ts';
+import { checkTool, type Tool, type ToolSchema } from '../tools/tool.ts';
 import { type Agent, defineAgent } from './agent.ts';
 
 /** A symbol, so that it survives `{ ...tool }` and is no option that a user could misspell. */
@@ -10,36 +10,47 @@ const task = z.object({
   task: z.string().trim().min(1).describe('All that it needs to know. It sees nothing of this conversation.'),
 });
 
-/**
- * Makes an agent a tool of another. Each call starts a child run in a session of its own, and waits for its
- * answer. The call itself changes nothing: Policy judges each of the child's calls, under its ancestors' rules too.
- *
- * @example
- * defineAgent({ name: 'lead', model, tools: [asTool(researcher, { description: 'Look into a fault' })] });
- */
-export function asTool(agent: Agent, options: { description: string; name?: string }): Tool {
-  const tool = defineTool({
-    name: defineAgent(agent).name,
+/** What a child run can be of: an agent's definition, or a compiled workflow. */
+export type Delegate = Pick<Agent, 'name' | 'tools' | 'plugins'>;
+
+type Options = { description: string; name?: string };
+
+/** A tool whose call starts a child run. */
+export function delegatingTool(delegate: Delegate, input: object, options: Options): Tool {
+  const tool: Tool = {
+    name: delegate.name,
     ...options,
-    input: task,
+    input: input as ToolSchema,
     readOnly: true,
     execute() {
-      throw new ToolError(`Only a runtime can start "${agent.name}" as a child run.`);
+      throw new ToolError(`Only a runtime can start "${delegate.name}" as a child run.`);
     },
-  });
-  return Object.assign(tool, { [DELEGATE]: agent });
+  };
+  checkTool(tool);
+  return Object.assign(tool, { [DELEGATE]: delegate });
+}
+
+export function agentAsTool(agent: Agent, options: Options): Tool {
+  return delegatingTool(defineAgent(agent), task, options);
 }
 
 /** The definition that a call of this tool starts a child run of, if it does. */
-export function delegateOf(tool: Tool): Agent | undefined {
-  return (tool as { [DELEGATE]?: Agent })[DELEGATE];
+export function delegateOf(tool: Tool): Delegate | undefined {
+  return (tool as { [DELEGATE]?: Delegate })[DELEGATE];
 }
 
 /** These definitions, and all that they can delegate to, however indirectly. */
-export function withDelegates(listed: readonly Agent[]): Agent[] {
+export function withDelegates(listed: readonly Delegate[]): Delegate[] {
   const all = [...listed];
   for (const { tools = [] } of all) {
     for (const delegate of tools.map(delegateOf)) if (delegate && !all.includes(delegate)) all.push(delegate);
   }
   return all;
+}
+
+/** Whether it or a descendant can have a tool of that name. A plugin may yet bring any. */
+export function mayHaveTool(root: Delegate, name: string): boolean {
+  return withDelegates([root]).some(
+    ({ tools = [], plugins = [] }) => plugins.length > 0 || tools.some((tool) => tool.name === name),
+  );
 }

@@ -8,7 +8,7 @@ import {
   type RetrySettings,
   withDefaults,
 } from './agent.ts';
-import { withDelegates } from './as-tool.ts';
+import { mayHaveTool } from './as-tool.ts';
 import { languageModel, type Model } from '../models/providers.ts';
 import { Exposure } from '../planner/exposure.ts';
 import { selectTools, type ToolHistory } from '../planner/selection.ts';
@@ -58,11 +58,8 @@ export class CompiledAgent {
   /** A misspelt name would leave the real tool live, or a goal open for good. */
   checkToolNames(names: readonly string[], purpose: 'to put in shadow mode' | 'for a goal to require'): void {
     // Shadow mode binds child runs too, so it may name their tools.
-    const children = purpose === 'to put in shadow mode' ? withDelegates([this.definition]).slice(1) : [];
     const mayBeChilds = (name: string): boolean =>
-      children.some(
-        ({ tools = [], plugins = [] }) => plugins.length > 0 || tools.some((tool) => tool.name === name),
-      );
+      purpose === 'to put in shadow mode' && mayHaveTool(this.definition, name);
     const stranger = names.find((name) => this.lacks(name) && !mayBeChilds(name));
     if (stranger === undefined) return;
     throw new DetentError(

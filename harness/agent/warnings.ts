@@ -23,7 +23,7 @@ const SETTINGS = [
   'providerOptions',
 ] satisfies (keyof ModelSettings)[];
 
-export function warnOfIdleOptions(agent: Agent, logger: Logger): void {
+export function warnOfIdleOptions(agent: Omit<Agent, 'model'>, logger: Logger): void {
   const { name, rules = [], budget } = agent;
   const warn: Logger['warn'] = (fields, message) => logger.warn({ agent: name, ...fields }, message);
   warnOfToolOptions(agent.tools ?? [], warn);

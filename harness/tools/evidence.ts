@@ -1,6 +1,6 @@
 // What a call's result looks like: as it is stored, and as the model sees it.
 import { isJsonObject } from '../../guardrails/json.ts';
-import type { Json, Outcome, ReceiptLine } from '../../guardrails/types.ts';
+import type { Json, JsonObject, Outcome, ReceiptLine } from '../../guardrails/types.ts';
 import type { MemoEntries } from './memo.ts';
 import type { Artifact } from './tool.ts';
 
@@ -11,6 +11,8 @@ export interface CallResult {
   /** See `Finding.textField`. */
   textField?: string;
   error?: string;
+  /** The `name` and own fields of what the tool threw, for a workflow's `onError`. The journal does not keep them. */
+  thrown?: JsonObject;
   artifacts?: Artifact[];
   durationMs?: number;
   /** Of a failure: `none` is proof that nothing was applied, and `unknown` follows a throw. */
@@ -20,6 +22,8 @@ export interface CallResult {
   memo?: MemoEntries;
   /** The receipt of the child run that did the work. */
   changes?: ReceiptLine[];
+  /** That whole run. */
+  childRun?: object;
   /** Who reported it, if the tool itself did not. The tool's own result may still arrive. */
   source?: 'person' | 'reconcile';
 }

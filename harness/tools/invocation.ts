@@ -5,7 +5,7 @@ import type { Logger } from '../agent/logger.ts';
 import { type CallResult, headAndTail, textOf } from './evidence.ts';
 import type { Registered } from '../registry/registry.ts';
 import type { Frozen } from '../schemas/schema.ts';
-import { storable } from './storable.ts';
+import { fieldsOfThrown, storable } from './storable.ts';
 import { type Artifact, ConnectionLost, type Finding, Suspension, type ToolContext } from './tool.ts';
 
 /** After its signal is aborted, a write has this long to return a result that stands. */
@@ -114,6 +114,7 @@ async function execute(invocation: Invocation): Promise<CallResult | Suspension 
       effect: isHarmless ? 'none' : 'unknown',
       summary: isHarmless ? 'The tool reported an error, and applied nothing.' : 'The tool threw an error.',
       error: headAndTail(messageOf(thrown), ERROR_CHARS, (_, count) => `${count} characters left out`),
+      thrown: fieldsOfThrown(thrown),
       ...(isInstance(thrown, TerminalError) && { terminal: true }),
       ...spent(),
     };

@@ -1,7 +1,7 @@
-import { inspect, types } from 'node:util';
+import { inspect, isDeepStrictEqual, types } from 'node:util';
 import { isError, messageOf } from '../../guardrails/errors.ts';
-import { exactBigint, isDeeperThan, isJsonObject } from '../../guardrails/json.ts';
-import type { Json } from '../../guardrails/types.ts';
+import { exactBigint, isDeeperThan, isJsonObject, jsonCopy } from '../../guardrails/json.ts';
+import type { Json, JsonObject } from '../../guardrails/types.ts';
 import { headAndTail } from './evidence.ts';
 
 /** Deeper values overflow the stack of whatever serializes them next. */
@@ -60,4 +60,26 @@ function contentOf(error: Error): object {
   const errors: unknown = Reflect.get(error, 'errors');
   const own = Object.fromEntries(Object.entries(error));
   return { name: error.name, message: messageOf(error), cause: error.cause, errors, ...own };
+}
+
+const LONGEST_FIELD = 16_000;
+
+/**
+ * The `name` of what was thrown, and those of its own fields that are short, plain JSON. An HTTP client's request,
+ * which holds its keys, is not plain JSON.
+ */
+export function fieldsOfThrown(thrown: unknown): JsonObject {
+  const fields: [string, Json][] = [];
+  try {
+    if (isError(thrown)) fields.push(['name', messageOf(thrown.name)]);
+    for (const [key, field] of Object.entries(isJsonObject(thrown) ? thrown : {})) {
+      const copy = jsonCopy(field);
+      const isKept =
+        copy !== undefined && isDeepStrictEqual(copy, field) && JSON.stringify(copy).length <= LONGEST_FIELD;
+      if (isKept) fields.push([key, copy]);
+    }
+  } catch {
+    // A getter threw. The fields before it are still of use.
+  }
+  return Object.fromEntries(fields);
 }

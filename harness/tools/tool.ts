@@ -149,7 +149,12 @@ export function defineTool<Schema extends z.ZodType, Output = unknown>(
 ): ToolDefinition<z.output<Schema>, Schema, ToolContext, Output>;
 export function defineTool<Schema extends StandardSchemaV1, Output = unknown>(
   tool: ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema, ExecuteContext, Output>,
-): ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema & Record<string, unknown>, ToolContext, Output>;
+): ToolDefinition<
+  StandardSchemaV1.InferOutput<Schema>,
+  Schema & Record<string, unknown>,
+  ToolContext,
+  Output
+>;
 export function defineTool<Input = JsonObject, Output = unknown>(
   tool: ToolDefinition<Input, Record<string, unknown>, ExecuteContext, Output>,
 ): ToolDefinition<Input, Record<string, unknown>, ToolContext, Output>;

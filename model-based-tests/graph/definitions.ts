@@ -12,8 +12,11 @@ import { fiber } from '../../machines/fiber.ts';
 import { retry } from '../../machines/retry.ts';
 import { session } from '../../machines/session.ts';
 import { toolCall } from '../../machines/tool-call.ts';
+import { workflow } from '../../machines/workflow.ts';
 
-export const STORED_MACHINES: AnyStateMachine[] = [session, agentLoop, toolCall, approval, retry];
+/** The tree of an agent's session. */
+export const AGENT_MACHINES: AnyStateMachine[] = [session, agentLoop, toolCall, approval, retry];
+export const STORED_MACHINES: AnyStateMachine[] = [...AGENT_MACHINES, workflow];
 export const MACHINES: AnyStateMachine[] = [...STORED_MACHINES, fiber];
 
 /** The node and all below it. */

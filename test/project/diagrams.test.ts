@@ -6,6 +6,7 @@ const ABOUT = {
   session: 'One conversation, and the root of the stored tree. One run is active, and the others queue.',
   agentLoop:
     'One run. Only its top-level states are drawn. `cancel`, `fail` and the end of a call apply in any state.',
+  workflow: "One run of a user's machine, which is data to this chart. It takes the place of `agentLoop`.",
   toolCall: 'One frozen call. Approval happens inside `idle`, and an unknown outcome inside `running`.',
   approval: "One person's decision on one frozen call.",
   retry: 'The attempts at one model call, compaction or replayed tool.',

@@ -5,12 +5,13 @@ import { DetentError, isError, messageOf } from '../../../guardrails/errors.ts';
 import { isJsonObject } from '../../../guardrails/json.ts';
 import { clip, quoted } from '../../../guardrails/wording.ts';
 import { type Limits, DEFAULT_LIMITS } from '../../api/limits.ts';
+import type { Transition } from '../../api/workflow.ts';
 import { leavesOf } from '../../kernel/tree.ts';
 import { Catalog } from './catalog.ts';
 import { MachineFault, type MachineState } from './state.ts';
 import { type Migrate, upgrade } from './upgrade.ts';
 import { encode } from './values.ts';
-import { Sandbox, type SandboxOptions, type Transition } from './xstate.ts';
+import { Sandbox, type SandboxOptions } from './xstate.ts';
 
 /** An input for a call or a timer that the machine has left changes nothing. */
 export type Input =
@@ -47,11 +48,13 @@ export type Step = {
   /** The calls that the machine has left before they ended. */
   stopped: Call[];
   transitions: Transition[];
-} & (
-  | { status: 'active'; state: MachineState }
-  | { status: 'done'; output: unknown }
-  | { status: 'failed'; failure: Failure }
-);
+} &
+  /** `events` has the types, or wildcards, that the active states take from outside. */
+  (
+    | { status: 'active'; state: MachineState; events: string[] }
+    | { status: 'done'; output: unknown }
+    | { status: 'failed'; failure: Failure }
+  );
 
 /** `changed` goes on as it is, and `migrated` by way of `migrate`. */
 export type Fit = { type: 'same' | 'changed' | 'migrated' } | { type: 'incompatible'; reason: string };
@@ -72,12 +75,19 @@ export function isReserved(type: string): boolean {
   return type.startsWith('xstate.') || type === '*';
 }
 
+function isFromOutside(pattern: string): boolean {
+  return !pattern.startsWith('xstate.');
+}
+
 export class Engine {
   readonly catalog: Catalog;
+  /** The types, or wildcards, that some state takes from outside. */
+  readonly events: string[];
   readonly #definition: EngineDefinition;
 
   constructor(definition: EngineDefinition) {
     this.catalog = new Catalog(definition.machine);
+    this.events = definition.machine.events.filter(isFromOutside);
     this.#definition = definition;
   }
 
@@ -115,7 +125,14 @@ export class Engine {
         .filter(({ key }) => key >= (state?.nextKey ?? 0))
         .map((call) => ({ ...call, input: sandbox.inputOf(call.key) }));
       for (const call of started) encode(call.input, `${call.actor}'s input`);
-      return { ...ended, status, state: next, started, stopped: open.filter(({ key }) => !keys.has(key)) };
+      return {
+        ...ended,
+        status,
+        state: next,
+        events: sandbox.events.filter(isFromOutside),
+        started,
+        stopped: open.filter(({ key }) => !keys.has(key)),
+      };
     } catch (error) {
       const code = error instanceof MachineFault ? error.code : 'not_storable';
       return { ...ended, status: 'failed', failure: failure(code, nameOf(value), messageOf(error)) };
@@ -124,21 +141,42 @@ export class Engine {
 
   /** Whether the state takes this event from outside. It does if a guard throws, so that the step reports that. */
   can(state: MachineState, event: AnyEventObject): boolean {
-    if (isReserved(event.type)) return false;
+    return this.firstAccepted(state, [event]) === 0;
+  }
+
+  /** The index of the first event that `can` is true of, or -1. */
+  firstAccepted(state: MachineState, events: readonly AnyEventObject[]): number {
     const sandbox = this.#open(state, { now: 0, limits: DEFAULT_LIMITS });
     sandbox.close();
-    try {
-      return sandbox.can(event);
-    } catch {
-      return true;
-    }
+    return events.findIndex((event) => {
+      try {
+        return !isReserved(event.type) && sandbox.can(event);
+      } catch {
+        return true;
+      }
+    });
+  }
+
+  /** Whether any state has a transition for events of this type. */
+  handles(type: string): boolean {
+    const matches = (pattern: string): boolean =>
+      pattern === type || (pattern.endsWith('*') && `${type}.`.startsWith(pattern.slice(0, -1)));
+    return this.events.some(matches);
   }
 
   fit(state: MachineState): Fit {
     if (state.fingerprint === this.catalog.fingerprint) return { type: 'same' };
-    const upgraded = upgrade(state, this.catalog, this.#definition.migrate);
+    const upgraded = this.#upgrade(state);
     if (typeof upgraded === 'string') return { type: 'incompatible', reason: upgraded };
     return { type: upgraded.isMigrated ? 'migrated' : 'changed' };
+  }
+
+  /** While a deploy rolls out, an old worker's `migrate` must not be given a run that a new one has stepped. */
+  #upgrade(state: MachineState): ReturnType<typeof upgrade> {
+    const { version, migrate } = this.#definition;
+    const isNewer =
+      typeof state.version === 'number' && typeof version === 'number' && state.version > version;
+    return upgrade(state, this.catalog, isNewer ? undefined : migrate);
   }
 
   #open(state: MachineState | undefined, options: SandboxOptions): Sandbox {
@@ -146,7 +184,7 @@ export class Engine {
     if (state?.fingerprint === this.catalog.fingerprint) {
       sandbox.restore(state);
     } else if (state) {
-      const upgraded = upgrade(state, this.catalog, this.#definition.migrate);
+      const upgraded = this.#upgrade(state);
       if (typeof upgraded === 'string') throw new DetentError('conflict', upgraded);
       sandbox.restore(upgraded.state);
       for (const [key, activities] of upgraded.gained) sandbox.begin(key, activities);
@@ -176,6 +214,10 @@ function nameOf(value: StateValue): string {
 
 function failure(code: Failure['code'], state: string, cause: string): Failure {
   return { code, state, message: `The workflow failed${state && ` in state "${state}"`}: ${cause}` };
+}
+
+export function failureIn(value: StateValue, { code, message }: MachineFault): Failure {
+  return failure(code, nameOf(value), message);
 }
 
 function failureOf({ fault, snapshot, origins, transitions }: Sandbox, input: Input): Failure {

@@ -1,7 +1,6 @@
 // A machine's data as JSON, and back. What JSON lacks is written as an object with one `$` key, and a user's
 // own key that begins with `$` gets a second one.
 import { isDate } from 'node:util/types';
-import { isError, messageOf } from '../../../guardrails/errors.ts';
 import { isJsonObject } from '../../../guardrails/json.ts';
 import type { Json, JsonObject } from '../../../guardrails/types.ts';
 import { clip } from '../../../guardrails/wording.ts';
@@ -16,6 +15,8 @@ export interface EncodeOptions {
   keyOf?: (value: object) => number | undefined;
   /** Leaves out fields that are `undefined`, as JSON does. For data that people and rules read. */
   dropsUndefined?: boolean;
+  /** Takes the data of a class's instance, such as an SDK's response, and leaves out its methods. */
+  flattens?: boolean;
 }
 
 function isPlainObject(value: object): boolean {
@@ -24,7 +25,8 @@ function isPlainObject(value: object): boolean {
 }
 
 /** Throws a `MachineFault` that gives the path, starting at `name`, of what would not come back. */
-export function encode(value: unknown, name: string, { keyOf, dropsUndefined }: EncodeOptions = {}): Json {
+export function encode(value: unknown, name: string, options: EncodeOptions = {}): Json {
+  const { keyOf, dropsUndefined, flattens } = options;
   const path: (string | number)[] = [name];
   const ancestors = new Set<object>();
   let count = 0;
@@ -48,17 +50,25 @@ export function encode(value: unknown, name: string, { keyOf, dropsUndefined }: 
     if (isDate(each)) return { $date: each.toJSON() ?? refuse('is an invalid Date') };
     const key = keyOf?.(each);
     if (key !== undefined) return { $actor: key };
-    if (!Array.isArray(each) && !isPlainObject(each)) refuse(`is an instance of ${each.constructor?.name}`);
+    const isInstance = !Array.isArray(each) && !isPlainObject(each);
+    // A collection's entries are not its fields, so flattening it would lose them.
+    if (isInstance && (!flattens || Symbol.iterator in each))
+      refuse(`is an instance of ${each.constructor?.name}`);
     if (ancestors.has(each)) refuse('is a circular reference');
     if (ancestors.size === MAX_DEPTH) refuse(`is nested over ${MAX_DEPTH} levels deep`);
 
     ancestors.add(each);
-    const json = Array.isArray(each) ? Array.from(each, (item, index) => at(index, item)) : fieldsOf(each);
+    const own =
+      isInstance && 'toJSON' in each && typeof each.toJSON === 'function' ? visit(each.toJSON()) : undefined;
+    const json =
+      own ?? (Array.isArray(each) ? Array.from(each, (item, index) => at(index, item)) : fieldsOf(each));
     ancestors.delete(each);
     return json;
   }
   function fieldsOf(object: object): JsonObject {
-    const fields = Object.entries(object).filter(([, field]) => !dropsUndefined || field !== undefined);
+    const fields = Object.entries(object).filter(
+      ([, field]) => !(dropsUndefined && field === undefined) && !(flattens && typeof field === 'function'),
+    );
     return Object.fromEntries(fields.map(([key, field]) => [key.replace(/^\$/, '$$$$'), at(key, field)]));
   }
   return visit(value);
@@ -73,30 +83,4 @@ export function decode(json: Json | undefined, actorAt?: (key: number) => unknow
   return Object.fromEntries(
     Object.entries(json).map(([key, field]) => [key.replace(/^\$\$/, '$$'), decode(field, actorAt)]),
   );
-}
-
-/**
- * The `name` of what was thrown, and those of its own fields that are JSON. An HTTP client's request, which
- * holds its keys, is not JSON and so is left out.
- */
-export function fieldsOfThrown(thrown: unknown): JsonObject {
-  const fields: [string, Json][] = [];
-  try {
-    if (isError(thrown)) fields.push(['name', messageOf(thrown.name)]);
-    for (const [key, field] of Object.entries(isJsonObject(thrown) ? thrown : {})) {
-      if (field !== undefined && isStorable(field)) fields.push([key, JSON.parse(JSON.stringify(field))]);
-    }
-  } catch {
-    // A getter threw. The fields before it are still of use.
-  }
-  return Object.fromEntries(fields);
-}
-
-function isStorable(value: unknown): boolean {
-  try {
-    encode(value, '');
-    return true;
-  } catch {
-    return false;
-  }
 }

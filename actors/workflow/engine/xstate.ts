@@ -18,6 +18,8 @@ import {
   type StateValue,
 } from 'xstate';
 import { isError, messageOf } from '../../../guardrails/errors.ts';
+import { fieldsOfThrown } from '../../../harness/tools/storable.ts';
+import type { Transition } from '../../api/workflow.ts';
 import {
   type Activity,
   type ActorKind,
@@ -27,7 +29,7 @@ import {
   type StoredActor,
   type StoredTimer,
 } from './state.ts';
-import { decode, encode, fieldsOfThrown } from './values.ts';
+import { decode, encode } from './values.ts';
 
 const RESOLVE = 'xstate.promise.resolve';
 const REJECT = 'xstate.promise.reject';
@@ -212,19 +214,6 @@ interface System {
 
 type Timer = Omit<StoredTimer, 'event'> & { event: AnyEventObject };
 
-/** One microstep of one machine. States are named by their paths, such as `shipping.packing`. */
-export interface Transition {
-  /** The ids of the actors from the root down to this one. Empty for the root. */
-  path: string[];
-  /** The machine's name in the catalog. */
-  machine: string;
-  /** The type of the event, which is `xstate.init` as the machine enters its initial state. */
-  event: string;
-  value: StateValue;
-  /** One for each region that moved. Without a `target`, the state handled the event and stayed. */
-  edges: { source: string; target?: string }[];
-}
-
 export interface SandboxOptions {
   now: number;
   limits: { workflowActors: number; workflowTransitions: number };
@@ -308,6 +297,18 @@ export class Sandbox {
   can(event: AnyEventObject): boolean {
     const snapshot = this.#actors.get(0)?.getSnapshot();
     return snapshot?.status === 'active' && snapshot.can?.(event) === true;
+  }
+
+  /** The types of the events that the root's active states have a transition for. */
+  get events(): string[] {
+    return [
+      ...new Set(
+        this.#actors
+          .get(0)
+          ?.getSnapshot()
+          ._nodes?.flatMap((node) => node.ownEvents),
+      ),
+    ];
   }
 
   /** Does nothing if the actor has ended. */

@@ -14,26 +14,33 @@ const has = (key: string) => (value: unknown) => typeof value === 'object' && va
 const passedOn = z.unknown().optional();
 
 // The runtime and the HTTP service check the rest. This catches what the command line reads itself, and misspelt keys.
-const configSchema = z.strictObject({
-  agents: z
-    .array(z.custom<Agent>(has('name'), 'Must be made with defineAgent'), 'Must be a list of agents')
-    .min(1, 'Must hold an agent'),
-  store: z
-    .custom<Store | string>(
-      (store) => (typeof store === 'string' ? store !== '' : has('connect')(store)),
-      'Must be a path, a redis:// URL or a store',
-    )
-    .optional(),
-  tokens: z.array(z.unknown()).optional(),
-  allowedOrigins: passedOn,
-  schedules: passedOn,
-  concurrency: passedOn,
-  leaseMs: passedOn,
-  retentionMs: passedOn,
-  limits: passedOn,
-  logger: passedOn,
-  inspect: passedOn,
-} satisfies Record<keyof Config, z.ZodType>);
+const configSchema = z
+  .strictObject({
+    agents: z.array(
+      z.custom<Agent>(has('name'), 'Must be made with defineAgent'),
+      'Must be a list of agents',
+    ),
+    workflows: z.array(z.unknown()).optional(),
+    store: z
+      .custom<Store | string>(
+        (store) => (typeof store === 'string' ? store !== '' : has('connect')(store)),
+        'Must be a path, a redis:// URL or a store',
+      )
+      .optional(),
+    tokens: z.array(z.unknown()).optional(),
+    allowedOrigins: passedOn,
+    schedules: passedOn,
+    concurrency: passedOn,
+    leaseMs: passedOn,
+    retentionMs: passedOn,
+    limits: passedOn,
+    logger: passedOn,
+    inspect: passedOn,
+  } satisfies Record<keyof Config, z.ZodType>)
+  .refine(({ agents, workflows = [] }) => agents.length + workflows.length > 0, {
+    path: ['agents'],
+    error: 'Must hold an agent',
+  });
 
 export async function loadConfig(file: string): Promise<Config> {
   const url = pathToFileURL(realpathSync(file)).href;

@@ -55,6 +55,7 @@ export async function openRuntime(
     concurrency: options.concurrency ?? config?.concurrency,
     leaseMs: options.leaseMs ?? config?.leaseMs,
     retentionMs: options.retentionMs,
+    workflows: config?.workflows,
     limits: config?.limits,
     logger: config?.logger ?? options.logger ?? terminalLogger,
     inspect: config?.inspect,
