@@ -3,9 +3,10 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { type AnyStateMachine, type AnyStateNode, StateMachine } from 'xstate';
 import { agentCharts } from '../actors/agent/charts.ts';
 import { workflowCharts } from '../actors/workflow/program.ts';
+import { manualSays, report } from './graph/counts.ts';
 import { MACHINES, missedBy, nodesOf, pathOf, transitionsOf } from './graph/definitions.ts';
 import { deadEnds, takenIn } from '../actors/testing/graph.ts';
-import { report, story } from '../actors/testing/story.ts';
+import { story } from '../actors/testing/story.ts';
 import { agentLoopSpec } from './machines/agent-loop.ts';
 import { approvalSpec, fiberSpec, retrySpec, sessionSpec } from './machines/small.ts';
 import { exploreMachine } from './machines/spec.ts';
@@ -27,6 +28,10 @@ const LEGAL_ARROWS = [
       'running → done',
       'running → failed',
       'running → cancelled',
+      'running → delegated',
+      'delegated → done',
+      'delegated → failed',
+      'delegated → cancelled',
     ],
   },
   {
@@ -77,41 +82,46 @@ describe.each(SPECS.map((spec) => ({ id: spec.machine.id, spec })))('$id', ({ id
   // gives it a new version and so a new file. `npm run update` does not touch these files.
   const chart = CHARTS.find((each) => each.machine.id === id);
   it.runIf(chart)('has the states and context keys of its version', async () => {
-    const states = nodesOf(machine.root).map(({ path, type, invoke }) =>
+    const nodes = nodesOf(machine.root).map(({ path, type, invoke }) =>
       [path.join('.') || id, type, ...invoke.map((actor) => `invokes ${actor.id}`)].join(' '),
     );
     const keys = new Set(vertices.flatMap(({ state }) => Object.keys(state.context)));
     const record = `../test/compatibility/charts/${id}.${chart.migrations.length + 1}.txt`;
-    await expect(`${states.sort().join('\n')}\n\n${[...keys].sort().join('\n')}\n`).toMatchFileSnapshot(
+    await expect(`${nodes.sort().join('\n')}\n\n${[...keys].sort().join('\n')}\n`).toMatchFileSnapshot(
       record,
     );
   });
 
+  const states = nodesOf(machine.root).slice(1);
+
   it('enters every state and takes every transition', () => {
     const taken = takenIn(vertices);
-    const states = nodesOf(machine.root).slice(1);
     const entered = new Set(
       [machine.root, ...[...taken].flatMap(({ target = [] }) => target)].flatMap(enteredWith),
     );
+    expect(missedBy(taken, [machine])).toEqual([]);
+    expect(states.map((state) => state.id).filter((state) => !entered.has(state))).toEqual([]);
+  });
+
+  it('has the counts that the manual gives', () => {
     const pairs = vertices.flatMap(({ state, edges }) =>
       edges
         .filter((edge) => edge.taken.size === 0)
         .map(({ event }) => `${pathOf(state.value)} ${event.type}`),
     );
-    report(`machine ${id}`, {
-      states: `${entered.size}/${states.length}`,
-      transitions: `${taken.size}/${transitionsOf(machine).length}`,
-      refusals: new Set(pairs).size,
-    });
-    expect(missedBy(taken, [machine])).toEqual([]);
-    expect(states.map((state) => state.id).filter((state) => !entered.has(state))).toEqual([]);
+    const transitions = `${takenIn(vertices).size} of ${transitionsOf(machine).length}`;
+    const refusals = new Set(pairs).size;
+    report(`machine ${id}`, { states: states.length, transitions, refusals });
+    const name = id.replaceAll(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
+    manualSays(`| ${name} | ${states.length} | ${transitions} | ${refusals} |`);
   });
 
   it('refuses, and is not changed by, every event that a state is not meant to take', () => {
     for (const edge of vertices.flatMap(({ edges }) => edges)) {
       const { from, event, to, taken } = edge;
       const state = pathOf(from.state.value);
-      if (accepts[state]?.includes(shortType(event.type)) && !neverTaken.includes(event)) continue;
+      const isBarred = neverTaken.includes(event) && !(event.exceptIn && from.state.matches(event.exceptIn));
+      if (accepts[state]?.includes(shortType(event.type)) && !isBarred) continue;
       if (taken.size > 0 || to !== from || from.state.can(event))
         throw tell([...from.path, edge], `The state ${state} must refuse ${event.type}.`);
     }

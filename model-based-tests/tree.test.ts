@@ -1,8 +1,9 @@
-import { afterAll, describe, expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import type { AnyTransitionDefinition } from 'xstate';
+import { manualSays, report } from './graph/counts.ts';
 import { missedBy, recordingInto, AGENT_MACHINES, transitionsOf } from './graph/definitions.ts';
 import { deadEnds, takenIn } from '../actors/testing/graph.ts';
-import { report, story } from '../actors/testing/story.ts';
+import { story } from '../actors/testing/story.ts';
 import { replay } from './runtime/replay.ts';
 import { RESERVATION } from './runtime/rival.ts';
 import type { Point } from './runtime/world.ts';
@@ -18,6 +19,8 @@ const NEVER_IN_A_SOUND_TREE = [
   'agentLoop.evaluate: evaluated, branch 1 → agentLoop.generate',
   // The last defence against a Policy that allows a high call unasked.
   'toolCall.idle.frozen: dispatch, branch 2 → toolCall.cancelled',
+  // A child that had ended has been heard from before the cancel, and one that had not takes the cancel first.
+  'toolCall.delegated.cancelling: returned, branch 1 → toolCall.done',
   // Every policy outlasts one crash.
   'retry.firstAttempt: lost, branch 2 → retry.failed',
 ];
@@ -48,7 +51,7 @@ const SLOW = { timeout: 600_000 };
 
 const casesSeen = new Set<string>();
 const takenByRuntime = new Set<AnyTransitionDefinition>();
-const totals = { states: 0, moves: 0, paths: 0, 'crash points': 0, 'budget races': 0 };
+let pathsReplayed = 0;
 
 /** Worked out when first needed, so that an early failure is reported at once. */
 function lazily<Value>(make: () => Value): () => Value {
@@ -66,7 +69,7 @@ async function replayAll(scenario: Scenario, paths: TreeEdge[][]) {
       ...points.filter(({ move }) => !played.has(path[move])).map((strikeAt) => ({ path, strikeAt })),
     );
     for (const edge of path) played.add(edge);
-    totals.paths++;
+    pathsReplayed++;
   }
   return trials;
 }
@@ -82,8 +85,6 @@ describe.each(suites)('$name', SLOW, ({ name, scenario, vertices, trials }) => {
     story(`In the composed tree, in "${name}"`, linesOf(path), problem);
 
   it('keeps the promises in every reachable state', () => {
-    totals.states += vertices().length;
-    totals.moves += vertices().flatMap(({ edges }) => edges).length;
     for (const vertex of vertices()) if (vertex.state.broken) throw tell(vertex, vertex.state.broken);
   });
 
@@ -91,7 +92,8 @@ describe.each(suites)('$name', SLOW, ({ name, scenario, vertices, trials }) => {
     const [stuck] = deadEnds(
       vertices(),
       ({ isIdle }) => isIdle,
-      ({ type }) => CALM_MOVES.includes(type),
+      // A tool whose result has come early can only suspend.
+      ({ type }) => CALM_MOVES.includes(type) || type === 'suspends',
     );
     if (stuck) throw tell(stuck, 'P9: the run can never end from here.');
   });
@@ -101,10 +103,7 @@ describe.each(suites)('$name', SLOW, ({ name, scenario, vertices, trials }) => {
   });
 
   it('outlasts a crash on both sides of every commit and effect, and a race for every reservation', async () => {
-    for (const { path, strikeAt } of await trials()) {
-      await replay(scenario, path, { strikeAt });
-      totals[strikeAt.place === RESERVATION ? 'budget races' : 'crash points']++;
-    }
+    for (const { path, strikeAt } of await trials()) await replay(scenario, path, { strikeAt });
   });
 });
 
@@ -134,7 +133,7 @@ describe('all scenarios together', SLOW, () => {
   });
 
   it('meet trouble at every kind of place', async () => {
-    const effects = ['the model', 'a tool', 'reconcile'];
+    const effects = ['the model', 'a tool', 'reconcile', 'onCancel'];
     expect(new Set((await everyTrial()).map(({ strikeAt }) => strikeAt.place))).toEqual(
       new Set([
         'before a commit',
@@ -144,11 +143,22 @@ describe('all scenarios together', SLOW, () => {
       ]),
     );
   });
-});
 
-afterAll(() => {
-  const { states, moves, ...replayed } = totals;
-  const transitions = `${takenByRuntime.size}/${AGENT_MACHINES.flatMap(transitionsOf).length}`;
-  report('composed tree', { scenarios: SCENARIOS.length, states, moves });
-  report('real runtime', { ...replayed, transitions });
+  it('have the counts that the manual gives', async () => {
+    const trials = await everyTrial();
+    const vertices = suites.flatMap((suite) => suite.vertices());
+    const [states, moves] = [vertices.length, vertices.flatMap(({ edges }) => edges).length];
+    const races = trials.filter(({ strikeAt }) => strikeAt.place === RESERVATION).length;
+    const crashes = trials.length - races;
+    const [taken, all] = [takenByRuntime.size, AGENT_MACHINES.flatMap(transitionsOf).length];
+    report('composed tree', { scenarios: SCENARIOS.length, states, moves });
+    report('real runtime', { paths: pathsReplayed, crashes, races, transitions: `${taken} of ${all}` });
+
+    for (const { name } of SCENARIOS) manualSays(`| ${name[0]!.toUpperCase()}${name.slice(1)} |`);
+    manualSays(`gives ${states} states and ${moves} moves`);
+    manualSays(`| Undisturbed | ${pathsReplayed} |`);
+    manualSays(`| With a crash | ${crashes} |`);
+    manualSays(`| With a race for the budget | ${races} |`);
+    manualSays(`take ${taken} of the stored tree's ${all} transitions. The other ${all - taken} `);
+  });
 });

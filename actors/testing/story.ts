@@ -3,9 +3,3 @@ export function story(title: string, steps: string[], problem: string): Error {
   const lines = steps.map((step, at) => `  ${String(at + 1).padStart(2)}. ${step}`);
   return new Error([problem, '', `${title}:`, ...lines, ''].join('\n'));
 }
-
-/** Prints what a suite covered. */
-export function report(subject: string, figures: Record<string, number | string>): void {
-  const parts = Object.entries(figures).map(([what, count]) => `${count.toLocaleString('en')} ${what}`);
-  process.stdout.write(`${subject.padEnd(32)}${parts.join(', ')}\n`);
-}

@@ -28,7 +28,7 @@ const verdicts = [
 ];
 
 /** What a person, a call or a Terminal failure can bring at any moment. */
-const ANYWHERE = ['steer', 'pause', 'resume', 'cancel', 'fail', 'done call'];
+const ANYWHERE = ['steer', 'pause', 'resume', 'cancel', 'fail', 'done call', 'callChanged'];
 /** A pause takes hold in these at once, so none is ever pending. */
 const AT_A_BOUNDARY = ANYWHERE.filter((type) => type !== 'resume');
 
@@ -49,6 +49,7 @@ export const agentLoopSpec: Spec = {
     { type: 'overflowed', message: 'Too long' },
     { type: 'fail', error: { code: 'model_auth', message: 'Bad key' } },
     { type: 'approved', id: 'a' },
+    { type: 'callChanged', id: 'a', isWaiting: true },
     ...['drafted', 'compacted', 'steer', 'pause', 'resume', 'cancel'].map((type) => ({ type })),
     childDone('call.0', { id: 'a', outcome: 'succeeded' }),
     childDone('call.1', { id: 'b', outcome: 'succeeded' }),
@@ -66,7 +67,7 @@ export const agentLoopSpec: Spec = {
     steps,
     failingSteps,
   }: LoopContext) => [
-    calls.map(({ id, retrieval, started }) => [id, retrieval, started]),
+    calls.map(({ id, retrieval, started, isWaiting }) => [id, retrieval, started, started && isWaiting]),
     pausing === true,
     error ? 'failing' : cancelling ? 'cancelling' : guardReason ? 'guarded' : 'underway',
     calls.length === 0 && [compacted, steps >= limits.steps - 1, failingSteps > 0],

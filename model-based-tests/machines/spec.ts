@@ -14,8 +14,8 @@ export interface Spec {
   inputs?: unknown[];
   /** Every one is offered in every state. */
   events: AnyEventObject[];
-  /** Events of an accepted type, whose payload no state may take. */
-  neverTaken?: AnyEventObject[];
+  /** Events of an accepted type, whose payload no state may take, except those below `exceptIn`. */
+  neverTaken?: (AnyEventObject & { exceptIn?: string })[];
   /** By hand: the types that each resting state may take. It must refuse all others. */
   accepts: Record<string, string[]>;
   /** The part of the context that tells two states apart, where the whole has no bound. */

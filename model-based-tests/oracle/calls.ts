@@ -2,7 +2,17 @@
 import type { StoredEvent } from '../../actors/api/events.ts';
 import type { Run } from '../../actors/api/shapes.ts';
 import type { Outcome } from '../../guardrails/types.ts';
-import { isWeighty, type Move, type MoveType, TIMEOUT_MS, type ToolName, TOOLS } from '../tree/vocabulary.ts';
+import type { Rest } from '../runtime/history.ts';
+import {
+  isWeighty,
+  mayWrite,
+  type Move,
+  type MoveType,
+  RESULTS,
+  TIMEOUT_MS,
+  type ToolName,
+  TOOLS,
+} from '../tree/vocabulary.ts';
 import { demand } from './demand.ts';
 import type { ExpectedEnding } from './ending.ts';
 
@@ -15,13 +25,27 @@ interface Call {
   /** Present from when a person is asked. */
   request?: { input: object; expiresAt: number; isApproved?: boolean; isSteered?: true };
   lastMove?: MoveType;
+  /** The outcome that `finishCall` gave. */
+  given?: Outcome;
+  isSuspended?: true;
+  isNotified?: true;
+  isReleased?: boolean;
   ended?: EventOf<'call.ended'>;
+  correctedTo?: Outcome;
+}
+
+/** The root's, which a child draws on too. A call is released only when it provably did nothing. */
+export interface Budget {
+  cap: number;
+  reserved: number;
 }
 
 const RERUNS = 3;
 
 const OUTCOME_OF: Partial<Record<MoveType, Outcome>> = {
   returns: 'succeeded',
+  finishes: 'succeeded',
+  finishFails: 'failed',
   foundApplied: 'succeeded',
   resolveApplied: 'succeeded',
   refuses: 'failed',
@@ -30,22 +54,20 @@ const OUTCOME_OF: Partial<Record<MoveType, Outcome>> = {
   resolveNotApplied: 'failed',
   reject: 'rejected',
 };
-const DENIALS: unknown[] = ['foundNotApplied', 'resolveNotApplied'];
+const DENIALS: unknown[] = ['foundNotApplied', 'resolveNotApplied', 'finishFails'];
 
-/** The scripted model passes each call its place in the reply. */
-const slotOf = (input: unknown) => (input as { slot: number }).slot;
+/** The scripted model passes each call its place in the reply. A call of a helper comes first. */
+const slotOf = (input: unknown) => (input as { slot?: number }).slot ?? 0;
 
 export class ExpectedCalls {
-  /** Reserved with the intent, and released only when the call provably did nothing. */
-  reserved = 0;
-  readonly #budget: number;
+  readonly #budget: Budget;
   readonly #calls = new Map<string, Call>();
   readonly #inDoubt = new Set<string>();
   readonly #rejected = new Set<string>();
   /** The place in the latest reply of the first write that was edited or did not succeed. */
   #firstSetback = Infinity;
 
-  constructor(budget: number) {
+  constructor(budget: Budget) {
     this.#budget = budget;
   }
 
@@ -56,7 +78,9 @@ export class ExpectedCalls {
       for (const { request } of this.#calls.values()) if (request) request.isSteered = true;
     if (callId === undefined) return;
     const call = this.#call(callId);
+    if (call.given) return;
     call.lastMove = type;
+    if (RESULTS.includes(type)) call.given = OUTCOME_OF[type];
     if (!call.request || (type !== 'approve' && type !== 'amend')) return;
     call.request.isApproved = true;
     if (type === 'amend') call.request.input = { ...call.request.input, isEdited: true };
@@ -93,8 +117,8 @@ export class ExpectedCalls {
       !this.#isStale(call, tool as ToolName, input),
       `${tool} was dispatched unasked, after an earlier write of its reply was edited or did not succeed.`,
     );
-    if (isWeighty(tool as ToolName)) this.reserved++;
-    demand(this.reserved <= this.#budget, `P8: ${tool} took the budget past its cap.`);
+    if (isWeighty(tool as ToolName)) this.#budget.reserved++;
+    demand(this.#budget.reserved <= this.#budget.cap, `P8: ${tool} took the budget past its cap.`);
   }
 
   onExecution(callId: string, tool: ToolName, input: unknown): void {
@@ -106,7 +130,31 @@ export class ExpectedCalls {
     demand(ran === approved, `P3: ${tool} ran with ${ran}, and ${approved} was approved.`);
   }
 
-  onEnded(ended: EventOf<'call.ended'>, run: ExpectedEnding): void {
+  onSuspended({ callId, at }: EventOf<'call.suspended'>): void {
+    Object.assign(this.#call(callId), { isSuspended: true, startedAt: Date.parse(at) });
+  }
+
+  onNotified(callId: string, run: ExpectedEnding): void {
+    demand(run.isCancelled, 'onCancel was called, and nobody had cancelled.');
+    this.#call(callId).isNotified = true;
+  }
+
+  outcomeOf(callId: string): Outcome | undefined {
+    return this.#calls.get(callId)?.ended?.outcome;
+  }
+
+  onCorrected({ callId, tool, outcome }: EventOf<'run.corrected'>): void {
+    const call = this.#call(callId);
+    if (!call.given) return;
+    demand(!call.correctedTo, `P11: one result corrected ${tool} twice.`);
+    demand(outcome === call.given, `P11: ${tool} was given ${call.given}, and corrected to ${outcome}.`);
+    call.correctedTo = outcome;
+    if (isWeighty(tool as ToolName) && call.isReleased !== (outcome === 'failed'))
+      this.#budget.reserved += call.isReleased ? 1 : -1;
+  }
+
+  /** `ofChild` is the outcome that a call of a helper must have, going by how the child ended. */
+  onEnded(ended: EventOf<'call.ended'>, run: ExpectedEnding, ofChild?: Outcome): void {
     const { callId, outcome, input, mayHaveApplied, answerReadiness } = ended;
     demand(
       answerReadiness === (outcome === 'succeeded'),
@@ -118,13 +166,21 @@ export class ExpectedCalls {
     const tool = ended.tool as ToolName;
     const call = this.#call(callId);
     call.ended = ended;
-    const told = call.lastMove && OUTCOME_OF[call.lastMove];
+    const told = ofChild ?? (call.lastMove && OUTCOME_OF[call.lastMove]);
+    demand(
+      outcome === (call.given ?? outcome),
+      `P11: ${tool} was given ${call.given}, and is recorded as ${outcome}.`,
+    );
+    demand(
+      outcome !== 'unknown' || !TOOLS[tool].cancellable || call.isNotified,
+      `${tool} was cancelled, and its onCancel was never called.`,
+    );
     if (told) demand(outcome === told, `P6: ${tool} is recorded as ${outcome}, and should be ${told}.`);
     else demand(this.#hasCause(call, ended, run), `${tool} is recorded as ${outcome}, with no cause.`);
     if (outcome === 'rejected') this.#rejected.add(JSON.stringify([tool, input]));
-    if (TOOLS[tool].readOnly) return;
+    if (!mayWrite(tool)) return;
     if (outcome !== 'succeeded' && outcome !== 'simulated') this.#noteSetback(slotOf(input));
-    if (call.intents === 0) return;
+    if (call.intents === 0 || TOOLS[tool].readOnly) return;
 
     // That one attempt applied nothing says nothing of another.
     const didNothing =
@@ -134,23 +190,35 @@ export class ExpectedCalls {
     const isUncertain = outcome !== 'succeeded' && !didNothing;
     demand(isUncertain === (mayHaveApplied === true), `P2: ${tool} has mayHaveApplied ${mayHaveApplied}.`);
     if (!isWeighty(tool)) return;
-    if (didNothing) this.reserved--;
-    else run.isGateArmed = true;
+    call.isReleased = didNothing;
+    if (didNothing) this.#budget.reserved--;
+    else run.onMutation();
     if (call.lastMove === 'throws' && !TOOLS[tool].idempotent) this.#inDoubt.add(tool);
   }
 
+  /** A result waits only for its tool to return. */
+  checkResults(): void {
+    for (const { given, isSuspended, ended, correctedTo } of this.#calls.values()) {
+      if (!given) continue;
+      demand(ended || !isSuspended, 'P11: a suspended call has been given its result, and still waits.');
+      const outcome = correctedTo ?? ended?.outcome ?? given;
+      demand(outcome === given, `P11: ${ended?.tool} was given ${given} late, and is still ${outcome}.`);
+    }
+  }
+
   /** The receipt lists every call that could change something, and never denies what the ledger holds. */
-  checkReceipt({ id, receipt }: Run, applied: Set<string>, mayBeCorrected: boolean): void {
-    for (const [callId, { ended }] of this.#calls) {
+  checkReceipt({ id, receipt }: Run, { applied, unreported }: Rest, mayBeCorrected: boolean): void {
+    for (const [callId, { ended, correctedTo }] of this.#calls) {
       if (ended?.runId !== id || TOOLS[ended.tool as ToolName].readOnly) continue;
       const line = receipt.find((each) => each.callId === callId);
       demand(line, `P6: the receipt leaves out ${ended.tool}.`);
       const { tool, outcome, mayHaveApplied } = line;
       demand(
-        mayBeCorrected || outcome === ended.outcome,
+        mayBeCorrected || outcome === (correctedTo ?? ended.outcome),
         `P6: the receipt and the evidence differ on ${tool}.`,
       );
-      const isTrue = mayHaveApplied || applied.has(callId) === (outcome === 'succeeded');
+      const isTrue =
+        mayHaveApplied || unreported.has(callId) || applied.has(callId) === (outcome === 'succeeded');
       demand(isTrue, `P2: the receipt says that ${tool} ${outcome}, and the ledger says otherwise.`);
     }
   }
@@ -171,7 +239,7 @@ export class ExpectedCalls {
       unknown: !readOnly && intents > 0 && (tier === 'low' || isStopping),
       cancelled: (readOnly ?? intents === 0) && (isStopping || run.guard === 'policy_denied' || isStale),
       denied: rule === 'denies',
-      blocked: this.reserved >= this.#budget,
+      blocked: this.#budget.reserved >= this.#budget.cap,
       simulated: shadowed,
       rejected: this.#rejected.has(JSON.stringify([ended.tool, ended.input])),
       expired: request && at >= request.expiresAt,

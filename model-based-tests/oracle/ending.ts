@@ -14,9 +14,10 @@ export class ExpectedEnding {
   guard: string | undefined;
   isCancelled = false;
   isGateArmed = false;
+  hasMutated = false;
   goal: 'open' | 'dropped' | undefined;
-  /** The model's last prompt lacked the latest steer. */
-  missesSteer = false;
+  /** The model's last prompt lacked the latest steer or correction. */
+  missesNews = false;
 
   readonly #limits: Scenario['limits'];
   readonly #results = new Map<string, number>();
@@ -83,6 +84,10 @@ export class ExpectedEnding {
     if (count === SAME_RESULTS) this.guard ??= 'no_progress';
   }
 
+  onMutation(): void {
+    this.hasMutated = this.isGateArmed = true;
+  }
+
   onProgress(): void {
     this.#step.crashes = 0;
   }
@@ -103,7 +108,7 @@ export class ExpectedEnding {
     if (type === 'dropGoal') this.goal = 'dropped';
     // A step with calls is failing until one of them succeeds.
     if (type === 'calls' || type === 'empty' || type === 'badCall') this.#failingSteps++;
-    else if (type !== 'ramble' && !this.missesSteer) this.#onAnswer(type);
+    else if (type !== 'ramble' && !this.missesNews) this.#onAnswer(type);
   }
 
   #onAnswer(type: Move['type']): void {

@@ -18,23 +18,47 @@ export interface Played extends Provisional {
   /** Of a steer. */
   text?: string;
   isAcknowledged?: true;
+  /** The code that it was refused with. */
+  refusal?: string;
 }
 
-export type Sighting =
+export interface Rest {
+  type: 'at rest';
+  /** With the child, if there is one. */
+  runs: Run[];
+  /** The ids of the requests in the inbox. */
+  inbox: string[];
+  budgetUsed: number;
+  /** Whether each of them has an effect in flight. */
+  isWorking: { parent: boolean; child: boolean };
+  applied: Set<string>;
+  /** The calls whose result was lost in a crash, and has yet to be sent again. */
+  unreported: Set<string>;
+  /** The sessions whose lease the worker holds, and how many it has in memory. */
+  leases: string[];
+  inMemory: number;
+  /** A write that the worker began has not returned, though its call may have ended. */
+  isWriting: boolean;
+}
+
+export type Sighting = { inChild?: true } & (
   | Played
   | ({ type: 'rule threw' } & Provisional)
   | { type: 'asked'; question: Question; prompt: LanguageModelV4Prompt }
   | { type: 'streamed' }
   | { type: 'executed'; callId: string; tool: ToolName; input: unknown }
+  | { type: 'notified'; callId: string }
   | { type: 'committed'; event: StoredEvent }
-  | { type: 'died'; where?: string; heldLease: boolean }
+  | { type: 'died'; where?: string; leases: string[] }
   | { type: 'thawed' }
   | { type: 'outspent' }
   | { type: 'logged'; message: string }
-  | { type: 'at rest'; runs: Run[]; budgetUsed: number; isWorking: boolean; applied: Set<string> };
+  | Rest
+);
 
 function consequenceOf(event: StoredEvent): string | undefined {
   if (event.type === 'call.ended') return `${event.tool} is recorded as ${event.outcome}`;
+  if (event.type === 'run.corrected') return `${event.tool} is corrected to ${event.outcome}`;
   if (event.type === 'request.opened')
     return `a person is asked about ${event.request.tool} (${event.request.type})`;
   if (event.type !== 'run.ended') return undefined;
@@ -44,8 +68,9 @@ function consequenceOf(event: StoredEvent): string | undefined {
 /** A line for each move and each crash, with what followed from it. */
 export function retell(history: Sighting[]): string[] {
   const lines: string[] = [];
-  const append = (what: string | undefined) => what && lines.push(`${lines.pop()}\n        → ${what}`);
   for (const sighting of history) {
+    const append = (what: string | undefined) =>
+      what && lines.push(`${lines.pop()}\n        → ${sighting.inChild ? 'in the child, ' : ''}${what}`);
     if (sighting.type === 'move') lines.push(sentenceOf(sighting.move));
     if (sighting.type === 'died' && sighting.where)
       lines.push(`CRASH ${sighting.where}; another worker takes over`);

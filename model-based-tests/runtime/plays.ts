@@ -1,14 +1,14 @@
 // Each move, made for real: through the public API, or by opening a gate.
 import { DetentError, TerminalError, ToolError } from 'detent';
-import type { Reply } from '../../actors/api/inputs.ts';
+import type { FinishedCall, Reply } from '../../actors/api/inputs.ts';
 import type { Runtime } from '../../actors/api/runtime.ts';
-import type { Request, Run } from '../../actors/api/shapes.ts';
+import type { Run } from '../../actors/api/shapes.ts';
 import type { ScriptedReply } from '../../harness/models/scripted.ts';
 import { GRACE_MS } from '../../harness/tools/invocation.ts';
-import { LONG_WAIT_MS, type Move, type MoveType, TIMEOUT_MS } from '../tree/vocabulary.ts';
-import { AGENT, callInput, CONTEXT_TOKENS } from './agent.ts';
+import { AGENT, LONG_WAIT_MS, type Move, type MoveType, SESSION, TIMEOUT_MS } from '../tree/vocabulary.ts';
+import { callInput, CONTEXT_TOKENS } from './agent.ts';
 import type { Played } from './history.ts';
-import type { Gate, World } from './world.ts';
+import type { Gate, Job, World } from './world.ts';
 
 /** Gives nothing if the move is not possible now, as after a crash that changed the course of the run. */
 type Play = (world: World, move: Move) => Ready | undefined | false;
@@ -18,20 +18,20 @@ interface Ready {
   go(played: Played): unknown;
 }
 
-const SESSION = 'session';
+const gateOf = (world: World, kind: Gate['kind'], { slot, inChild }: Move) =>
+  world.gates.find((gate) => gate.kind === kind && gate.slot === slot && gate.inChild === inChild);
 
-const gateOf = (world: World, kind: Gate['kind'], slot?: number) =>
-  world.gates.find((gate) => gate.kind === kind && gate.slot === slot);
+const jobOf = ({ jobs }: World, { slot, inChild }: Move) =>
+  [...jobs.values()].findLast((job) => job.slot === slot && job.inChild === inChild);
 
-const activeRun = ({ runs }: World): Run | undefined =>
-  runs.find(({ status }) => ['running', 'waiting', 'paused'].includes(status));
-
-const requestOf = (world: World, type: Request['type'], slot?: number) =>
-  activeRun(world)?.requests.find((each) => each.type === type && callInput.parse(each.input).slot === slot);
+const activeRun = ({ runs }: World, { inChild }: Partial<Move> = {}): Run | undefined =>
+  runs.find(
+    ({ status, parent }) => !parent === !inChild && ['running', 'waiting', 'paused'].includes(status),
+  );
 
 function says(reply: ScriptedReply, kind: Gate['kind'] = 'plan'): Play {
-  return (world) => {
-    const gate = gateOf(world, kind);
+  return (world, move) => {
+    const gate = gateOf(world, kind, move);
     return gate && { go: () => gate.resolve(reply) };
   };
 }
@@ -42,18 +42,21 @@ const plans = (status: string): Play =>
   controls('plan', { goals: [{ id: 'g1', text: 'The goal', status, reason: 'Why not' }], answer: 'Done.' });
 
 function providerFails(message: string, response: object, kinds: Gate['kind'][] = ['plan']): Play {
-  return (world) => {
-    const gate = world.gates.find(({ kind }) => kinds.includes(kind));
+  return (world, move) => {
+    const [gate] = kinds.flatMap((kind) => gateOf(world, kind, move) ?? []);
     return gate && { go: () => gate.reject(Object.assign(new Error(message), response)) };
   };
 }
 
 function toolEnds(effect: 'applied' | 'not applied', error?: Error): Play {
-  return (world, { slot }) => {
-    const gate = gateOf(world, 'tool', slot);
-    if (!gate || (error && gate.signal?.aborted)) return undefined;
-    const { callId = '' } = gate;
+  return (world, move) => {
+    const gate = gateOf(world, 'tool', move);
+    const { callId = '' } = gate ?? {};
+    const job = world.jobs.get(callId);
+    // A tool whose result has been sent from outside has only its suspension left to return.
+    if (!gate || (error && gate.signal?.aborted) || job?.sent) return undefined;
     function go(): void {
+      if (job) job.isOver = true;
       if (world.ledger.get(callId) === 'begun') world.ledger.set(callId, effect);
       if (error) gate?.reject(error);
       else gate?.resolve([{ source: 'ledger', text: 'Done.' }]);
@@ -74,8 +77,8 @@ function attest(world: World, callId: string, outcome: string, tell: Ready['go']
 }
 
 function finds(outcome: 'applied' | 'not_applied' | 'unknown'): Play {
-  return (world, { slot }) => {
-    const gate = gateOf(world, 'reconcile', slot);
+  return (world, move) => {
+    const gate = gateOf(world, 'reconcile', move);
     return gate && attest(world, gate.callId ?? '', outcome, () => gate.resolve({ outcome }));
   };
 }
@@ -92,20 +95,56 @@ function command(world: World, send: (runtime: Runtime, played: Played) => Promi
       (error: unknown) => {
         // Trouble can change the course of a run so that the command no longer fits it.
         const isRefusal = error instanceof DetentError && ['conflict', 'invalid_input'].includes(error.code);
-        if (isRefusal && world.struck) return;
+        if (isRefusal) played.refusal = error.code;
+        if (isRefusal && (world.struck || played.move.type === 'contradicts')) return;
         world.history.push({ type: 'logged', message: String(error) });
       },
     );
   };
 }
 
+function sends(world: World, { runId, callId }: Job, result: FinishedCall): Ready {
+  return { callId, go: command(world, (runtime) => runtime.finishCall(runId, callId, result)) };
+}
+
+/** The system behind a tool reports how its job ended. */
+function finishes(truth: 'applied' | 'not applied', result: FinishedCall): Play {
+  return (world, move) => {
+    const job = jobOf(world, move);
+    if (!job || job.isOver || job.sent?.played.hasLanded) return undefined;
+    const known = world.ledger.get(job.callId);
+    if (known && known !== 'begun' && known !== truth) return undefined;
+    function go(played: Played): void {
+      if (known) world.ledger.set(job!.callId, truth);
+      job!.sent = { result, played };
+      sends(world, job!, result).go(played);
+    }
+    return { callId: job.callId, go };
+  };
+}
+
+function resends(change: (result: FinishedCall) => FinishedCall): Play {
+  return (world, move) => {
+    const job = jobOf(world, move);
+    return job?.sent?.played.hasLanded && sends(world, job, change(job.sent.result));
+  };
+}
+
+/** A person sees only the root, so a child's request is found and answered there. */
 function responds(reply: (slot: number) => Reply): Play {
-  return (world, { slot = 0 }) => {
+  return (world, move) => {
+    const { slot = 0 } = move;
     const given = reply(slot);
-    const request = requestOf(world, given.type === 'resolve' ? 'unknown_outcome' : 'approval', slot);
-    if (!request) return undefined;
-    const { id, runId, callId } = request;
-    const go = command(world, (runtime) => runtime.respond(runId, id, given));
+    const [root, owner] = [activeRun(world), activeRun(world, move)];
+    const request = root?.requests.find(
+      ({ type, runId, input }) =>
+        type === (given.type === 'resolve' ? 'unknown_outcome' : 'approval') &&
+        runId === owner?.id &&
+        callInput.parse(input).slot === slot,
+    );
+    if (!root || !request) return undefined;
+    const { id, callId } = request;
+    const go = command(world, (runtime) => runtime.respond(root.id, id, given));
     return given.type === 'resolve' ? attest(world, callId, given.outcome, go) : { callId, go };
   };
 }
@@ -122,8 +161,8 @@ function onRun(
   send: (runtime: Runtime, id: string, played: Played) => Promise<unknown>,
   find = activeRun,
 ): Play {
-  return (world) => {
-    const run = find(world);
+  return (world, move) => {
+    const run = find(world, move);
     return run && { go: command(world, (runtime, played) => send(runtime, run.id, played)) };
   };
 }
@@ -137,13 +176,13 @@ async function handOver(world: World, concurrency?: number): Promise<void> {
   await world.replaceWorker(concurrency);
 }
 
-const isToolRunning = ({ gates }: World) => gates.some(({ kind }) => kind === 'tool' || kind === 'reconcile');
+const isToolRunning = ({ gates }: World) => gates.some(({ slot }) => slot !== undefined);
 
 export const PLAYS: Record<MoveType, Play> = {
   calls(world, move) {
     const calls = move.tools?.map((tool, slot) => ({
       tool,
-      input: tool === 'retrieve' ? { query: `${slot}` } : { slot },
+      input: tool === 'retrieve' ? { query: `${slot}` } : tool === 'helper' ? { task: 'Help.' } : { slot },
     }));
     return says({ calls })(world, move);
   },
@@ -185,6 +224,15 @@ export const PLAYS: Record<MoveType, Play> = {
       world.clock.now += GRACE_MS;
     },
   }),
+  suspends(world, move) {
+    const gate = gateOf(world, 'tool', move);
+    return gate && { callId: gate.callId, go: () => gate.resolve(gate.suspension) };
+  },
+  finishes: finishes('applied', { output: 'Done.' }),
+  finishFails: finishes('not applied', { error: 'Out of stock.', applied: false }),
+  finishesAgain: resends((result) => result),
+  contradicts: resends(() => ({ output: 'Something else.' })),
+  notified: says('', 'onCancel'),
   foundApplied: finds('applied'),
   foundNotApplied: finds('not_applied'),
   cannotTell: finds('unknown'),
@@ -214,12 +262,14 @@ export const PLAYS: Record<MoveType, Play> = {
   restart: (world) => !isToolRunning(world) && { go: () => handOver(world) },
   leave: (world) => world.gates.length === 0 && { go: () => handOver(world, 0) },
   arrive: (world) => world.isUnattended && { go: () => handOver(world) },
-  wait(world) {
-    const run = activeRun(world);
+  wait(world, move) {
+    const run = activeRun(world, move);
     const expiries = run?.requests.flatMap((request) =>
       request.type === 'approval' ? request.expiresAt : [],
     );
-    const [until] = run?.blockedOn?.until ? [run.blockedOn.until] : (expiries?.sort() ?? []);
+    // A paused run does not show its suspended call.
+    const suspended = [...world.jobs.values()].findLast(({ runId }) => runId === run?.id);
+    const until = run?.blockedOn?.until ?? expiries?.sort()[0] ?? suspended?.until;
     return (
       until !== undefined && { go: () => (world.clock.now = Math.max(world.clock.now, Date.parse(until))) }
     );
@@ -239,14 +289,18 @@ export function calmMove(world: World): Move | undefined {
     { type: 'explain' },
     { type: 'summarize' },
     ...forEitherCall(
+      'notified',
       'foundNotApplied',
       'foundApplied',
       'resolveNotApplied',
       'resolveApplied',
       'returns',
+      'suspends',
       'approve',
     ),
     { type: run.status === 'paused' ? 'resume' : 'wait' },
   ];
-  return moves.find((move) => PLAYS[move.type](world, move));
+  return moves
+    .flatMap((move): Move[] => [move, { ...move, inChild: true }])
+    .find((move) => PLAYS[move.type](world, move));
 }

@@ -1,12 +1,13 @@
 import { messageOf } from '../../guardrails/errors.ts';
 import { story } from '../../actors/testing/story.ts';
 import { judge } from '../oracle/oracle.ts';
-import { shapeAfter, shapeOf, type TreeEdge } from '../tree/model.ts';
+import { shapeAfter, shapeOfFamily, type TreeEdge } from '../tree/model.ts';
 import type { Scenario } from '../tree/scenarios.ts';
-import { type Move, type MoveType, sentenceOf } from '../tree/vocabulary.ts';
+import { type Move, type MoveType, RESULTS, sentenceOf } from '../tree/vocabulary.ts';
 import { type Played, retell } from './history.ts';
 import { calmMove, PLAYS } from './plays.ts';
-import { type Point, World } from './world.ts';
+import { FreezableWorker } from './worker.ts';
+import { type Point, World, type WorldOptions } from './world.ts';
 
 const MAX_CALM_MOVES = 30;
 /** These have happened whether or not a commit follows. */
@@ -24,17 +25,24 @@ async function play(world: World, move: Move): Promise<Played | undefined> {
 
 /** Until a crash, the runtime must do just what the composed model did. */
 function compare(world: World, edge: TreeEdge, from: number): void {
-  const stored = world.snapshot && shapeOf(JSON.parse(world.snapshot).root);
+  const stored = shapeOfFamily([...world.snapshots.values()].map((snapshot) => JSON.parse(snapshot).root));
   if (stored && stored !== shapeAfter(edge))
     throw new Error(`The stored tree is ${stored}, and the model's is ${shapeAfter(edge)}.`);
   const seen = world.history.slice(from).flatMap((sighting) => {
     const event = sighting.type === 'committed' ? sighting.event : undefined;
     if (event?.type === 'call.ended' && event.outcome !== 'invalid') return `${event.tool} ${event.outcome}`;
+    if (event?.type === 'run.corrected') return `${event.tool} corrected to ${event.outcome}`;
     if (event?.type !== 'run.ended' || edge.event.type === 'withdraw') return [];
     return event.guardReason ?? event.outputKind ?? event.error?.code ?? event.status;
   });
   if (seen.join() !== edge.event.endings?.join())
     throw new Error(`The runtime recorded [${seen.join()}], and the model [${edge.event.endings?.join()}].`);
+}
+
+/** Each result that has been taken arrives again, and then a different one. */
+async function repeatResults(world: World): Promise<void> {
+  for (const { slot, inChild } of world.jobs.values())
+    for (const type of ['finishesAgain', 'contradicts'] as const) await play(world, { type, slot, inChild });
 }
 
 async function follow(world: World, path: TreeEdge[]): Promise<void> {
@@ -50,6 +58,7 @@ async function follow(world: World, path: TreeEdge[]): Promise<void> {
     } else if (!wasStruck && !played?.hasLanded && !FACTS_OF_LIFE.includes(edge.event.type)) {
       await play(world, edge.event);
     }
+    if (RESULTS.includes(edge.event.type)) await repeatResults(world);
   }
 }
 
@@ -77,18 +86,15 @@ async function thaw(world: World): Promise<void> {
  * Plays a path on the real runtime, and then helps every run to its end. After a crash, those of the path's
  * moves that are still possible are played. Gives the crash points that it passed, or throws the story.
  */
-export async function replay(
-  scenario: Scenario,
-  path: TreeEdge[],
-  options: ConstructorParameters<typeof World>[1],
-): Promise<Point[]> {
-  const world = new World(scenario, options);
+export async function replay(scenario: Scenario, path: TreeEdge[], options: WorldOptions): Promise<Point[]> {
+  const world = new World(scenario, (around) => new FreezableWorker(around), options);
   let problem: string | undefined;
   try {
     await world.worker.start();
     await world.rest();
     await follow(world, path);
     await calmDown(world);
+    await repeatResults(world);
     await thaw(world);
     if (options.strikeAt && !world.struck)
       problem = `The crash point ${options.strikeAt.place}, in move ${options.strikeAt.move + 1}, was never reached.`;

@@ -7,15 +7,16 @@ export function reserves({ spendings }: Commit): boolean {
   return spendings.some(({ amounts }) => Object.values(amounts).some((amount) => amount > 0));
 }
 
-/** Commits, in a session of its own, all that is left of the budget that `commit` is about to draw on. */
+/** Commits, in a session of its own, all that is left of the root's budget, which `commit` is about to draw on. */
 export async function spendTheRest(store: Connection, commit: Commit): Promise<void> {
-  const { day, caps = {} } = commit.spendings[0] as Spending;
-  const spent = await store.spent(commit.session, day);
+  const { agent = commit.session.agent, day, caps = {} } = commit.spendings.at(-1) as Spending;
+  const session = { ...commit.session, id: 'rival', agent };
+  const spent = await store.spent(session, day);
   const amounts = Object.fromEntries(
     Object.entries(caps).map(([name, cap]) => [name, cap - (spent[name] ?? 0)]),
   );
   await store.commit({
-    session: { ...commit.session, id: 'rival' },
+    session,
     expectedVersion: 0,
     version: 1,
     snapshot: '',

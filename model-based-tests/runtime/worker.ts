@@ -4,18 +4,16 @@ import type { Environment } from '../../actors/environment.ts';
 import { createRuntimeIn } from '../../actors/runtime.ts';
 import { Freezable } from '../../actors/testing/freezable.ts';
 import type { Commit, Connection } from '../../actors/stores/store.ts';
-import { TIMEOUT_MS } from '../tree/vocabulary.ts';
+import { topic as topics } from '../../actors/stores/topics.ts';
+import { LEASE_MS, SESSION, TIMEOUT_MS } from '../tree/vocabulary.ts';
 import { agentOn } from './agent.ts';
 import { RESERVATION, reserves, spendTheRest } from './rival.ts';
-import type { World } from './world.ts';
+import type { Worker, World } from './world.ts';
 
-export const LEASE_MS = 1000;
-
-/** One process with the real runtime in it. It can be stopped dead between any two steps. */
-export class Worker extends Freezable {
+/** The real runtime, behind a store and a clock that a freeze cuts it off from. */
+export class FreezableWorker extends Freezable implements Worker {
   runtime!: Runtime;
-  holdsLease = false;
-  /** The crash point at which it stopped, if it did at one. */
+  readonly leases = new Set<string>();
   diedAt: string | undefined;
   readonly #world: World;
 
@@ -42,7 +40,6 @@ export class Worker extends Freezable {
     });
   }
 
-  /** A crash point. */
   async pass(place: string): Promise<void> {
     if (this.#world.strikes(this, place)) {
       this.diedAt = place;
@@ -72,7 +69,7 @@ export class Worker extends Freezable {
     }
     const result = await real.commit(commit);
     if (result === 'stale') return result;
-    if (commit.lease) this.holdsLease = commit.lease.ms > 0;
+    if (commit.lease) this.leases[commit.lease.ms > 0 ? 'add' : 'delete'](commit.session.id);
     await this.#world.noteCommit(real, commit);
     await this.pass('after a commit');
     return result;
@@ -82,8 +79,9 @@ export class Worker extends Freezable {
     return this.connectionTo(real, {
       commit: (commit) => this.#commit(real, commit),
       onUse: () => this.#world.activity++,
-      onPublish: (_topic, message) => {
-        if (message.includes('"text.delta"')) this.#world.history.push({ type: 'streamed' });
+      onPublish: (topic, message) => {
+        const inChild = topic !== topics.deltas(SESSION) || undefined;
+        if (message.includes('"text.delta"')) this.#world.history.push({ type: 'streamed', inChild });
       },
     });
   }

@@ -4,9 +4,9 @@ import { stepsToRest } from '../../actors/kernel/settle.ts';
 import { CRASH_LOOP, MAX_CRASHES } from '../../machines/agent-loop.ts';
 import type { Verdict, Write } from '../../machines/batch.ts';
 import type { CallEnding, CallFact } from '../../machines/tool-call-types.ts';
-import { checkEnding, checkMayAskModel, checkStart } from './promises.ts';
+import { checkCallEnding, checkEnding, checkMayAskModel, checkStart } from './promises.ts';
 import { type CallFacts, newRun, type Stage } from './stage.ts';
-import { APPROVAL_TTL_MS, isWeighty, RETRY, TIMEOUT_MS, TOOLS } from './vocabulary.ts';
+import { APPROVAL_TTL_MS, isWeighty, mayWrite, RETRY, TIMEOUT_MS, TOOLS } from './vocabulary.ts';
 
 export function fail(stage: Stage, code: string): void {
   stage.run.isTerminal = true;
@@ -15,7 +15,7 @@ export function fail(stage: Stage, code: string): void {
 
 function verdictOn({ facts, run, scenario, allowed }: Stage, call: CallFacts): Verdict {
   const { id, tool } = call;
-  const { tier, rule, shadowed, idempotent, reconciles } = TOOLS[tool];
+  const { tier, rule, shadowed, idempotent, reconciles, cancellable, delegates } = TOOLS[tool];
   const doubt = run.doubts[tool];
   if (rule === 'denies') return { id, decision: 'deny' };
   if (isWeighty(tool) && facts.spent >= scenario.budget) return { id, decision: 'block' };
@@ -27,7 +27,8 @@ function verdictOn({ facts, run, scenario, allowed }: Stage, call: CallFacts): V
   }
   if (call.asked && !call.isApproved) return { id, decision: 'hold' };
   allowed.add(id);
-  const traits = { tier, simulate: shadowed, idempotent, reconcilable: reconciles };
+  const childRunId = delegates && 'child';
+  const traits = { tier, simulate: shadowed, idempotent, reconcilable: reconciles, cancellable, childRunId };
   return { id, decision: 'allow', dispatch: { at: facts.now, timeoutMs: TIMEOUT_MS, ...traits } };
 }
 
@@ -37,7 +38,7 @@ function writeOf({ id, slot, asked, digest }: CallFacts): Write & { slot: number
 
 function judge(stage: Stage): void {
   const { calls, endedWrites } = stage.run;
-  const openWrites = calls.filter(({ tool }) => !TOOLS[tool].readOnly).map(writeOf);
+  const openWrites = calls.filter(({ tool }) => mayWrite(tool)).map(writeOf);
   const writes = [...endedWrites, ...openWrites].sort((a, b) => a.slot - b.slot);
   const verdicts: Verdict[] = [];
   for (const call of stage.calls.map((actor) => stage.factsOf(actor))) {
@@ -54,12 +55,18 @@ function recordCall(stage: Stage, { id, outcome }: CallEnding): boolean {
   const { run, facts } = stage;
   const call = stage.factsOf(id);
   const { tool, attempts, result } = call;
+  checkCallEnding(stage, call, outcome);
   run.calls = run.calls.filter((other) => other !== call);
   if (run.calls.length === 0) run.endedWrites = [];
-  else if (!TOOLS[tool].readOnly) run.endedWrites.push({ ...writeOf(call), outcome });
+  else if (mayWrite(tool)) run.endedWrites.push({ ...writeOf(call), outcome });
   stage.endings.push(`${tool} ${outcome}`);
   if (outcome === 'unknown' && isWeighty(tool) && !run.isCancelled && !run.isTerminal)
     throw new Error(`P2: the run went on past the unknown outcome of ${tool}, and no person was asked.`);
+
+  const awaitsResult = !TOOLS[tool].readOnly && attempts > 0 && !call.given && !call.hasReturned;
+  if (awaitsResult && stage.scenario.moves.includes('finishes'))
+    facts.late = { slot: call.slot, tool, outcome };
+  if (TOOLS[tool].delegates) return stage.child?.facts.hasMutated === true;
 
   const sameness = `${call.digest} ${outcome}`;
   // Only a run with that many rounds can reach the limit, and elsewhere the count would only multiply states.
@@ -85,6 +92,7 @@ function weigh(stage: Stage): void {
   const mutated = ended.map((ending) => recordCall(stage, ending)).includes(true);
   const succeeded = ended.some(({ outcome }) => outcome === 'succeeded' || outcome === 'simulated');
   run.owesReflection ||= mutated;
+  if (stage.isChild) stage.facts.hasMutated ||= mutated;
   stage.send(loop, { type: 'recorded', succeeded, mutated, repeats: run.repeats.count });
 }
 
@@ -97,7 +105,7 @@ const DECIDERS: Record<string, (stage: Stage, actor: never) => void> = {
   measure(stage) {
     const { run, facts } = stage;
     checkMayAskModel(stage);
-    run.hasUnseenSteer = false;
+    run.hasUnseenNews = false;
     stage.send(stage.loop, { type: 'measured', tokensUsed: run.replies, crowded: facts.isCrowded === true });
   },
   judge,
@@ -111,6 +119,10 @@ const DECIDERS: Record<string, (stage: Stage, actor: never) => void> = {
   simulate(stage, call) {
     stage.send(call, { type: 'returned', attempt: 1, outcome: 'simulated' });
   },
+  collect(stage, call) {
+    const { given, attempts } = stage.factsOf(call);
+    stage.send(call, { type: 'returned', attempt: attempts, outcome: given });
+  },
   weigh,
   draft(stage) {
     checkMayAskModel(stage);
@@ -123,6 +135,7 @@ const DECIDERS: Record<string, (stage: Stage, actor: never) => void> = {
     checkEnding(stage, ending);
     if (ending.status === 'completed') stage.endings.push(ending.guardReason ?? ending.outputKind);
     else stage.endings.push(ending.status === 'failed' ? ending.error.code : ending.status);
+    if (stage.isChild) stage.facts.ending = stage.endings.at(-1);
     stage.facts.run = newRun(stage.scenario);
     stage.send(stage.session, { type: 'closed' });
   },
@@ -133,8 +146,15 @@ function startCall(stage: Stage, id: string): void {
   if (call.attempts === 0 && isWeighty(call.tool)) stage.facts.spent++;
   delete stage.run.doubts[call.tool];
   call.attempts++;
-  call.isExecuting = true;
+  call.isExecuting = !TOOLS[call.tool].delegates;
   checkStart(stage, call, findCall(stage.tree, id)?.getSnapshot().context.digest ?? '');
+}
+
+function takeFact(stage: Stage, fact: CallFact): void {
+  if (fact.type === 'call.started') startCall(stage, fact.id);
+  if (fact.type === 'call.suspended') stage.factsOf(fact.id).isExecuting = false;
+  if (fact.type === 'child.start') stage.mail.push('start');
+  if (fact.type === 'child.control') stage.mail.push(fact.command);
 }
 
 /** Steps the tree until it waits for the world. `orphans` are the effects whose worker has died. */
@@ -144,8 +164,10 @@ export function settle(stage: Stage, orphans: string[] = []): void {
   for (const step of stepsToRest(tree, { ...conditions, orphans: new Set(orphans) })) {
     if ('decision' in step) DECIDERS[step.decision.name](stage, step.decision.actor as never);
     else if ('event' in step) stage.send(step.actor, step.event);
-    else if (step.fact.event.type === 'call.started') startCall(stage, (step.fact.event as CallFact).id);
+    else takeFact(stage, step.fact.event as CallFact);
   }
+  for (const { name, actor } of tree.work.effects)
+    if (name === 'onCancel') stage.factsOf(actor).isNotified = true;
 
   // A short history is compacted without the model, so the world has no say in it.
   const compaction = tree.work.effects.find(({ name }) => name === 'compact');

@@ -7,6 +7,7 @@ import { findLoop } from '../../actors/runs/active-run.ts';
 import type { Answer } from '../../machines/agent-loop-types.ts';
 import { fail, settle } from './host.ts';
 import { isHeldAsUnknown, isModelCall } from './promises.ts';
+import { CALM_MOVES } from './scenarios.ts';
 import type { CallFacts, Stage } from './stage.ts';
 import { LONG_WAIT_MS, type Move, type MoveType, TIMEOUT_MS, type ToolName, TOOLS } from './vocabulary.ts';
 
@@ -33,7 +34,7 @@ function ofPlanner(stage: Stage, retry: RetryActor): Option[] {
     reply({
       calls: [],
       reflected,
-      answer: { kind: 'answer', stale: run.hasUnseenSteer, ...goals, ...answer },
+      answer: { kind: 'answer', stale: run.hasUnseenNews, ...goals, ...answer },
     });
   }
   function settleGoal(goal: 'dropped' | undefined): void {
@@ -48,6 +49,7 @@ function ofPlanner(stage: Stage, retry: RetryActor): Option[] {
         id,
         digest,
         readOnly: TOOLS[tool].readOnly === true,
+        delegates: TOOLS[tool].delegates,
         retrieval: tool === 'retrieve' || undefined,
       };
     });
@@ -104,11 +106,16 @@ function ofCall(stage: Stage, actor: CallActor): Option[] {
   const approval = approvalOf(actor);
   const isAsking = approval !== undefined && stateOf(approval) === 'waiting';
   const isInTime = state === 'running.executing' || state === 'running.replaying';
+  const mayFinish = call.attempts > 0 && !call.given && !TOOLS[call.tool].delegates;
   const isReconciling = state === 'running.inDoubt.reconciling';
 
   const ends = (outcome: 'succeeded' | 'failed', result?: CallFacts['result']) => () => {
-    call.result = result;
+    Object.assign(call, { result, hasReturned: true });
     stage.send(actor, { type: 'returned', attempt: call.attempts, outcome });
+  };
+  const finishes = (outcome: 'succeeded' | 'failed') => () => {
+    Object.assign(call, { given: outcome, result: outcome === 'failed' ? 'nothing applied' : undefined });
+    stage.send(actor, { type: 'finish', outcome });
   };
   const approves = (digest: string) => () => {
     Object.assign(call, { digest, isApproved: true });
@@ -124,7 +131,13 @@ function ofCall(stage: Stage, actor: CallActor): Option[] {
   }
 
   const plays: Plays = {
-    returns: call.isExecuting === true && ends('succeeded'),
+    returns: call.isExecuting === true && !call.given && ends('succeeded'),
+    suspends:
+      (isInTime || state === 'running.aborting') &&
+      (() => stage.send(actor, { type: 'suspend', at, timeoutMs: TIMEOUT_MS })),
+    finishes: mayFinish && finishes('succeeded'),
+    finishFails: mayFinish && finishes('failed'),
+    notified: state === 'running.notifying' && (() => stage.send(actor, { type: 'notified' })),
     refuses: isInTime && ends('failed', call.attempts === 1 ? 'nothing applied' : 'threw'),
     throws: isInTime && ends('failed', 'threw'),
     halts: isInTime && ends('failed', 'terminal'),
@@ -139,6 +152,23 @@ function ofCall(stage: Stage, actor: CallActor): Option[] {
     resolveNotApplied: isHeldAsUnknown(actor) && finds('resolve', 'not_applied'),
   };
   return optionsOf(plays, call.slot);
+}
+
+/** The tree has no part in a late result. It corrects the receipt of the run, and of its parent. */
+function ofEndedCall(stage: Stage, parent?: Stage): Option[] {
+  const { facts, endings } = stage;
+  if (!facts.late) return [];
+  const { slot, tool, outcome: after } = facts.late;
+  const corrects = (outcome: string) => () => {
+    delete facts.late;
+    for (const { run, isIdle } of parent ? [stage, parent] : [stage]) {
+      endings.push(`${tool} corrected to ${outcome}`);
+      // As with a steer, an answer that was written without the news is sent back.
+      if (!isIdle && outcome !== after) run.hasUnseenNews = true;
+    }
+  };
+  const plays = { finishes: corrects('succeeded'), finishFails: after !== 'succeeded' && corrects('failed') };
+  return optionsOf(plays, slot).map(([move, play]) => [{ ...move, after }, play]);
 }
 
 function ofPerson(stage: Stage): Option[] {
@@ -161,7 +191,7 @@ function ofPerson(stage: Stage): Option[] {
     start(true);
   }
   function steer(): void {
-    run.hasUnseenSteer = true;
+    run.hasUnseenNews = true;
     stage.send(loop, { type: 'steer' });
   }
 
@@ -212,12 +242,17 @@ function ofFate(stage: Stage, effects: Effect[]): Option[] {
   });
 }
 
-export function optionsOn(stage: Stage): Option[] {
-  const effects = stage.tree.work.effects;
-  return [
+export function optionsOn(stage: Stage, parent?: Stage): Option[] {
+  const { tree, scenario, child } = stage;
+  const effects = tree.work.effects;
+  const own = [
     ...effects.flatMap((effect) => ofModel(stage, effect)),
     ...stage.calls.flatMap((call) => ofCall(stage, call)),
+    ...ofEndedCall(stage, parent),
     ...ofPerson(stage),
     ...ofFate(stage, effects),
-  ];
+  ].filter(([{ type }]) => CALM_MOVES.includes(type) || scenario.moves.includes(type));
+  // A child is resumed through its parent.
+  const ofChild = (child ? optionsOn(child, stage) : []).filter(([{ type }]) => type !== 'resume');
+  return [...own, ...ofChild.map(([move, play]): Option => [{ ...move, inChild: true }, play])];
 }

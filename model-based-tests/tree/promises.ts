@@ -7,6 +7,8 @@ import type { CallFacts, Stage } from './stage.ts';
 import { TOOLS } from './vocabulary.ts';
 
 const MAX_SNAPSHOT_BYTES = 3000;
+const WAITS_FOR_THE_WORLD = ['idle.gated.asking', 'running.inDoubt.unknown', 'running.suspended'];
+const GOES_ON_BY_ITSELF = ['retrying.waiting', 'running.inDoubt.settling'];
 
 export const isModelCall = ({ name }: Effect) => ['plan', 'explain', 'compact'].includes(name);
 export const isHeldAsUnknown = (call: CallActor) => stateOf(call) === 'running.inDoubt.unknown';
@@ -41,6 +43,17 @@ export function checkStart({ run, facts, scenario, allowed }: Stage, call: CallF
   promise(!shadowed, `P8: ${tool} ran for real in shadow mode.`);
 }
 
+export function checkCallEnding({ run, child }: Stage, call: CallFacts, outcome: string): void {
+  const { tool, given = outcome, isNotified } = call;
+  const { cancellable, delegates } = TOOLS[tool];
+  promise(outcome === given, `P11: ${tool} was given the result ${given}, and ended as ${outcome}.`);
+  promise(
+    !cancellable || !run.isCancelled || outcome !== 'unknown' || isNotified,
+    `${tool} was cancelled, and its onCancel was never called.`,
+  );
+  promise(!delegates || child?.isIdle !== false, `P13: the call of ${tool} ended before its child.`);
+}
+
 export function checkMayAskModel({ run }: Stage): void {
   promise(run.calls.length === 0, 'P5: the model is to be asked while a call has no result.');
   promise(!run.isTerminal, 'P6: the model is to be asked after a Terminal failure.');
@@ -65,24 +78,33 @@ export function checkEnding({ run, mayBeLastStraw }: Stage, ending: LoopEnding):
     ending.outputKind === 'question' || !run.goal,
     `P7: a plain answer left with its goal ${run.goal}.`,
   );
-  promise(!run.hasUnseenSteer, 'An answer left that was written before a steer.');
+  promise(!run.hasUnseenNews, 'An answer left that was written before a steer or a correction.');
 }
 
 /** Of a tree that waits for the world. */
 export function checkRest(stage: Stage, stored: string): void {
-  const { tree, facts } = stage;
+  const { tree, facts, child } = stage;
   promise(stored.length <= MAX_SNAPSHOT_BYTES, `P10: the snapshot has grown to ${stored.length} bytes.`);
   if (tree.work.runId === undefined) return;
   const effects = tree.work.effects;
   if (effects.some(isModelCall)) checkMayAskModel(stage);
 
-  const deadlines = tree.work.deadlines;
-  const status = tree.work.status;
-  const hasRequest =
-    deadlines.some(({ reason }) => reason === undefined) || stage.calls.some(isHeldAsUnknown);
+  const { status, deadlines } = tree.work;
+  const childStatus = child?.isIdle === false ? child.tree.work.status : undefined;
+  const hasCause =
+    childStatus === 'waiting' || stage.calls.some((call) => WAITS_FOR_THE_WORLD.includes(stateOf(call)));
   const isMoving =
-    facts.isUnattended || effects.length > 0 || deadlines.some(({ reason }) => reason !== undefined);
-  promise(status !== 'waiting' || hasRequest, 'P9: the run waits, and has no request.');
+    facts.isUnattended ||
+    effects.length > 0 ||
+    childStatus === 'running' ||
+    deadlines.some(({ actor }) => GOES_ON_BY_ITSELF.includes(stateOf(actor)));
+  for (const { tool, given, isExecuting } of stage.run.calls)
+    promise(!given || isExecuting, `P11: ${tool} has been given its result, and still waits.`);
+  promise(
+    childStatus !== 'running' || status === 'running',
+    `P13: the run is ${status} while its child works.`,
+  );
+  promise(status !== 'waiting' || hasCause, 'P9: the run waits, for nothing.');
   promise(
     status !== 'running' || isMoving,
     'P9: the run is running, with nothing in flight and no deadline.',

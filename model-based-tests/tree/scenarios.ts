@@ -16,6 +16,9 @@ export interface Scenario {
   losses: number;
   /** The caller declares a goal. */
   hasGoal?: true;
+  /** The bounds of the run that a call of `helper` starts. It has no rule, shadow mode or budget of its own. */
+  child?: Scenario;
+  isChild?: true;
 }
 
 /** With these alone, every run can be brought to an end. */
@@ -26,6 +29,7 @@ export const CALM_MOVES: MoveType[] = [
   'explain',
   'summarize',
   'returns',
+  'notified',
   'cannotTell',
   'approve',
   'resolveApplied',
@@ -44,6 +48,10 @@ const everyPair = (tools: ToolName[]) => tools.flatMap((first) => tools.map((sec
 const TOOL_FAILURES: MoveType[] = ['refuses', 'throws', 'halts', 'hangs'];
 const SETTLING: MoveType[] = ['foundApplied', 'foundNotApplied', 'resolveNotApplied'];
 const CONTROL: MoveType[] = ['steer', 'pause', 'cancel'];
+const SHORT = { steps: 2, recoveries: 2 };
+
+const child = (given: Partial<Scenario>) =>
+  scenario('its child', { limits: SHORT, losses: 0, isChild: true, ...given });
 
 export const SCENARIOS: Scenario[] = [
   scenario('one call', {
@@ -64,13 +72,13 @@ export const SCENARIOS: Scenario[] = [
   scenario('two calls that fail', {
     replies: [...everyPair(['look', 'retrieve', 'edit', 'pay']), ['pay', 'trap'], ['ship', 'pay']],
     moves: ['throws', 'halts', 'hangs', 'cancel', 'crash'],
-    limits: { steps: 2, recoveries: 2 },
+    limits: SHORT,
     losses: 1,
   }),
   scenario('two calls and a person', {
     replies: [...everyPair(['look', 'retrieve', 'pay', 'wipe']), ['mail', 'pay'], ['edit', 'pay']],
     moves: ['reject', ...CONTROL],
-    limits: { steps: 2, recoveries: 2 },
+    limits: SHORT,
   }),
   scenario('a write after a write', {
     replies: [
@@ -80,7 +88,7 @@ export const SCENARIOS: Scenario[] = [
       ['edit', 'look'],
     ],
     moves: ['amend', 'reject', 'refuses'],
-    limits: { steps: 2, recoveries: 2 },
+    limits: SHORT,
   }),
   scenario('no worker', {
     replies: [
@@ -88,7 +96,7 @@ export const SCENARIOS: Scenario[] = [
       ['pay', 'wipe'],
     ],
     moves: ['leave', 'reject', ...CONTROL],
-    limits: { steps: 2, recoveries: 2 },
+    limits: SHORT,
   }),
   scenario('a second try', {
     replies: [['edit'], ['pay'], ['mail'], ['edit', 'edit']],
@@ -105,18 +113,46 @@ export const SCENARIOS: Scenario[] = [
   scenario('a failing provider', {
     replies: [['wipe']],
     moves: ['busy', 'away', 'badKey', 'overflow', 'restart', ...CONTROL],
-    limits: { steps: 2, recoveries: 2 },
+    limits: SHORT,
   }),
   scenario('compaction', {
     replies: [['wipe']],
     moves: ['ramble', 'crash', 'restart', 'pause', 'cancel'],
-    limits: { steps: 2, recoveries: 2 },
+    limits: SHORT,
   }),
   scenario('a queue', {
     replies: [['pay']],
     moves: ['interrupt', 'withdraw', 'cancel', 'badKey', 'ramble', 'end'],
-    limits: { steps: 2, recoveries: 2 },
+    limits: SHORT,
     runs: 2,
+  }),
+  scenario('a suspended call', {
+    replies: [['deploy'], ['ship'], ['put'], ['look']],
+    moves: ['suspends', 'finishes', 'finishFails', 'foundNotApplied', 'resolveNotApplied', 'cancel', 'crash'],
+    limits: SHORT,
+    losses: 2,
+  }),
+  scenario('a suspended call and a person', {
+    replies: [['deploy', 'edit']],
+    moves: ['suspends', 'finishes', ...CONTROL],
+    limits: SHORT,
+  }),
+  scenario('how a child ends', {
+    replies: [['helper', 'edit']],
+    moves: ['answer'],
+    limits: SHORT,
+    budget: 1,
+    child: child({
+      replies: [['edit', 'edit'], ['wipe'], ['mail']],
+      moves: ['question', 'badKey', 'cancel'],
+      budget: 1,
+    }),
+  }),
+  scenario('a child that waits', {
+    replies: [['helper']],
+    moves: ['pause', 'cancel'],
+    limits: SHORT,
+    child: child({ replies: [['pay'], ['deploy']], moves: ['suspends', 'finishes'] }),
   }),
   scenario('no progress', { replies: [['look']], rounds: 9, limits: { steps: 10, recoveries: 2 } }),
   scenario('few tokens', { replies: [['look']], limits: { steps: 3, recoveries: 2, tokens: 1 } }),

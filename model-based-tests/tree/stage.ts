@@ -1,7 +1,7 @@
 import type { AnyActorRef, AnyTransitionDefinition } from 'xstate';
 import { agentProgram } from '../../actors/agent/program.ts';
 import { type CallActor, callsIn } from '../../actors/calls/call.ts';
-import { toPersisted } from '../../actors/kernel/snapshot.ts';
+import { toPersisted, toStored } from '../../actors/kernel/snapshot.ts';
 import { type EventFor, Tree } from '../../actors/kernel/tree.ts';
 import { findLoop, type LoopActor, sessionOf } from '../../actors/runs/active-run.ts';
 import type { LoopEvent } from '../../machines/agent-loop-types.ts';
@@ -24,6 +24,11 @@ export interface CallFacts {
   /** Its `execute` has begun on a worker that is alive, and has not returned. */
   isExecuting?: boolean;
   result?: 'nothing applied' | 'threw' | 'terminal';
+  /** What `finishCall` gave. */
+  given?: 'succeeded' | 'failed';
+  hasReturned?: true;
+  /** Its tool's `onCancel` has been started. */
+  isNotified?: true;
 }
 
 export interface RunFacts {
@@ -38,7 +43,8 @@ export interface RunFacts {
   rejected: string[];
   goal?: 'open' | 'dropped';
   owesReflection?: boolean;
-  hasUnseenSteer?: boolean;
+  /** A steer or a correction came after the model was last asked. */
+  hasUnseenNews?: boolean;
   isTerminal?: true;
   isCancelled?: true;
 }
@@ -52,6 +58,12 @@ export interface Facts {
   lossesLeft: number;
   isUnattended?: boolean;
   isCrowded?: boolean;
+  /** A write that ended with no result of its own, so that one may yet arrive. */
+  late?: { slot: number; tool: ToolName; outcome: string };
+  /** A call has changed something, or may have. */
+  hasMutated?: boolean;
+  /** How the latest run ended. */
+  ending?: string;
   run: RunFacts;
 }
 
@@ -59,6 +71,7 @@ export interface Situation {
   /** As the store would hold it. */
   tree: string;
   facts: Facts;
+  child?: Situation;
   /** No run is active or queued. */
   isIdle: boolean;
   /** The promise that the last move broke. */
@@ -79,25 +92,57 @@ export function newRun({ hasGoal }: Scenario): RunFacts {
   };
 }
 
+export const stored = (tree: Tree) => JSON.stringify(toStored(tree.root, agentProgram.charts));
+
+export function newSituation(scenario: Scenario, now = 0): Situation {
+  const facts = { now, runs: 0, spent: 0, lossesLeft: scenario.losses, run: newRun(scenario) };
+  return { tree: stored(new Tree(agentProgram.root)), isIdle: true, facts };
+}
+
 /** One situation, restored into live actors so that one move can be played on it. */
 export class Stage {
   readonly scenario: Scenario;
   readonly tree: Tree;
   readonly facts: Facts;
+  /** The session of the run that a call of `helper` started. */
+  child: Stage | undefined;
+  readonly #taken: Set<AnyTransitionDefinition>;
 
   // What the move hands to the decisions that follow it.
   reply: Omit<Extract<LoopEvent, { type: 'normalized' }>, 'type'> | undefined;
   /** The move may have spent the last attempt at something. */
   mayBeLastStraw = false;
   readonly allowed = new Set<string>();
-  /** How calls and runs ended during the move. */
-  readonly endings: string[] = [];
+  /** What the move has told the child to do. */
+  readonly mail: ('start' | 'pause' | 'resume' | 'cancel')[] = [];
+  /** How calls and runs ended during the move, in parent and child. */
+  readonly endings: string[];
 
-  constructor(scenario: Scenario, situation: Situation, taken = new Set<AnyTransitionDefinition>()) {
+  constructor(
+    scenario: Scenario,
+    situation: Situation,
+    taken = new Set<AnyTransitionDefinition>(),
+    endings: string[] = [],
+  ) {
     this.scenario = scenario;
+    this.endings = endings;
+    this.#taken = taken;
     const persisted = toPersisted(JSON.parse(situation.tree), agentProgram.charts, 'The tree');
     this.tree = new Tree(agentProgram.root, persisted, recordingInto(taken));
     this.facts = structuredClone(situation.facts);
+    if (situation.child) this.openChild(situation.child);
+  }
+
+  openChild(situation = newSituation(this.scenario.child!, this.facts.now)): Stage {
+    return (this.child = new Stage(this.scenario.child!, situation, this.#taken, this.endings));
+  }
+
+  get isChild(): boolean {
+    return this.scenario.isChild === true;
+  }
+
+  get isIdle(): boolean {
+    return this.tree.work.runId === undefined;
   }
 
   get run(): RunFacts {

@@ -5,6 +5,10 @@ export interface ToolKind {
   readOnly?: true;
   idempotent?: true;
   reconciles?: true;
+  /** It has an `onCancel`. */
+  cancellable?: true;
+  /** It is another agent. */
+  delegates?: true;
   shadowed?: true;
   rule?: 'denies' | 'throws';
 }
@@ -16,6 +20,8 @@ const KINDS = {
   edit: { tier: 'mid' },
   put: { tier: 'mid', idempotent: true },
   ship: { tier: 'mid', reconciles: true },
+  deploy: { tier: 'mid', cancellable: true },
+  helper: { tier: 'low', readOnly: true, delegates: true },
   mail: { tier: 'mid', shadowed: true },
   pay: { tier: 'high' },
   wipe: { tier: 'mid', rule: 'denies' },
@@ -31,6 +37,15 @@ export function isWeighty(tool: ToolName): boolean {
   return tier !== 'low' && !readOnly && !shadowed;
 }
 
+/** The writes after such a call in its reply rest on its success. */
+export function mayWrite(tool: ToolName): boolean {
+  return !TOOLS[tool].readOnly || TOOLS[tool].delegates === true;
+}
+
+export const AGENT = 'clerk';
+export const SESSION = 'session';
+export const LEASE_MS = 1000;
+/** Of a tool, and of a suspension. */
 export const TIMEOUT_MS = 60_000;
 export const APPROVAL_TTL_MS = 3_600_000;
 export const LONG_WAIT_MS = 3_600_000;
@@ -60,6 +75,12 @@ const SENTENCES = {
   throws: '# is applied, and then throws',
   halts: '# throws a TerminalError',
   hangs: 'whatever tool is running hangs past its timeout',
+  suspends: '# suspends',
+  finishes: 'the result of # arrives from outside',
+  finishFails: 'word arrives from outside that # failed, and applied nothing',
+  finishesAgain: 'the same result of # arrives again',
+  contradicts: 'a different result of # arrives',
+  notified: 'the onCancel of # returns',
   foundApplied: 'reconcile finds # applied',
   foundNotApplied: 'reconcile finds # not applied',
   cannotTell: 'reconcile cannot tell of #',
@@ -91,7 +112,13 @@ export interface Move {
   type: MoveType;
   slot?: number;
   tools?: ToolName[];
+  /** It happens to the child run. */
+  inChild?: true;
+  /** Of a late result: how its call had ended. */
+  after?: string;
 }
+
+export const RESULTS: MoveType[] = ['finishes', 'finishFails'];
 
 export const REPLIES: MoveType[] = [
   'calls',
@@ -106,7 +133,7 @@ export const REPLIES: MoveType[] = [
   'ramble',
 ];
 
-export function sentenceOf({ type, slot = 0, tools }: Move): string {
-  const sentence = SENTENCES[type].replace('#', `call ${slot + 1}`);
+export function sentenceOf({ type, slot = 0, tools, inChild }: Move): string {
+  const sentence = `${inChild ? 'in the child, ' : ''}${SENTENCES[type].replace('#', `call ${slot + 1}`)}`;
   return tools ? `${sentence} ${tools.join(' and ')}` : sentence;
 }
