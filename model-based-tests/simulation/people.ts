@@ -1,9 +1,15 @@
 import { DetentError, type Reply, type Request, type Run, type Runtime } from 'detent';
-import type { World } from './world.ts';
+import type { Execution, World } from './world.ts';
 
 const FAIR_REFUSAL = /^(store_unavailable|conflict|invalid_input The edit was refused.*daily budget)/;
 
-/** Callers and approvers. They use any process, press twice, and remember what they were promised. */
+const RESEND_MS = 2000;
+
+export const resultOf = (callId: string) => `The job of ${callId} has ended.`;
+
+const isFinal = ({ isOver, by, job }: Execution) => (job ? job !== 'running' : isOver || !by.isAlive);
+
+/** Callers, approvers and the senders of webhooks. They use any process, press twice, and remember what they were promised. */
 export class People {
   readonly #world: World;
   readonly started = new Set<string>();
@@ -13,6 +19,7 @@ export class People {
 
   constructor(world: World) {
     this.#world = world;
+    world.onJobEnded = (execution) => this.#report(execution);
   }
 
   start(id: string) {
@@ -38,16 +45,38 @@ export class People {
     this.#send(`resume ${id}`, (runtime) => runtime.resume(id));
   }
 
-  answer(request: Request) {
+  /** Through the run that shows the request, which may be an ancestor of the one that made it. */
+  answer({ id: through }: Run, request: Request) {
     const world = this.#world;
     if (request.type === 'approval') {
-      this.#reply(request, this.#verdict());
-      if (world.dice.chance(0.3)) this.#reply(request, this.#verdict());
-    } else if (world.executionsOf(request.callId).every(({ isOver, by }) => isOver || !by.isAlive)) {
+      this.#reply(through, request, this.#verdict());
+      if (world.dice.chance(0.3)) this.#reply(through, request, this.#verdict());
+    } else if (world.executionsOf(request.callId).every(isFinal)) {
       // The system behind the tool is consulted only once its answer is final.
       const outcome = world.isApplied(request.callId) ? 'applied' : 'not_applied';
-      this.#reply(request, { type: 'resolve', outcome });
+      this.#reply(through, request, { type: 'resolve', outcome });
     }
+  }
+
+  /** As a webhook is, a job's result is sent until it is acknowledged. A different one follows it. */
+  #report(execution: Execution) {
+    const world = this.#world;
+    const { runId, callId, isApplied, job } = execution;
+    if (job === 'acknowledged') return;
+    const result = isApplied ? { output: resultOf(callId) } : { error: resultOf(callId), applied: false };
+    this.#sendMaybeTwice(`finish ${callId}`, async (runtime) => {
+      await runtime.finishCall(runId, callId, result).catch((error: unknown) => {
+        world.require(
+          (error as DetentError).code !== 'conflict',
+          `P11: the result of ${callId} is a conflict`,
+        );
+        throw error;
+      });
+      execution.job = 'acknowledged';
+      await runtime.finishCall(runId, callId, { output: 'Something else.' });
+      world.require(false, `P11: ${callId} took a second, different result`);
+    });
+    world.clock.after(RESEND_MS, () => this.#report(execution));
   }
 
   #verdict(): Reply {
@@ -58,9 +87,10 @@ export class People {
       : { type: 'approve' };
   }
 
-  #reply(request: Request, reply: Reply) {
+  #reply(through: string, request: Request, reply: Reply) {
     this.#sendMaybeTwice(`${reply.type} ${request.callId}`, async (runtime) => {
-      await runtime.respond(request.runId, request.id, reply);
+      await runtime.respond(through, request.id, reply);
+      if (through !== request.runId) this.#world.seen.add('answered through an ancestor');
       this.replies.push({ request, reply });
     });
   }

@@ -3,15 +3,13 @@ import type { Environment } from '../../actors/environment.ts';
 import { createRuntimeIn } from '../../actors/runtime.ts';
 import { clerk } from './clerk.ts';
 import { wire } from './wire.ts';
-import { LEASE_MS, type World } from './world.ts';
+import { LEASE_MS, type Process, type World } from './world.ts';
 
-/** A production runtime, in a process that can freeze or die. Nothing reaches it but through `after`. */
-export class Process {
+export class SimulatedProcess implements Process {
   readonly world: World;
   readonly name: string;
   readonly #concurrency: number;
   runtime?: Runtime;
-  /** What it calls itself in a lease. */
   workerId: string | undefined;
   wake: ((sessionId: string) => Promise<void>) | undefined;
   isAlive = true;
@@ -67,7 +65,6 @@ export class Process {
     return new Promise<void>((resolve) => this.after(ms, resolve));
   }
 
-  /** Called wherever the process touches the world, since that is where a fault does harm. */
   temptFate(doing: string) {
     const { world } = this;
     if (!this.isAlive || !this.runtime) return;
@@ -90,6 +87,9 @@ export class Process {
     const { world } = this;
     this.isAlive = false;
     if (world.isOver) return;
-    world.clock.after(world.dice.between(10, 3000), () => void new Process(world, this.#concurrency).boot());
+    world.clock.after(
+      world.dice.between(10, 3000),
+      () => void new SimulatedProcess(world, this.#concurrency).boot(),
+    );
   }
 }

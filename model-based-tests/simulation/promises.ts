@@ -1,22 +1,31 @@
 // The promises, stated over the ledger and the public API. Nothing here knows the machines.
 import { isDeepStrictEqual } from 'node:util';
 import type { Run, RunEvent, Runtime } from 'detent';
-import type { People } from './people.ts';
+import { type People, resultOf } from './people.ts';
 import type { World } from './world.ts';
 
 const SAFE_TO_REPEAT = ['look', 'put'];
-const ON_THE_BUDGET = ['pay', 'put', 'book', 'refund'];
+const ON_THE_BUDGET = ['pay', 'put', 'book', 'refund', 'deploy'];
 const MOST_ATTEMPTS = 4;
 
 export function hasEnded({ status }: Run) {
   return status === 'completed' || status === 'failed' || status === 'cancelled';
 }
 
+function childrenOf({ id }: Run, all: Run[]) {
+  return all.filter(({ parent }) => parent?.runId === id);
+}
+
 /** P9: it has ended, or what it shows is truly what it waits for. */
 export function isAtRest(world: World, run: Run, all: Run[]): boolean {
   const isLive = (request: Run['requests'][number]) =>
     request.type !== 'approval' || Date.parse(request.expiresAt) > world.clock.now();
-  if (run.status === 'waiting') return run.requests.length > 0 && run.requests.every(isLive);
+  const { reason, until = '' } = run.blockedOn ?? {};
+  const hasCause =
+    run.requests.length > 0 ||
+    (reason === 'call' && Date.parse(until) > world.clock.now()) ||
+    (reason === 'child' && childrenOf(run, all).some((child) => !hasEnded(child)));
+  if (run.status === 'waiting') return hasCause && run.requests.every(isLive);
   if (run.status !== 'queued') return run.status !== 'running';
   const isAhead = (other: Run) => other.sessionId === run.sessionId && other.status !== 'queued';
   return run.blockedOn?.reason === 'session' && all.some((other) => isAhead(other) && !hasEnded(other));
@@ -34,6 +43,8 @@ export async function checkPromises(world: World, people: People, auditor: Runti
     checkReceipt(world, run);
     checkAcknowledged(world, people, run, events);
     checkEnding(world, run, events);
+    checkJobs(world, run, events);
+    checkChildren(world, run, childrenOf(run, runs), events);
   }
   await checkBudget(world, auditor, runs);
 }
@@ -56,6 +67,7 @@ function checkExecutions(world: World, run: Run, events: RunEvent[]) {
     const line = run.receipt.find((each) => each.callId === callId);
     world.require(line || tool === 'look', `P2: ${callId} ran, and is not in the receipt`);
 
+    world.require(tool !== 'wipe', `P13: ${callId} ran, though the root denies it`);
     if (tool !== 'refund') continue;
     const asked = ofType(earlier, 'request.opened').findLast(({ request }) => request.callId === callId);
     const { reply } =
@@ -107,6 +119,47 @@ function checkEnding(world: World, run: Run, events: RunEvent[]) {
   for (const { resolution } of ofType(events, 'request.closed')) world.seen.add(`request ${resolution}`);
 }
 
+function checkJobs(world: World, run: Run, events: RunEvent[]) {
+  for (const { callId, isApplied } of world.ledger.filter(({ runId, job }) => job && runId === run.id)) {
+    const { outcome, mayHaveApplied } = run.receipt.find((line) => line.callId === callId) ?? {};
+    const isTaken = outcome === (isApplied ? 'succeeded' : 'failed') && !mayHaveApplied;
+    world.require(isTaken, `P11: the result of ${callId} was acknowledged, and the call is ${outcome}`);
+
+    const ended = ofType(events, 'call.ended').find((event) => event.callId === callId);
+    const corrections = ofType(events, 'run.corrected').filter((event) => event.callId === callId);
+    const hasResult = (event: typeof ended | (typeof corrections)[number]) =>
+      (event?.output ?? event?.error) === resultOf(callId);
+    const times = [ended, ...corrections].filter(hasResult).length;
+    world.require(times <= 1, `P11: the result of ${callId} took effect ${times} times`);
+    world.seen.add(hasResult(ended) ? 'result in time' : 'result after the call had ended');
+
+    if (ended?.outcome !== 'unknown') continue;
+    world.require(world.notified.has(callId), `${callId} was cancelled, and its onCancel was never called`);
+    world.seen.add('onCancel called');
+  }
+}
+
+function checkChildren(world: World, parent: Run, children: Run[], events: RunEvent[]) {
+  for (const child of children) {
+    const ended = ofType(events, 'call.ended').find(({ callId }) => callId === child.parent?.callId);
+    world.require(ended && child.updatedAt <= ended.at, `P13: ${child.id} outlived the call that started it`);
+    for (const line of child.receipt) {
+      const isShown = parent.receipt.some((each) => isDeepStrictEqual(each, { runId: child.id, ...line }));
+      world.require(
+        isShown,
+        `P13: the receipt of ${parent.id} does not show ${line.callId} as its child's does`,
+      );
+    }
+    world.seen.add(`${parent.parent ? 'grandchild' : 'child'} ${child.status}`);
+  }
+  const own = ofType(events, 'call.started').filter(({ attempt }) => attempt === 1).length;
+  const calls = children.reduce((sum, { usage }) => sum + usage.toolCalls, own);
+  world.require(
+    parent.usage.toolCalls === calls,
+    `P13: ${parent.id} counts ${parent.usage.toolCalls} calls, and with its children made ${calls}`,
+  );
+}
+
 async function checkBudget(world: World, auditor: Runtime, runs: Run[]) {
   const { budget } = world;
   const applied = world.ledger.filter(({ tool, isApplied }) => isApplied && ON_THE_BUDGET.includes(tool));
@@ -117,6 +170,7 @@ async function checkBudget(world: World, auditor: Runtime, runs: Run[]) {
 
   const { used } = await auditor.guardrails('clerk');
   const owed = runs
+    .filter(({ parent }) => !parent)
     .flatMap(({ receipt }) => receipt)
     .filter(
       (line) => ON_THE_BUDGET.includes(line.tool) && (line.outcome === 'succeeded' || line.mayHaveApplied),

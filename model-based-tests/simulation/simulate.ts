@@ -1,12 +1,15 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Run, Runtime } from 'detent';
 import { createRuntimeIn } from '../../actors/runtime.ts';
 import { clerk } from './clerk.ts';
 import { People } from './people.ts';
-import { Process } from './process.ts';
+import { SimulatedProcess } from './process.ts';
 import { checkPromises, hasEnded, isAtRest } from './promises.ts';
-import { LEASE_MS, World } from './world.ts';
+import { AGENTS, LEASE_MS, World } from './world.ts';
 
 const RUNS = 8;
+/** With their descendants. */
+const MOST_RUNS = 100;
 const STORM_TICKS = 50;
 const TICK_MS = 300;
 /** Longer than any freeze, partition or tool that the storm leaves behind. */
@@ -23,10 +26,10 @@ export async function simulate(seed: number) {
 async function live(world: World) {
   const people = new People(world);
   const auditor = await auditorOf(world);
-  const runs = async () => (await auditor.list({ limit: RUNS })).items;
+  const runs = async () => (await auditor.list({ limit: MOST_RUNS })).items;
   const concurrency = world.dice.pick([1, 2, 8]);
   await Promise.all(
-    [concurrency, concurrency, concurrency, 0].map((each) => new Process(world, each).boot()),
+    [concurrency, concurrency, concurrency, 0].map((each) => new SimulatedProcess(world, each).boot()),
   );
 
   await storm(world, people, runs);
@@ -49,11 +52,15 @@ async function live(world: World) {
   }
   const attend = (run: Run) => {
     if (run.status === 'paused') people.resume(run);
-    for (const request of run.requests) people.answer(request);
+    for (const request of run.requests) people.answer(run, request);
   };
   // First with nobody's help, since a command would wake a session that the workers had forgotten.
   if (!(await until('at rest', (run, all) => isAtRest(world, run, all)))) return;
+  await checkWaitingIsFree(world, runs);
   if (!(await until('ended', hasEnded, attend))) return;
+  const hasItsResults = ({ id }: Run) =>
+    world.ledger.every(({ runId, job }) => runId !== id || !job || job === 'acknowledged');
+  if (!(await until('given its results', hasItsResults))) return;
   await world.clock.sleep(AFTERMATH_MS);
 
   await checkPromises(world, people, auditor, await runs());
@@ -70,7 +77,7 @@ async function storm(world: World, people: People, runs: () => Promise<Run[]>) {
     await clock.sleep(TICK_MS);
     for (const run of (await runs()).filter((each) => !hasEnded(each))) {
       if (dice.chance(meddling)) people.meddle(run);
-      for (const request of run.requests) if (dice.chance(0.2)) people.answer(request);
+      for (const request of run.requests) if (dice.chance(0.2)) people.answer(run, request);
     }
   }
 }
@@ -78,7 +85,7 @@ async function storm(world: World, people: People, runs: () => Promise<Run[]>) {
 /** A client that reads the store with no network in between. */
 function auditorOf(world: World): Promise<Runtime> {
   const { clock, dice, store } = world;
-  const process = new Process(world, 0);
+  const process = new SimulatedProcess(world, 0);
   const env = { now: clock.now, after: process.after, random: dice.random, id: dice.id };
   return createRuntimeIn(env, {
     agents: [clerk(process)],
@@ -87,17 +94,43 @@ function auditorOf(world: World): Promise<Runtime> {
   });
 }
 
+/** P12. A late result or a stale reminder wakes a session for a moment, so it is what lasts that counts. */
+async function checkWaitingIsFree(world: World, runs: () => Promise<Run[]>) {
+  const before = await runs();
+  let held: string[] | undefined;
+  for (let look = 0; look < 3; look++) {
+    const now = await whatIsHeld(world);
+    held = held?.filter((each) => now.includes(each)) ?? now;
+    await world.clock.sleep(LEASE_MS / 3);
+  }
+  if (!isDeepStrictEqual(await runs(), before)) return;
+  world.require(held?.length === 0, `P12: every run waits or has ended, and ${held?.join(', and ')}`);
+  for (const { status, blockedOn } of before)
+    if (status === 'waiting' && blockedOn)
+      world.seen.add(`waited for a ${blockedOn.reason}, holding nothing`);
+}
+
+async function whatIsHeld({ store, processes, ledger }: World) {
+  const sessions = await store.sessions({ limit: MOST_RUNS });
+  const held = sessions.flatMap(({ item }) => (item.lease ? `${item.id} is leased` : []));
+  for (const process of processes.filter(({ isAlive, runtime }) => isAlive && runtime)) {
+    const isWriting = ledger.some(({ by, isOver }) => by === process && !isOver);
+    const health = await process.runtime!.diagnostics.health();
+    if (health.sessions > 0 && !isWriting) held.push(`${process.name} has a session in memory`);
+  }
+  return held;
+}
+
 async function checkNothingIsHeld(world: World) {
   const { clock, store } = world;
   world.isOver = true;
-  for (const { item } of await store.sessions({ limit: RUNS }))
-    world.require(!item.lease, `The finished session ${item.id} is still leased`);
-  const { ids } = await store.due('clerk', Number.MAX_SAFE_INTEGER, RUNS);
-  world.require(ids.length === 0, `Finished sessions are still due: ${ids.join(', ')}`);
+  for (const each of await whatIsHeld(world)) world.require(false, `P12: every run has ended, and ${each}`);
+  for (const agent of AGENTS) {
+    const { ids } = await store.due(agent, Number.MAX_SAFE_INTEGER, RUNS);
+    world.require(ids.length === 0, `Finished sessions are still due: ${ids.join(', ')}`);
+  }
 
   for (const process of world.processes.filter(({ isAlive, runtime }) => isAlive && runtime)) {
-    const { sessions } = await process.runtime!.diagnostics.health();
-    world.require(sessions === 0, `${process.name} still has ${sessions} sessions in memory`);
     await Promise.race([process.drain(), clock.sleep(LEASE_MS)]);
     world.require(!process.isAlive, `${process.name} does not close`);
   }

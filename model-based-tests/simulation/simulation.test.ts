@@ -24,6 +24,19 @@ const OUTCOMES = [
   'request expired',
   'request resolved',
   'request settled',
+  'posted again after it was taken',
+  'result before the suspension',
+  'result in time',
+  'result after the call had ended',
+  'onCancel called',
+  'call denied',
+  'child completed',
+  'child cancelled',
+  'grandchild completed',
+  'grandchild cancelled',
+  'answered through an ancestor',
+  'waited for a call, holding nothing',
+  'waited for a child, holding nothing',
 ];
 
 const seeds = Array.from({ length: howMany ?? (first ? 1 : DEFAULT_SEEDS) }, (_, at) => (first ?? 1) + at);

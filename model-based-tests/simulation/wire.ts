@@ -1,8 +1,7 @@
 import { DetentError, type Store } from 'detent';
 import type { Listener } from '../../actors/stores/notifier.ts';
 import type { Commit, Connection } from '../../actors/stores/store.ts';
-import type { Process } from './process.ts';
-import { LEASE_MS } from './world.ts';
+import { LEASE_MS, type Process } from './world.ts';
 
 const outage = () => new DetentError('store_unavailable', 'The simulated network lost it.');
 
@@ -50,15 +49,21 @@ export function wire(process: Process): Store {
 
   /** The second copy of a message may arrive long after the first was taken. */
   async function deliverPost(...args: Parameters<Connection['post']>) {
-    const where = `${name} ${args[0]}`;
-    const postLater = () =>
-      clock.after(dice.pick([5, 60, 400, LEASE_MS * 2]), () => void store.post(...args));
+    const [sessionId, { id }] = args;
+    const where = `${name} ${sessionId}`;
+    const later = (post: () => Promise<unknown>) =>
+      clock.after(dice.pick([5, 60, 400, LEASE_MS * 2]), () => void post());
+    async function postAgain() {
+      const isTaken = (await store.inbox(sessionId)).every((waiting) => waiting.id !== id);
+      if (isTaken) world.seen.add('posted again after it was taken');
+      await store.post(...args);
+    }
     if (world.strikes('late post', where)) {
-      postLater();
+      later(() => store.post(...args));
       throw outage();
     }
     const result = await store.post(...args);
-    if (world.strikes('doubled post', where)) postLater();
+    if (world.strikes('doubled post', where)) later(postAgain);
     if (world.strikes('lost post reply', where)) throw outage();
     return result;
   }

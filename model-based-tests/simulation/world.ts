@@ -1,10 +1,12 @@
+import type { Runtime } from 'detent';
 import { sqliteStore } from 'detent/sqlite';
 import type { Connection } from '../../actors/stores/store.ts';
 import { Clock } from './clock.ts';
 import { Dice } from './dice.ts';
-import type { Process } from './process.ts';
 
 export const LEASE_MS = 2000;
+/** Each but the last can delegate to the next. */
+export const AGENTS = ['clerk', 'deputy', 'junior'];
 
 /** Each fault's chance at every opportunity. A seed picks one of these, so seeds differ in kind. */
 const CHANCES = {
@@ -31,6 +33,24 @@ const CHANCES = {
 export type Fault = keyof typeof CHANCES;
 export const FAULTS = Object.keys(CHANCES) as Fault[];
 
+/** A production runtime, in a process that can freeze or die. Nothing reaches it but through `after`. */
+export interface Process {
+  readonly world: World;
+  readonly name: string;
+  readonly runtime?: Runtime;
+  readonly isAlive: boolean;
+  readonly isDraining: boolean;
+  readonly isCutOff: boolean;
+  /** What it calls itself in a lease. */
+  workerId: string | undefined;
+  wake: ((sessionId: string) => Promise<void>) | undefined;
+  readonly after: (ms: number, then: () => void) => () => void;
+  sleep(ms: number): Promise<void>;
+  /** Called wherever the process touches the world, since that is where a fault does harm. */
+  temptFate(doing: string): void;
+  drain(): Promise<void>;
+}
+
 /** One start of a tool, as the system behind it saw it. */
 export interface Execution {
   callId: string;
@@ -42,6 +62,8 @@ export interface Execution {
   version?: number;
   isApplied: boolean;
   isOver: boolean;
+  /** What a tool that suspends has started. It goes on whatever becomes of the process. */
+  job?: 'running' | 'ended' | 'acknowledged';
 }
 
 /** What the processes of one simulation share, and the truth that they are judged against. */
@@ -51,12 +73,18 @@ export class World {
   readonly store: Connection;
   readonly budget: { actions: number; amounts: { usd: number } };
   readonly approvalTtlMs: number;
+  /** The chance that a call starts a child run. */
+  readonly delegating: number;
   readonly processes: Process[] = [];
   readonly ledger: Execution[] = [];
+  /** The calls whose `onCancel` was called. */
+  readonly notified = new Set<string>();
   readonly story: string[] = [];
   readonly broken: string[] = [];
   /** The faults that struck and the outcomes that came of them. */
   readonly seen = new Set<string>();
+  /** Called as a job ends, to send its result. */
+  onJobEnded: (execution: Execution) => void = () => {};
   isCalm = false;
   isOver = false;
   readonly #chances: Map<Fault, number>;
@@ -73,6 +101,7 @@ export class World {
     this.store = store;
     this.budget = { actions: dice.pick([2, 5, 10, 100]), amounts: { usd: dice.pick([40, 1000]) } };
     this.approvalTtlMs = dice.pick([3000, 3_600_000]);
+    this.delegating = dice.pick([0, 0.1, 0.2]);
     this.#chances = new Map(FAULTS.map((fault) => [fault, dice.pick(CHANCES[fault])]));
   }
 

@@ -4,8 +4,8 @@ import type { Line } from './ledger.ts';
 
 /** What is wrong with these runs, going by the ledger. */
 export async function audit(client: Runtime, acknowledged: string[], runs: Run[], ledger: Line[]) {
-  const linesByRun = Map.groupBy(ledger, ({ runId }) => runId);
   const runsById = new Map(runs.map((run) => [run.id, run]));
+  const linesByRun = Map.groupBy(ledger, ({ runId }) => runsById.get(runId)?.parent?.runId ?? runId);
   const problems: string[] = [];
   for (const id of acknowledged) {
     const run = runsById.get(id);
@@ -15,6 +15,8 @@ export async function audit(client: Runtime, acknowledged: string[], runs: Run[]
     else
       problems.push(...auditWrites(run, lines, await unknownTools(client, id)), ...auditReceipt(run, lines));
   }
+  for (const { id, parent, output } of runs)
+    if (parent && output !== 'Done.') problems.push(`${id}, the child of ${parent.runId}, did not finish.`);
   return problems;
 }
 
@@ -35,9 +37,11 @@ function auditWrites({ id, receipt }: Run, lines: Line[], unknown: string[]) {
 }
 
 function auditReceipt({ id, receipt }: Run, lines: Line[]) {
-  return receipt.flatMap(({ callId, outcome }) => {
+  const unlisted = lines.filter(({ callId }) => !receipt.some((line) => line.callId === callId));
+  if (unlisted.length > 0) return unlisted.map(({ callId }) => `The receipt of ${id} leaves out ${callId}.`);
+  return receipt.flatMap(({ callId, tool, outcome }) => {
     const isThere = lines.some((line) => line.callId === callId);
-    if (outcome === 'unknown' || isThere === (outcome === 'succeeded')) return [];
+    if ((outcome === 'unknown' && tool === 'note') || isThere === (outcome === 'succeeded')) return [];
     return `${callId} of ${id} is ${outcome}, and is ${isThere ? 'in' : 'not in'} the ledger.`;
   });
 }

@@ -16,6 +16,6 @@ test.skipIf(!redisServer)(
     });
 
     expect(problems).toEqual([]);
-    expect(figures).toMatchObject({ ...faults, completed: 40 });
+    expect(figures).toMatchObject({ ...faults, completed: 40, children: 40, webhooks: 40 });
   },
 );

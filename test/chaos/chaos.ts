@@ -7,7 +7,7 @@ import { createRuntime, DetentError, type Run, type Runtime } from 'detent';
 import { redisStore } from 'detent/redis';
 import { startRedis } from '../support/redis.ts';
 import { audit } from './audit.ts';
-import { clerk, LEASE_MS } from './clerk.ts';
+import { clerk, LEASE_MS, WRITES } from './clerk.ts';
 import { Fleet } from './fleet.ts';
 import { read } from './ledger.ts';
 
@@ -54,17 +54,20 @@ export async function chaos(plan: Plan) {
 
 async function play(stage: Stage) {
   const { client, fleet, ledger, acknowledged, struck, signal } = stage;
-  await storm(stage);
-  const askedOfAPerson = await calm(stage);
+  const weather = storm(stage).then(() => calm(stage));
+  const [askedOfAPerson, webhooks] = await Promise.all([weather, sendWebhooks(stage, weather)]);
   await fleet.stop();
   const runs = await allRuns(stage);
   const lines = read(ledger);
   const problems = [...fleet.problems, ...(await audit(client, acknowledged, runs, lines))];
   if (signal.aborted) problems.unshift('It was stopped, or ran out of time, before it had finished.');
-  const receipts = runs.flatMap(({ receipt }) => receipt);
+  const roots = runs.filter(({ parent }) => !parent);
+  const receipts = roots.flatMap(({ receipt }) => receipt);
   const figures = {
     ...struck,
-    completed: runs.filter(({ status }) => status === 'completed').length,
+    completed: roots.filter(({ status }) => status === 'completed').length,
+    children: runs.length - roots.length,
+    webhooks,
     ledgerLines: lines.length,
     askedOfAPerson,
     leftUnknown: receipts.filter(({ outcome }) => outcome === 'unknown').length,
@@ -105,6 +108,24 @@ async function start({ client, acknowledged, signal }: Stage, index: number) {
   }
 }
 
+/** Reports each deploy in the ledger twice, until that is acknowledged. Gives how many there were. */
+async function sendWebhooks({ client, ledger, signal }: Stage, until: Promise<unknown>) {
+  const acknowledged = new Set<string>();
+  const isOver = () => Promise.race([until.then(() => true), sleep(50, false)]);
+  for (let isLast = false; !isLast && !signal.aborted;) {
+    isLast = await isOver();
+    const due = read(ledger).filter(
+      ({ step, callId }) => WRITES[step] === 'deploy' && !acknowledged.has(callId),
+    );
+    const sending = [...due, ...due].map(async ({ runId, callId }) => {
+      await client.finishCall(runId, callId, { output: 'Deployed.' });
+      acknowledged.add(callId);
+    });
+    await Promise.all(sending.map((each) => each.catch(ignoring('store_unavailable'))));
+  }
+  return acknowledged.size;
+}
+
 /** A running worker that has written a line at or after that one. */
 async function writerOf({ fleet, ledger, signal }: Stage, lineNumber: number) {
   while (!signal.aborted) {
@@ -128,7 +149,11 @@ async function calm(stage: Stage) {
     if (fleet.hasFrozen) continue;
     const unfinished = (await allRuns(stage)).filter(({ finishReason }) => !finishReason);
     if (unfinished.length === 0) break;
-    for (const { id, runId, callId, type } of unfinished.flatMap(({ requests }) => requests)) {
+    // A child's request is found and answered through its parent.
+    const shown = unfinished.flatMap((run) =>
+      run.parent ? [] : run.requests.map((each) => ({ ...each, runId: run.id })),
+    );
+    for (const { id, runId, callId, type } of shown) {
       if (type !== 'unknown_outcome') continue;
       // One that is still open a round later was not about to be settled by a late result.
       if (!asked.has(id)) {

@@ -1,24 +1,40 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defineAgent, defineTool, type ToolContext, ToolError } from 'detent';
+import { asTool, defineAgent, defineTool, type ToolContext, ToolError } from 'detent';
 import { type ScriptedRequest, scriptedModel } from 'detent/testing';
 import { z } from 'zod';
 import { append, read } from './ledger.ts';
 
 export const LEASE_MS = 2000;
 
-/** A run's writes. In doubt, `book` is asked, `note` is left as unknown, and `pay` waits for a person. */
-export const WRITES = ['pay', 'book', 'pay', 'note', 'pay'] as const;
+/**
+ * A run's writes. In doubt, `book` is asked, `note` is left as unknown, and `pay` waits for a person. `deploy`
+ * suspends until its webhook, and a child run makes the last.
+ */
+export const WRITES = ['pay', 'book', 'deploy', 'note', 'pay'] as const;
+const CHILDS_STEP = WRITES.length - 1;
 
 const SAYS_NOT_APPLIED = /was not applied|nothing was applied|applied nothing/;
 
 /** It repeats a write only when Detent says that it was not applied, so a wrong word shows as a second line. */
-async function nextWrite({ prompt }: ScriptedRequest) {
+async function stepsDone({ prompt }: ScriptedRequest) {
   await sleep(randomInt(30));
-  const results = prompt.filter(({ role }) => role === 'tool');
-  const step = results.filter((result) => !SAYS_NOT_APPLIED.test(JSON.stringify(result))).length;
-  const tool = WRITES[step];
-  return tool ? { calls: [{ tool, input: { step } }] } : 'Done.';
+  const results = prompt.filter(({ role }) => role === 'tool').map((result) => JSON.stringify(result));
+  // A child's result quotes its receipt, with the attempts that it has already repeated.
+  return results.filter((result) => result.includes('"toolName":"helper"') || !SAYS_NOT_APPLIED.test(result))
+    .length;
+}
+
+const writeAt = (step: number) => ({ calls: [{ tool: WRITES[step]!, input: { step } }] });
+
+async function clerkReply(request: ScriptedRequest) {
+  const step = await stepsDone(request);
+  if (step < CHILDS_STEP) return writeAt(step);
+  return step === CHILDS_STEP ? { calls: [{ tool: 'helper', input: { task: 'Write a line' } }] } : 'Done.';
+}
+
+async function helperReply(request: ScriptedRequest) {
+  return (await stepsDone(request)) === 0 ? writeAt(CHILDS_STEP) : 'Done.';
 }
 
 export function clerk(ledger: string) {
@@ -37,6 +53,12 @@ export function clerk(ledger: string) {
     defineTool({ ...common, name: 'note', tier: 'low', execute: ({ step }, call) => write(step, call) }),
     defineTool({
       ...common,
+      name: 'deploy',
+      tier: 'mid',
+      execute: ({ step }, call) => write(step, call).then(() => call.suspend()),
+    }),
+    defineTool({
+      ...common,
       name: 'book',
       tier: 'mid',
       timeoutMs: LEASE_MS * 2,
@@ -48,12 +70,12 @@ export function clerk(ledger: string) {
       },
     }),
   ];
+  const settings = { reflect: false, budget: { actions: 1_000_000 }, limits: { recoveries: 20 } };
+  const helper = defineAgent({ ...settings, name: 'helper', model: scriptedModel(helperReply), tools });
   return defineAgent({
+    ...settings,
     name: 'clerk',
-    model: scriptedModel(nextWrite),
-    tools,
-    reflect: false,
-    budget: { actions: 1_000_000 },
-    limits: { recoveries: 20 },
+    model: scriptedModel(clerkReply),
+    tools: [...tools, asTool(helper, { description: 'Has a line written' })],
   });
 }
