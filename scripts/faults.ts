@@ -42,14 +42,15 @@ interface Verdict {
   trouble: string;
 }
 
-function runSuites(copy: string, suites: string[]): Verdict {
+function runSuite(copy: string, { suite, scenario = '' }: Fault): Verdict {
   const output = join(copy, 'report.json');
   const vitest = join(ROOT, 'node_modules/vitest/vitest.mjs');
-  const files = suites.map((suite) => `model-based-tests/${suite}`);
+  // A fault that only changes a count has not been caught, so the comparison with the manual is left out.
+  const tests = [`model-based-tests/${suite}`, `--testNamePattern=^(?!.*the manual).*${scenario}`];
   rmSync(output, { force: true });
   const { error, stderr } = spawnSync(
     process.execPath,
-    [vitest, 'run', '--bail=1', '--no-cache', '--reporter=json', `--outputFile=${output}`, ...files],
+    [vitest, 'run', '--bail=1', '--no-cache', '--reporter=json', `--outputFile=${output}`, ...tests],
     { cwd: copy, encoding: 'utf8', timeout: SUITE_TIMEOUT_MS, maxBuffer: 2 ** 26 },
   );
   if (error) throw error;
@@ -77,7 +78,7 @@ function isCaught(copy: string, fault: Fault): boolean {
   const path = join(copy, fault.file);
   const original = readFileSync(path);
   writeFileSync(path, withFault(copy, fault));
-  const { caughtBy, trouble } = runSuites(copy, [fault.suite]);
+  const { caughtBy, trouble } = runSuite(copy, fault);
   writeFileSync(path, original);
 
   const problem = caughtBy?.problem.split('\n')[0]?.replace(/^Error: /, '');
@@ -94,8 +95,10 @@ function tryFaults(copy: string, faults: Fault[]): void {
   symlinkSync(join(ROOT, 'node_modules'), join(copy, 'node_modules'), 'junction');
   for (const fault of faults) withFault(copy, fault);
 
-  const { passed, caughtBy, trouble } = runSuites(copy, [...new Set(faults.map(({ suite }) => suite))]);
-  if (!passed) throw new Error(`The suites fail with no fault put in.\n${caughtBy?.problem ?? trouble}`);
+  for (const fault of new Map(faults.map((each) => [`${each.suite} ${each.scenario}`, each])).values()) {
+    const { passed, caughtBy, trouble } = runSuite(copy, fault);
+    if (!passed) throw new Error(`The suites fail with no fault put in.\n${caughtBy?.problem ?? trouble}`);
+  }
   console.log('The unchanged copy passes.');
 
   const caught = faults.filter((fault) => isCaught(copy, fault));

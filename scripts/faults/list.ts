@@ -6,6 +6,8 @@ export interface Fault {
   to: string;
   /** The suite under model-based-tests/ that must catch it. */
   suite: 'definitions.test.ts' | 'machines.test.ts' | 'tree.test.ts' | 'simulation/';
+  /** The one scenario of the composed tree to run, which saves those before it. */
+  scenario?: string;
 }
 
 const IN_THE_MACHINES: Fault[] = [
@@ -39,21 +41,21 @@ const IN_THE_MACHINES: Fault[] = [
   },
   {
     name: 're-run a write after a crash',
-    file: 'machines/tool-call.ts',
+    file: 'machines/tool-call-setup.ts',
     from: 'context.readOnly || context.dispatch?.idempotent === true',
     to: 'context.dispatch !== undefined',
     suite: 'tree.test.ts',
   },
   {
     name: 'go on past an unknown outcome without a person',
-    file: 'machines/tool-call.ts',
+    file: 'machines/tool-call-setup.ts',
     from: "isLowTier: ({ context }) => context.dispatch?.tier === 'low'",
     to: "isLowTier: ({ context }) => context.dispatch?.tier !== 'high'",
     suite: 'tree.test.ts',
   },
   {
     name: "trust reconcile's not_applied before the timeout",
-    file: 'machines/tool-call.ts',
+    file: 'machines/tool-call-setup.ts',
     from: 'event.askedAt < timesOutAt(context)',
     to: 'event.askedAt < (context.dispatch?.at ?? 0)',
     suite: 'tree.test.ts',
@@ -223,4 +225,102 @@ const IN_THE_RUNTIME: Fault[] = [
   },
 ];
 
-export const FAULTS: Fault[] = [...IN_THE_MACHINES, ...IN_THE_RUNTIME];
+const IN_WAITING: Fault[] = [
+  {
+    name: 'drop a result that came early',
+    file: 'machines/tool-call.ts',
+    from: '          always: collect,\n',
+    to: '',
+    suite: 'tree.test.ts',
+    scenario: 'a suspended call and a person',
+  },
+  {
+    name: 'acknowledge a second, different result',
+    file: 'actors/calls/suspension.ts',
+    from: 'if (earlier.digest === digest) return;',
+    to: 'if (earlier.digest) return;',
+    suite: 'tree.test.ts',
+    scenario: 'a suspended call and a person',
+  },
+  {
+    name: 'drop a result that came late',
+    file: 'actors/calls/suspension.ts',
+    from: 'if (!actor) correctReceipt(tx, callId, result);',
+    to: '',
+    suite: 'simulation/',
+  },
+  {
+    name: 'keep the lease of a suspended call',
+    file: 'actors/kernel/continuation.ts',
+    from: 'holdsLease && attended.length > 0',
+    to: "holdsLease && (attended.length > 0 || blockedOn?.reason === 'call')",
+    suite: 'tree.test.ts',
+    scenario: 'a suspended call and a person',
+  },
+  {
+    name: 'never call onCancel',
+    file: 'actors/calls/suspension.ts',
+    from: "await askTool(ctx, actor, 'onCancel')",
+    to: 'await Promise.resolve()',
+    suite: 'tree.test.ts',
+    scenario: 'a suspended call and a person',
+  },
+  {
+    name: 'let a child outlive its cancelled parent',
+    file: 'machines/tool-call.ts',
+    from: "cancel: { target: '.cancelling', actions: 'tellChild' }",
+    to: "cancel: end('cancelled', 'cancelled')",
+    suite: 'tree.test.ts',
+    scenario: 'a child that waits',
+  },
+  {
+    name: "keep a parent's pause from its child",
+    file: 'actors/calls/children.ts',
+    from: 'if (agent) tx.post(',
+    to: "if (agent && command !== 'pause') tx.post(",
+    suite: 'tree.test.ts',
+    scenario: 'a child that waits',
+  },
+  {
+    name: "ignore an ancestor's deny rule",
+    file: 'actors/calls/guardrails.ts',
+    from: "decision !== 'allow'",
+    to: "decision === 'ask'",
+    suite: 'tree.test.ts',
+    scenario: 'how a child ends',
+  },
+  {
+    name: "ignore an ancestor's budget",
+    file: 'actors/calls/rules.ts',
+    from: '? guardians : []',
+    to: '? guardians.slice(0, 1) : []',
+    suite: 'tree.test.ts',
+    scenario: 'how a child ends',
+  },
+  {
+    name: "ignore an ancestor's shadow mode",
+    file: 'actors/calls/guardrails.ts',
+    from: 'guardians.some(',
+    to: 'guardians.slice(0, 1).some(',
+    suite: 'tree.test.ts',
+    scenario: 'how a child ends',
+  },
+  {
+    name: "leave a child's lines out of its parent's receipt",
+    file: 'actors/calls/children.ts',
+    from: 'await adoptLines(tx, report);',
+    to: '',
+    suite: 'tree.test.ts',
+    scenario: 'how a child ends',
+  },
+  {
+    name: "leave a child's late correction out of its parent's receipt",
+    file: 'actors/calls/children.ts',
+    from: 'await adoptLines(tx, report);',
+    to: 'if (progress) await adoptLines(tx, report);',
+    suite: 'tree.test.ts',
+    scenario: 'a child that waits',
+  },
+];
+
+export const FAULTS: Fault[] = [...IN_THE_MACHINES, ...IN_THE_RUNTIME, ...IN_WAITING];
