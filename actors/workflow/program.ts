@@ -4,6 +4,7 @@
 //   engine/                 steps the machine as data, with no I/O
 //   step.ts                 feeds it results, events and timers; progress.ts holds it between commits
 //   calls.ts                turns its actors into calls; events.ts takes what `send` gives
+//   migration.ts            finds the waiting runs that a deploy has left behind
 import { spawnChild } from 'xstate';
 import { DetentError } from '../../guardrails/errors.ts';
 import { session } from '../../machines/session.ts';
@@ -13,6 +14,7 @@ import { callHandlers, callMessages } from '../calls/handlers.ts';
 import type { Chart } from '../kernel/snapshot.ts';
 import { activeRun, sessionOf } from '../runs/active-run.ts';
 import { cancelRun, pauseRun, recordPause, resumeRun, startRun } from '../runs/commands.ts';
+import type { MessageOf } from '../runs/messages.ts';
 import { notifyObservers, project } from '../runs/project.ts';
 import type { Program, Transaction } from '../runs/services.ts';
 import { RunSpan } from '../runs/telemetry.ts';
@@ -20,7 +22,7 @@ import { sessionFold } from '../runs/view.ts';
 import { judgeNext, takeEnding } from './calls.ts';
 import { CompiledWorkflow } from './compiled.ts';
 import { receiveEvent } from './events.ts';
-import { NOT_BEGUN, progressOf, updateProgress } from './progress.ts';
+import { isGoingOn, NOT_BEGUN, progressOf, updateProgress } from './progress.ts';
 import { stepToRest } from './step.ts';
 
 /** A change to one's states or context keys needs a migration here. */
@@ -68,7 +70,11 @@ const messages = {
   send: receiveEvent,
   pause: pauseRun,
   resume: resumeRun,
-  cancel: cancelRun,
+  async cancel(tx: Transaction, message: MessageOf<'cancel'>) {
+    await cancelRun(tx, message);
+    // With no machine left, an incompatible run fits any worker, which can then stop its calls.
+    if (!isGoingOn(tx)) updateProgress(tx, NOT_BEGUN);
+  },
   steer() {
     throw new DetentError('invalid_input', 'A workflow has no model to steer. Give it an event with send.');
   },

@@ -1,11 +1,11 @@
 // What a session stores of its workflow beside the snapshot: the user's machine, and the inputs it has yet to take.
 import type { ActorRefFrom } from 'xstate';
+import { DetentError } from '../../guardrails/errors.ts';
 import type { Json, JsonObject } from '../../guardrails/types.ts';
 import type { workflow } from '../../machines/workflow.ts';
 import { childrenOf } from '../kernel/tree.ts';
 import { type InSession, missing } from '../runs/active-run.ts';
 import { definitionNamed, type Services, type Transaction } from '../runs/services.ts';
-import { DetentError } from '../../guardrails/errors.ts';
 import type { CallError } from './actors.ts';
 import { type Callable, CompiledWorkflow } from './compiled.ts';
 import type { MachineState } from './engine/state.ts';
@@ -26,7 +26,7 @@ export interface Deferred {
 }
 
 export interface Progress {
-  /** Of the active run, from its first step until it has a reason to end. */
+  /** Of the active run, from its first step until it ends or is cancelled. */
   machine?: MachineState;
   /** By call id. A call that the machine has left is not here. */
   invocations: Record<string, Invocation>;

@@ -25,6 +25,11 @@ const EXPECTED = {
     'deploy: succeeded. Builds started: 1',
   ],
   'team.ts': ['operator asks to restart. The lead wants', 'restart: succeeded, by operator'],
+  'order.ts': [
+    'The kettle is "shipped": charge succeeded, ship succeeded, email succeeded',
+    'The piano is "refunded": charge succeeded, ship failed, refund succeeded',
+  ],
+  'returns.ts': ['"awaitingParcel", and waits for parcel.arrived', 'ended in "refunded". Refunds made: 1'],
   'mounted.ts': ['north asks, and hears: You are on the Team plan.', 'and gets 404'],
 };
 

@@ -102,6 +102,15 @@ test('an incompatible run can be cancelled, or deleted with force', async () => 
   }
 });
 
+test("a cancel of an incompatible run reaches its suspended call's onCancel", async () => {
+  const cancelled = [];
+  const traits = { tier: 'mid', onCancel: () => cancelled.push('build') };
+  const extraActors = { build: fromTool(tool('build', (_, { suspend }) => suspend(), traits)) };
+  const { id, deploy } = await begin({ old: { invoke: { src: 'build' } } }, { extraActors });
+  const runtime = await deploy({ fresh: {} }, { extraActors });
+  expect([(await runtime.cancel(id)).status, cancelled]).toEqual(['cancelled', ['build']]);
+});
+
 test('a call stays the same call when migrate renames its state', async () => {
   const { id, requests, deploy } = await begin({ old: { invoke: { src: 'pay', onDone: 'over' } } });
   const runtime = await deploy({ fresh: { invoke: { src: 'pay', onDone: 'over' } } }, to('fresh'));
