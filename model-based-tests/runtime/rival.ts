@@ -3,8 +3,11 @@ import type { Commit, Connection, Spending } from '../../actors/stores/store.ts'
 /** Where another worker can spend the budget: after Policy has read it, and before the commit that draws on it. */
 export const RESERVATION = 'before a reservation';
 
+/** A late result is counted with no cap, so it has no race to lose. */
 export function reserves({ spendings }: Commit): boolean {
-  return spendings.some(({ amounts }) => Object.values(amounts).some((amount) => amount > 0));
+  return spendings.some(({ amounts, caps = {} }) =>
+    Object.keys(caps).some((name) => (amounts[name] ?? 0) > 0),
+  );
 }
 
 /** Commits, in a session of its own, all that is left of the root's budget, which `commit` is about to draw on. */
