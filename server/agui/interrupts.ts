@@ -5,7 +5,7 @@ import { DetentError, type Reply, type Request, type Run, type Runtime } from 'd
 import { z } from 'zod';
 import { checked } from '../../actors/api/inputs.ts';
 import { json } from '../../actors/api/shapes.ts';
-import { blockerText } from '../blockers.ts';
+import { blockerText } from '../wording.ts';
 import type { Stop } from '../follow.ts';
 import { requireScope } from '../http/callers.ts';
 import type { Caller } from '../http/options.ts';

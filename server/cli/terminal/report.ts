@@ -1,5 +1,5 @@
 import type { Request, Run, Runtime } from 'detent';
-import { blockerText } from '../../blockers.ts';
+import { blockerText } from '../../wording.ts';
 import { hasEnded } from '../exit.ts';
 import type { Flags } from '../flags.ts';
 import { type SuspendedCall, suspendedCalls } from '../suspended-calls.ts';

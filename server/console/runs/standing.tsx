@@ -1,7 +1,7 @@
 // Where a run stands. Detent wrote all of this, and the model none of the verdicts.
 import type { JSX } from 'preact';
 import type { Run } from '../../../actors/api/shapes.ts';
-import { blockerText } from '../../blockers.ts';
+import { blockerText } from '../../wording.ts';
 import { hasEnded } from '../api/client.ts';
 import { Status, TierTag } from '../parts/badges.tsx';
 import { deadlineTime } from '../parts/format.ts';
