@@ -51,6 +51,10 @@ export function json(text: string): unknown {
   }
 }
 
+export function eventOrType(text: string): unknown {
+  return /^\s*[{["']/.test(text) ? json(text) : { type: text };
+}
+
 /** An unset shell variable gives an empty value, which must not stand for the default, or for every host. */
 export function filled(text: string): string {
   if (text.trim() === '') throw new InvalidArgumentError('Give it a value, or leave the option out.');

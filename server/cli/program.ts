@@ -1,10 +1,10 @@
 // Each command's code is imported when it is chosen, so that none pays for what another needs.
 import { Argument, Command, Option } from 'commander';
 import type { Reply } from 'detent';
-import { callResult, checked, reply, runFilter } from '../../actors/api/inputs.ts';
+import { callResult, checked, reply, runFilter, workflowEvent } from '../../actors/api/inputs.ts';
 import { ownPackage } from '../package.ts';
 import { EXIT, type ExitStatus } from './exit.ts';
-import { duration, filled, type Flags, json, tokenCount, wholeNumber } from './flags.ts';
+import { duration, eventOrType, filled, type Flags, json, tokenCount, wholeNumber } from './flags.ts';
 import { misuse } from './misuse.ts';
 
 type Finish = (status: ExitStatus) => void;
@@ -61,7 +61,7 @@ function addTasks(program: Command, finish: Finish): void {
   const run = program
     .command('run')
     .description('do one task, and ask for approvals at the terminal')
-    .argument('[task...]', 'what to do (default: standard input)')
+    .argument('[task...]', "what to do, or a workflow's input as JSON (default: standard input)")
     .addOption(
       new Option('--until <point>', 'with ended, stay through every wait, even with no terminal').choices([
         'stopped',
@@ -81,7 +81,7 @@ function addTasks(program: Command, finish: Finish): void {
     });
   for (const command of [run, chat]) {
     command
-      .option('--agent <name>', 'which agent, when there are several', filled)
+      .option('--agent <name>', 'which agent or workflow, when there are several', filled)
       .option('--session <id>', 'go on with this session, or open it', filled);
   }
   program
@@ -182,6 +182,17 @@ function addSignals(program: Command, finish: Finish): void {
         finish(await giveResult({ runId, callId, result }, program.opts()));
       },
     );
+  program
+    .command('send')
+    .description('send a workflow an event')
+    .argument('<run>', "the run's id")
+    .argument('<event>', `its type, or all of it as JSON, such as '{"type": "paid", "usd": 20}'`, eventOrType)
+    .option('--id <id>', 'makes it safe to send again', filled)
+    .option('--defer', 'if the state cannot take it now, keep it until one can')
+    .action(async (runId: string, event: unknown, options: object) => {
+      const { sendEvent } = await import('./commands/send.ts');
+      finish(await sendEvent(runId, checked(workflowEvent, event, 'event'), options, program.opts()));
+    });
 }
 
 function addLookups(program: Command, finish: Finish): void {

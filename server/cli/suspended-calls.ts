@@ -4,10 +4,15 @@ import { hasEnded } from './exit.ts';
 
 export type SuspendedCall = Extract<RunEvent, { type: 'call.suspended' }>;
 
-/** The calls that wait for a result, in a run and in its descendants. */
-export async function suspendedCalls(runtime: Runtime, run: Run): Promise<SuspendedCall[]> {
+/** Of a run and its descendants, those that have not ended. */
+export async function unfinishedMembers(runtime: Runtime, run: Run): Promise<Run[]> {
+  return membersOf(await familyOf(runtime, run)).filter((member) => !hasEnded(member));
+}
+
+/** The calls of these runs that wait for a result. */
+export async function suspendedCalls(runtime: Runtime, runs: Run[]): Promise<SuspendedCall[]> {
   const calls = new Map<string, SuspendedCall>();
-  for (const { id } of membersOf(await familyOf(runtime, run)).filter((member) => !hasEnded(member))) {
+  for (const { id } of runs) {
     for await (const event of runtime.events(id, { follow: false })) {
       if (event.type === 'call.suspended') calls.set(event.callId, event);
       if (event.type === 'call.ended') calls.delete(event.callId);

@@ -31,5 +31,5 @@ export function App(): JSX.Element | null {
 }
 
 async function loadViewer(): Promise<Viewer> {
-  return { caller: await api.me(), agents: await api.agents() };
+  return { caller: await api.me(), agents: await api.agents(), workflows: await api.workflows() };
 }

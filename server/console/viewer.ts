@@ -1,16 +1,21 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { TokenScope } from '../../actors/api/config.ts';
-import type { AgentInfo } from '../../actors/api/shapes.ts';
+import type { AgentInfo, Run, WorkflowInfo } from '../../actors/api/shapes.ts';
 import type { Caller } from '../http/options.ts';
 
-/** Who is signed in, and the agents that the server knows. */
+/** Who is signed in, and the agents and workflows that the server knows. */
 export interface Viewer {
   caller: Caller;
   agents: AgentInfo[];
+  workflows: WorkflowInfo[];
 }
 
-export const ViewerContext = createContext<Viewer>({ caller: { name: '', scopes: [] }, agents: [] });
+export const ViewerContext = createContext<Viewer>({
+  caller: { name: '', scopes: [] },
+  agents: [],
+  workflows: [],
+});
 
 export function useViewer(): Viewer {
   return useContext(ViewerContext);
@@ -23,6 +28,11 @@ export function useRefusal(scope: TokenScope): string | undefined {
   if (scope === 'admin' && tenant !== undefined)
     return 'These hold for all tenants, and this token is bound to one.';
   return undefined;
+}
+
+/** A workflow's run has no state until it has begun, and a server lists no workflow that runs only as a child. */
+export function useIsWorkflow({ agent, state }: Run): boolean {
+  return useViewer().workflows.some(({ name }) => name === agent) || state !== undefined;
 }
 
 export function isScripted({ model }: AgentInfo): boolean {

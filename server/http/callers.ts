@@ -33,9 +33,11 @@ export function identifier(settings: Settings): (c: Context) => Promise<Caller> 
   };
 }
 
-export function requireScope({ name, scopes }: Caller, scope: TokenScope): void {
-  if (scopes.includes(scope)) return;
-  throw new DetentError('forbidden', `The token "${name}" lacks the scope "${scope}". Use one that has it.`);
+/** Any one of the scopes will do. */
+export function requireScope({ name, scopes }: Caller, ...wanted: TokenScope[]): void {
+  if (wanted.some((scope) => scopes.includes(scope))) return;
+  const lacking = wanted.map((scope) => `"${scope}"`).join(' or ');
+  throw new DetentError('forbidden', `The token "${name}" lacks the scope ${lacking}. Use one that has it.`);
 }
 
 function byToken(tokens: readonly Token[]): Authenticate {

@@ -22,7 +22,7 @@ const MODEL_ERRORS = ['model_auth', 'model_quota', 'model_request', 'model_refus
 
 /** The reasons of each status. */
 export const ENDINGS = {
-  completed: ['answer', 'question', ...GUARD_REASONS],
+  completed: ['answer', 'question', 'completed', ...GUARD_REASONS],
   failed: [...MODEL_ERRORS, 'model_unavailable', 'crash_loop', 'integrity', 'policy_error', 'tool_terminal'],
   cancelled: ['cancelled'],
 };

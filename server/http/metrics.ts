@@ -49,7 +49,7 @@ export class Metrics {
   constructor(runtime: Runtime, streams: { size: number }) {
     this.#runtime = runtime;
     this.#streams = streams;
-    for (const { name } of runtime.agents()) this.#startAtZero(name);
+    for (const { name } of [...runtime.agents(), ...runtime.workflows()]) this.#startAtZero(name);
     for (const result of ['committed', 'stale', 'failed']) this.#commitTime.zero({ result });
     runtime.diagnostics.observe((observation) => this.#observe(observation));
   }

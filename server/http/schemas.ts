@@ -24,6 +24,7 @@ export const evidence = named('Evidence', shapes.evidence);
 export const session = named('Session', shapes.session);
 export const message = named('Message', shapes.message);
 export const agent = named('Agent', shapes.agent);
+export const workflow = named('Workflow', shapes.workflow);
 export const tool = named('Tool', shapes.tool);
 export const guardrails = named('Guardrails', shapes.guardrails);
 export const schedule = named('Schedule', scheduleInfo);
@@ -36,8 +37,15 @@ export const sessionPage = pageOf(session);
 export const startOptions = inputs.startOptions.extend({
   goals: bounded(inputs.startOptions.shape.goals.unwrap()).optional(),
 });
-export const start = named('Start', startOptions.extend({ agent: z.string(), input: z.string() }));
+export const start = named(
+  'Start',
+  startOptions.extend({
+    agent: z.string().describe('The name of an agent or a workflow.'),
+    input: shapes.json.optional().describe("An agent's is text, and a workflow's any JSON."),
+  }),
+);
 export const steer = bounded(named('Steer', inputs.steer));
+export const send = named('Send', inputs.sendOptions.extend({ event: inputs.workflowEvent }));
 export const callResult = named('CallResult', inputs.callResult);
 export const guardrailsPatch = bounded(named('GuardrailsPatch', inputs.guardrailsPatch));
 

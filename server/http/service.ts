@@ -14,8 +14,8 @@ import { problem } from './schemas.ts';
 import { Streams } from './streams.ts';
 import { requireAllTenants } from './tenancy.ts';
 
-/** `anyone` needs no token, and `caller` needs one with any scopes. */
-type Access = TokenScope | 'caller' | 'anyone';
+/** `anyone` needs no token, `caller` needs one with any scopes, and a list needs any one of its scopes. */
+type Access = TokenScope | readonly TokenScope[] | 'caller' | 'anyone';
 
 interface Rules {
   access: Access;
@@ -58,11 +58,11 @@ export class Service {
       middleware.push(boundedBody(this.settings.limits.bodyBytes), route.request?.body ? someBody : noBody);
     }
 
-    const scopes = access === 'caller' ? [] : [access];
+    const alternatives = [access].flat().map((scope) => ({ bearer: scope === 'caller' ? [] : [scope] }));
     const completed: RouteConfig = {
       ...config,
       middleware,
-      security: access === 'anyone' ? [] : [{ bearer: scopes }],
+      security: access === 'anyone' ? [] : alternatives,
       responses: { ...route.responses, '4XX': PROBLEM, '5XX': PROBLEM },
     };
     // The handler's types come from the route as it was declared. Problems are thrown, never returned.
@@ -81,7 +81,7 @@ export class Service {
       if (access === 'anyone') return next();
       const caller = await this.#identify(c);
       this.#count(caller);
-      if (access !== 'caller') requireScope(caller, access);
+      if (access !== 'caller') requireScope(caller, ...[access].flat());
       if (allTenants) requireAllTenants(caller);
       return next();
     };

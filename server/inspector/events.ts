@@ -1,11 +1,11 @@
 // A stored trace, retold as the events that @statelyai/inspect sends for live actors. A trace holds only the
 // names of states and events, so there is no message, argument or result to leave out.
-import type { Chart, ChartState, MachineName, Move, TraceStep } from '../../actors/api/diagnostics.ts';
+import type { Chart, Move, TraceStep } from '../../actors/api/diagnostics.ts';
+import type { StateValue } from '../../actors/api/workflow.ts';
+import { chartOf, isFinal, valueOf } from '../charts.ts';
 
 /** The release of @statelyai/inspect whose events these are. Its receivers drop an event that names none. */
 const PROTOCOL_VERSION = '0.7.2';
-
-type StateValue = string | { [key: string]: StateValue };
 
 interface Snapshot {
   status: 'active' | 'done' | 'stopped';
@@ -44,12 +44,12 @@ export async function* inspectionEvents(
 class Tree {
   readonly #actors = new Map<string, Actor>();
   readonly #rootId: string;
-  readonly #charts: Map<MachineName, Chart>;
+  readonly #charts: Chart[];
   #born = 0;
 
   constructor(rootId: string, charts: Chart[]) {
     this.#rootId = rootId;
-    this.#charts = new Map(charts.map((chart) => [chart.name, chart]));
+    this.#charts = charts;
   }
 
   *take({ event: type, moves }: TraceStep): Generator<Happening> {
@@ -59,7 +59,14 @@ class Tree {
         moves.find(({ machine }) => machine === 'session') ?? { actor: '', machine: 'session' },
       );
     }
-    yield { type: '@xstate.event', sessionId: this.#rootId, event };
+    // A step of a user's machine has one move, of the actor that took the event.
+    const taker = moves.find(({ machine }) => machine === 'user');
+    if (taker) yield* this.#introduce(taker, moves);
+    yield {
+      type: '@xstate.event',
+      sessionId: (taker && this.#actors.get(taker.actor)?.sessionId) ?? this.#rootId,
+      event,
+    };
 
     for (const move of moves) {
       const path = pathOf(move);
@@ -78,7 +85,10 @@ class Tree {
   *#introduce(move: Move, moves: Move[]): Generator<Happening> {
     const path = pathOf(move);
     const known = this.#actors.get(path);
-    if (known && (path === '' || known.snapshot.status === 'active' || isFinal(this.#root(move), move)))
+    if (
+      known &&
+      (path === '' || known.snapshot.status === 'active' || isFinal(chartOf(this.#charts, move), move.state))
+    )
       return;
     const parent = moves.find((other) => pathOf(other) === parentOf(path) && other.state !== undefined);
     if (parent && !this.#actors.has(pathOf(parent))) yield* this.#introduce(parent, moves);
@@ -93,20 +103,16 @@ class Tree {
     const parentId = path === '' ? undefined : (this.#actors.get(parentOf(path))?.sessionId ?? this.#rootId);
     this.#born++;
     this.#actors.set(path, { sessionId, snapshot });
-    const name = path.split('/').at(-1) || move.machine;
-    const definition = this.#charts.get(move.machine)?.definition;
+    const name = move.source?.actor ?? move.source?.workflow ?? (path.split('/').at(-1) || move.machine);
+    const definition = chartOf(this.#charts, move)?.definition;
     return { type: '@xstate.actor', sessionId, name, parentId, definition, snapshot };
   }
 
   #snapshot(move: Move): Snapshot {
-    const root = this.#root(move);
-    const state = move.state ?? root?.initial;
+    const chart = chartOf(this.#charts, move);
+    const state = move.state ?? chart?.root.initial;
     const value = state === undefined ? undefined : valueOf(state);
-    return { status: isFinal(root, move) ? 'done' : 'active', value, context: {} };
-  }
-
-  #root({ machine }: Move): ChartState | undefined {
-    return this.#charts.get(machine)?.root;
+    return { status: isFinal(chart, move.state) ? 'done' : 'active', value, context: {} };
   }
 }
 
@@ -116,14 +122,4 @@ function pathOf({ actor, machine }: Move): string {
 
 function parentOf(path: string): string {
   return path.split('/').slice(0, -1).join('/');
-}
-
-function isFinal(root: ChartState | undefined, { state }: Move): boolean {
-  return root?.states.some(({ id, final }) => final && id === state) ?? false;
-}
-
-/** `planner.asking` is `{ planner: 'asking' }`. */
-function valueOf(state: string): StateValue {
-  const dot = state.indexOf('.');
-  return dot < 0 ? state : { [state.slice(0, dot)]: valueOf(state.slice(dot + 1)) };
 }

@@ -32,6 +32,7 @@ describe('with no model and no config', () => {
     const { api, token } = await startServer({ cwd });
     expect(token).toBe(first.token);
     expect(JSON.stringify(await api('/agents'))).toMatch(/"demo".*scripted/);
+    expect((await api('/runs?agent=returns')).items).toMatchObject([{ blockedOn: { reason: 'event' } }]);
     const { items } = await api('/requests');
     expect(items).toMatchObject([
       { tool: 'refund', tier: 'high', preview: expect.stringContaining('+1041,49.00') },

@@ -44,10 +44,19 @@ describe.skipIf(!tmuxPath)('at a terminal', () => {
     const place = withTeam();
     const { shows, on } = inTerminal(place, 'run', 'Ship it');
     await on(/Asked by releaser[^]*Decide later/, 'Enter');
-    await shows('Leave now');
+    await shows('Ctrl-D leaves');
     const [{ id }] = (await detentJson(place, 'runs', '--agent', 'releaser')).json.items;
     await detent(place, 'finish', id);
     await shows(/All done\.[^]*status 0/);
+  });
+
+  test.for([
+    ['C-d', /status 3/],
+    ['C-c', /Cancelled[^]*status 1/],
+  ] as const)('%s ends the wait for a call', async ([key, ending]) => {
+    const { shows, on } = inTerminal(withTeam('SOLO'), 'run', 'Deploy');
+    await on('Ctrl-D leaves', key);
+    await shows(ending);
   });
 
   test('an Enter typed before the approval appeared does not approve it', async () => {

@@ -1,12 +1,16 @@
 import { join } from 'node:path';
 import { definePlugin, defineTool } from 'detent';
+import { defineWorkflow } from 'detent/workflow';
 import { buildSync } from 'esbuild';
 import { build } from 'vite';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { createMachine } from 'xstate';
 import { z } from 'zod';
+import { demoWorkflow } from '../../server/cli/demo/returns.ts';
 import { approve, lookupCall, readFrames, refundCall } from '../server/support.ts';
 import { TEAM } from '../server/team.ts';
 import { findProgram } from '../support/programs.ts';
+import { scratch } from '../support/scratch.ts';
 import { HTML, launch, openConsole, TOKEN, typing } from './support.ts';
 
 const chromium = findProgram('chromium');
@@ -56,6 +60,79 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
     await runtime.finishCall(request.runId, request.callId, {});
     await textOf('.family .member .status').toBe('Completed\nCompleted\nCompleted\nCompleted');
     expect(await page.locator('.composer').count()).toBe(0);
+  });
+
+  const litStates = (page) =>
+    expect.poll(() =>
+      page.locator('.state.active').evaluateAll((all) => all.map(({ dataset }) => dataset.state)),
+    );
+
+  test('a workflow is started, drawn with its regions and timers, sent events and replayed', async () => {
+    const workflows = [demoWorkflow(join(scratch(), 'ledger'))];
+    const { page, visit, press, textOf } = await openConsole(browser, { workflows });
+    await visit('runs');
+    await press('New run');
+    await page.getByLabel('Agent or workflow').selectOption('returns');
+    await press('Start');
+    await litStates(page).toEqual(['returning.parcel.awaited', 'returning.photo.awaited']);
+    await textOf('.timers li').toMatch(
+      /after 2 min in returning.photo.awaited.*\nafter 14 d in returningin 14 days/,
+    );
+
+    await page.getByLabel('Event', { exact: true }).selectOption('photo.uploaded');
+    await press('Send event');
+    await litStates(page).toEqual(['returning.parcel.awaited', 'returning.photo.received']);
+    await textOf('.timers li').not.toContain('2 min');
+    await press('Send event');
+    await press('Approve');
+    await litStates(page).toEqual(['refunded']);
+    await textOf('.arrow.taken text').toContain('refund done');
+    expect(await page.locator('.timers, .composer').count()).toBe(0);
+
+    await page.getByRole('slider').fill('2');
+    await litStates(page).toEqual(['returning.parcel.awaited', 'returning.photo.awaited']);
+    await textOf('.timers li').toContain('2 min');
+  });
+
+  test('a workflow with every kind of transition is drawn whole, and a child machine while it runs', async () => {
+    const courier = createMachine({ initial: 'driving', states: { driving: {} } });
+    const machine = createMachine(
+      {
+        id: 'order',
+        initial: 'open',
+        on: { abandon: '.closed' },
+        states: {
+          open: {
+            initial: 'packing',
+            on: { hold: 'held', restart: '.packing', poke: { target: 'open', reenter: true } },
+            states: {
+              packing: { on: { packed: 'shipping', again: 'packing' } },
+              shipping: {
+                invoke: { src: 'courier' },
+                on: { delivered: '#order.closed', lost: '#order.open' },
+              },
+              last: { type: 'history' },
+            },
+          },
+          held: { on: { release: 'open.last' } },
+          closed: { type: 'final' },
+        },
+      },
+      { actors: { courier } },
+    );
+    const workflows = [defineWorkflow({ name: 'order', machine })];
+    const { page, visit, textOf, runtime } = await openConsole(browser, { workflows });
+    const { id } = await runtime.run('order');
+    await runtime.send(id, { type: 'packed' });
+    await visit(`run?id=${id}`);
+    await litStates(page).toEqual(['open.shipping']);
+    await textOf('.actors').toContain('courier driving');
+    const lengths = await page
+      .locator('.arrow path')
+      .evaluateAll((all) => all.map((path) => path.getTotalLength()));
+    expect(lengths.filter((length) => length > 0)).toHaveLength(9);
+    await runtime.send(id, { type: 'hold' });
+    await textOf('.actors').not.toContain('courier');
   });
 
   test('a person takes a run from its start to its receipt, then rehearses one in shadow mode', async () => {

@@ -82,11 +82,16 @@ function toolsOf(refunds) {
  * A real service, mounted under a path, and a tab for it. The test fails if the tab throws, breaks the content
  * security policy, or asks anything of another origin. Such a request is stopped before it leaves.
  */
-export async function openConsole(browser, { replies = [], agent, tab } = {}) {
+export async function openConsole(browser, { replies = [], agent, workflows, tab } = {}) {
   const refunds = [];
   const tools = toolsOf(refunds);
   const support = defineAgent({ name: 'support', model: modelOf(replies), tools, reflect: false, ...agent });
-  const runtime = await createRuntime({ agents: [support], store: sqliteStore(':memory:'), logger: silent });
+  const runtime = await createRuntime({
+    agents: [support],
+    workflows,
+    store: sqliteStore(':memory:'),
+    logger: silent,
+  });
   const site = new Hono().route('/agents', createApp(runtime, { tokens: TOKENS, logger: silent }));
   const server = serve({ fetch: site.fetch, hostname: '127.0.0.1', port: 0 });
   await once(server, 'listening');

@@ -2,6 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { SCOPES, service } from './support.ts';
 
 const OPEN = ['GET /healthz', 'GET /openapi.json', 'GET /*'];
+/** It takes either of two scopes. */
+const SEND = 'POST /v1/runs/:id/send';
 const SHARED = /^(PATCH .*guardrails|POST \/v1\/plugins|GET \/metrics)/;
 
 const BODIES = {
@@ -9,6 +11,7 @@ const BODIES = {
   'POST /v1/runs/:id/steer': { message: 'Make it 10' },
   'POST /v1/runs/:id/requests/:requestId': { type: 'approve' },
   'POST /v1/runs/:id/calls/:callId/result': { output: 'Refunded' },
+  'POST /v1/runs/:id/send': { event: { type: 'paid' } },
   'PATCH /v1/agents/:name/guardrails': { shadow: true },
   'POST /v1/agents/:name/agui': { threadId: 't', runId: 'r', messages: [{ role: 'user', content: 'Hello' }] },
 };
@@ -85,7 +88,8 @@ describe('every route', () => {
   test('is refused to a token with every scope but its own', async () => {
     const { call, routes, expectNothingChanged } = await walk();
     for (const { pattern, route, json } of routes.filter(({ pattern }) => scopeOf(pattern))) {
-      expectProblem(await call(route, { json, as: `no-${scopeOf(pattern)}` }), 403, 'forbidden', route);
+      const as = pattern === SEND ? 'no-run-or-signal' : `no-${scopeOf(pattern)}`;
+      expectProblem(await call(route, { json, as }), 403, 'forbidden', route);
     }
     await expectNothingChanged();
   });
@@ -98,7 +102,8 @@ describe('every route', () => {
     for (const { pattern, route, json } of deletingLast) {
       const response = await send(route, { json, as: `only-${scopeOf(pattern) ?? SCOPES[1]}` });
       await response.body?.cancel();
-      expect([200, 201, 204, 409], route).toContain(response.status);
+      // The run is an agent's, which takes no event.
+      expect(pattern === SEND ? [400] : [200, 201, 204, 409], route).toContain(response.status);
     }
   });
 
@@ -237,7 +242,10 @@ describe('every route', () => {
     for (const { pattern } of routes) {
       const [method, path] = pattern.replaceAll(/:(\w+)/g, '{$1}').split(' ');
       const scopes = [scopeOf(pattern)].filter(Boolean);
-      expect(paths[path][method.toLowerCase()].security, pattern).toEqual([{ bearer: scopes }]);
+      expect(paths[path][method.toLowerCase()].security, pattern).toEqual([
+        ...(pattern === SEND ? [{ bearer: ['signal'] }] : []),
+        { bearer: scopes },
+      ]);
     }
   });
 });

@@ -15,6 +15,7 @@ export const TOKENS = [
   { name: 'root', scopes: SCOPES },
   { name: 'acme', scopes: SCOPES, tenant: 'acme' },
   { name: 'globex', scopes: SCOPES, tenant: 'globex' },
+  { name: 'no-run-or-signal', scopes: ['read', 'approve', 'admin'] },
   ...SCOPES.map((scope) => ({ name: `only-${scope}`, scopes: [scope] })),
   ...SCOPES.map((scope) => ({ name: `no-${scope}`, scopes: SCOPES.filter((other) => other !== scope) })),
 ].map((token) => ({ ...token, token: `secret-${token.name}` }));

@@ -2,6 +2,8 @@ import type { Run } from 'detent';
 import { EXIT, type ExitStatus, exitStatusOf, hasEnded } from '../exit.ts';
 import type { TaskFlags } from '../flags.ts';
 import { misuse } from '../misuse.ts';
+import { chooseAgent, isWorkflow } from '../project/agents.ts';
+import { loadProject } from '../project/project.ts';
 import { attend, explainRefusal } from '../terminal/attend.ts';
 import { sessionCommand } from '../terminal/command-line.ts';
 import { userMessages } from '../terminal/messages.ts';
@@ -13,10 +15,14 @@ import { type Desk, withAgent } from './task.ts';
 
 const FAREWELL = /^\/(exit|quit)$/;
 
-export function converse(flags: TaskFlags): Promise<ExitStatus> {
+export async function converse(flags: TaskFlags): Promise<ExitStatus> {
   if (flags.json && isAttended())
     throw misuse('chat --json reads one message a line from a pipe. Pipe them in.');
-  return withAgent(flags, async (desk) => {
+  const project = await loadProject(flags, 'agents');
+  const chosen = await chooseAgent(project, flags.agent);
+  if (isWorkflow(chosen))
+    throw misuse(`${chosen.name} is a workflow, which takes no messages. Start it with detent run.`);
+  return withAgent(project, chosen, flags, async (desk) => {
     const screen = new Screen();
     if (isAttended()) screen.block(greeting(desk));
     const last = await untilStopped((stop) => takeTurns(desk, screen, flags, stop));

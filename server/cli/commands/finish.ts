@@ -4,7 +4,7 @@ import type { ExitStatus } from '../exit.ts';
 import type { Flags } from '../flags.ts';
 import { misuse } from '../misuse.ts';
 import { asClient, loadProject } from '../project/project.ts';
-import { type SuspendedCall, suspendedCalls } from '../suspended-calls.ts';
+import { type SuspendedCall, suspendedCalls, unfinishedMembers } from '../suspended-calls.ts';
 import { commandLine } from '../terminal/command-line.ts';
 import { finishCommand } from '../terminal/report.ts';
 import { brief } from '../terminal/text.ts';
@@ -24,7 +24,9 @@ export async function giveResult(
 ): Promise<ExitStatus> {
   const project = await loadProject(flags, 'agents');
   const run = await asClient(project, (client) => findRun(client, runId, project));
-  const waiting = await asClient(project, (client) => suspendedCalls(client, run));
+  const waiting = await asClient(project, async (client) =>
+    suspendedCalls(client, await unfinishedMembers(client, run)),
+  );
   const callId = given ?? onlyCall(run, waiting, flags);
   const ownerId = [...waiting, ...run.receipt].find((call) => call.callId === callId)?.runId ?? runId;
   return carryOn(project, run, {

@@ -1,8 +1,10 @@
 import { text as readAll } from 'node:stream/consumers';
-import { DetentError } from 'detent';
+import { DetentError, type Json } from 'detent';
 import { type ExitStatus, exitStatusOf } from '../exit.ts';
 import type { TaskFlags } from '../flags.ts';
-import { misuse } from '../misuse.ts';
+import { misuse, reasonOf } from '../misuse.ts';
+import { chooseAgent, isWorkflow } from '../project/agents.ts';
+import { loadProject } from '../project/project.ts';
 import { attend } from '../terminal/attend.ts';
 import { commandLine, sessionCommand } from '../terminal/command-line.ts';
 import { Screen } from '../terminal/screen.ts';
@@ -13,16 +15,19 @@ import { withAgent } from './task.ts';
 export async function runTask(words: string[], flags: TaskFlags): Promise<ExitStatus> {
   const isPiped = words.join(' ') === '-' || (words.length === 0 && !process.stdin.isTTY);
   const task = isPiped ? await readAll(process.stdin) : words.join(' ');
-  if (task.trim() === '')
-    throw misuse('There is no task. Give one, as in: detent run "Fix the failing test"');
+  const project = await loadProject(flags, 'agents');
+  // Where no workflow can be meant, a missing task is named before a missing model.
+  if (!project.config?.workflows && flags.agent === undefined) agentInput(task);
+  const chosen = await chooseAgent(project, flags.agent);
+  const input = isWorkflow(chosen) ? workflowInput(task) : agentInput(task);
 
-  return withAgent(flags, async ({ runtime, agent, active }) => {
+  return withAgent(project, chosen, flags, async ({ runtime, agent, active }) => {
     if (active) {
       const problem = `Session ${active.sessionId} has a run that is ${active.status}.`;
       const remedy = `Finish or cancel it first. See: ${commandLine(flags, 'show', active.id)}`;
       throw new DetentError('conflict', `${problem} ${remedy}`);
     }
-    const { id } = await runtime.start(agent, task, { sessionId: flags.session, onBusy: 'reject' });
+    const { id } = await runtime.start(agent, input, { sessionId: flags.session, onBusy: 'reject' });
     const screen = new Screen();
     const run = await attend(runtime, id, new Transcript(screen), flags);
     if (run.outputKind === 'question' && !flags.json) {
@@ -31,4 +36,20 @@ export async function runTask(words: string[], flags: TaskFlags): Promise<ExitSt
     }
     return exitStatusOf(run);
   });
+}
+
+function agentInput(task: string): string {
+  if (task.trim() !== '') return task;
+  throw misuse('There is no task. Give one, as in: detent run "Fix the failing test"');
+}
+
+function workflowInput(text: string): Json | undefined {
+  try {
+    // `trim` also drops a byte order mark.
+    return text.trim() === '' ? undefined : JSON.parse(text.trim());
+  } catch (error) {
+    throw misuse(
+      `A workflow's input is JSON, in single quotes, such as '{"orderId": "7"}'. ${reasonOf(error)}.`,
+    );
+  }
 }

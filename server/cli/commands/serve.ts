@@ -5,7 +5,16 @@ import { type AppOptions, scope, settingsOf } from '../../http/options.ts';
 import { EXIT, type ExitStatus } from '../exit.ts';
 import type { WorkerFlags } from '../flags.ts';
 import { misuse, reasonOf } from '../misuse.ts';
-import { agentsOf, DEMO, demoAgentOf, demoLedgerOf, HOW_TO_SET_A_MODEL, isBare } from '../project/agents.ts';
+import {
+  agentsOf,
+  DEMO,
+  DEMO_WORKFLOW,
+  demoAgentOf,
+  demoLedgerOf,
+  demoWorkflowOf,
+  HOW_TO_SET_A_MODEL,
+  isBare,
+} from '../project/agents.ts';
 import { loadProject, type Project, variable } from '../project/project.ts';
 import { keptToken, prepareStateFolder } from '../project/state-folder.ts';
 import { type Field, fields } from '../terminal/cards.ts';
@@ -26,18 +35,22 @@ interface OwnerToken {
 }
 
 const DEMO_WAIT_MS = 5000;
+const FIRST_RETURN = 5001;
 
 export async function serve(flags: ServeFlags): Promise<ExitStatus> {
   const project = await loadProject(flags, 'agents');
   checkAccess(project);
   const listener = await listen(flags.host, flags.port);
-  const agents = isBare(project) && !flags.mcp ? [await demoAgentOf(project)] : await agentsOf(project);
-  const service = await startService(project, agents, flags);
+  const definitions =
+    isBare(project) && !flags.mcp
+      ? [await demoAgentOf(project), await demoWorkflowOf(project)]
+      : await agentsOf(project);
+  const service = await startService(project, definitions, flags);
   const { runtime, logger } = service;
   try {
     const owner = ownerToken(project);
     const app = createApp(runtime, { ...accessOf(project, owner?.token), logger });
-    if (isBare(project)) await offerDemoRun(runtime, project);
+    if (isBare(project)) await offerDemoRuns(runtime, project);
     listener.serveWith(app.fetch);
     if (!listener.isLoopback) {
       logger.warn(
@@ -50,6 +63,7 @@ export async function serve(flags: ServeFlags): Promise<ExitStatus> {
         url: listener.url,
         tokenFile: owner?.file,
         agents: runtime.agents(),
+        workflows: runtime.workflows(),
         store: project.store.label,
       });
     } else print(...banner(listener, service, project, owner));
@@ -87,15 +101,22 @@ function ownerToken({ config, stateFolder }: Project): OwnerToken | undefined {
   return config?.tokens?.length ? undefined : keptToken(stateFolder);
 }
 
-/** So that the console has something to show. A restart finds the run that still waits, and adds none. */
-async function offerDemoRun(runtime: Runtime, project: Project): Promise<void> {
+/** So that the console has something to show. A restart finds the runs that still wait, and adds none. */
+async function offerDemoRuns(runtime: Runtime, project: Project): Promise<void> {
   prepareStateFolder(project.stateFolder);
-  const { items } = await runtime.list({ agent: DEMO, status: 'waiting', limit: 1 });
-  if (items.length > 0) return;
-  const { complaint } = await import('../demo/shop.ts');
-  const { id } = await runtime.start(DEMO, complaint(demoLedgerOf(project)));
-  // With --concurrency 0 it gets no further, and the server must still come up.
-  await runtime.wait(id, { signal: AbortSignal.timeout(DEMO_WAIT_MS) }).catch(() => {});
+  const { complaint, unrefundedOrder } = await import('../demo/shop.ts');
+  const ledger = demoLedgerOf(project);
+  // With --concurrency 0 they get no further, and the server must still come up.
+  const signal = AbortSignal.timeout(DEMO_WAIT_MS);
+  for (const [agent, input] of [
+    [DEMO_WORKFLOW, { orderId: unrefundedOrder(ledger, FIRST_RETURN) }],
+    [DEMO, complaint(ledger)],
+  ] as const) {
+    const { items } = await runtime.list({ agent, status: 'waiting', limit: 1 });
+    if (items.length > 0) continue;
+    const { id } = await runtime.start(agent, input);
+    await runtime.wait(id, { signal }).catch(() => {});
+  }
 }
 
 function banner({ url }: Listener, service: Service, project: Project, owner?: OwnerToken): string[] {
@@ -112,6 +133,6 @@ function banner({ url }: Listener, service: Service, project: Project, owner?: O
   ];
   if (!isBare(project)) return lines;
   const notice =
-    'No model is set, so this is the demo agent: a script, not an AI. One run waits for your approval.';
+    'No model is set, so this is the demo agent: a script, not an AI. One run waits for your approval, and one of the workflow for a parcel.';
   return [...lines, '', ...wrap(notice, 0).map(yellow), ...wrap(HOW_TO_SET_A_MODEL, 0)];
 }

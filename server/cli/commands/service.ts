@@ -3,6 +3,7 @@ import type { Agent, Logger, Runtime } from 'detent';
 import { pino } from 'pino';
 import type { Observation } from '../../../actors/api/diagnostics.ts';
 import type { WorkerFlags } from '../flags.ts';
+import { type Definition, isWorkflow } from '../project/agents.ts';
 import { openRuntime, type Project } from '../project/project.ts';
 import { onStopSignal } from '../signals.ts';
 import type { Field } from '../terminal/cards.ts';
@@ -14,7 +15,11 @@ export interface Service {
   stopping: Promise<void>;
 }
 
-export async function startService(project: Project, agents: Agent[], flags: WorkerFlags): Promise<Service> {
+export async function startService(
+  project: Project,
+  definitions: Definition[],
+  flags: WorkerFlags,
+): Promise<Service> {
   const { config } = project;
   const level = flags.logLevel ?? (process.stderr.isTTY ? 'warn' : 'info');
   const logger: Logger = config?.logger ?? pino({ level }, process.stderr);
@@ -27,7 +32,8 @@ export async function startService(project: Project, agents: Agent[], flags: Wor
   });
   const { concurrency, leaseMs, retention: retentionMs = config?.retentionMs } = flags;
   const runtime = await openRuntime(project, {
-    agents,
+    agents: definitions.filter((definition): definition is Agent => !isWorkflow(definition)),
+    workflows: [...definitions.filter(isWorkflow), ...(config?.workflows ?? [])],
     schedules: config?.schedules,
     concurrency,
     leaseMs,
@@ -40,8 +46,10 @@ export async function startService(project: Project, agents: Agent[], flags: Wor
 
 export function summaryOf({ runtime }: Service, { store }: Project): Field[] {
   const agents = runtime.agents().map(({ name, model }) => `${name} (${model})`);
+  const workflows = runtime.workflows().map(({ name }) => name);
   return [
     [agents.length === 1 ? 'Agent' : 'Agents', agents.join('\n')],
+    [workflows.length === 1 ? 'Workflow' : 'Workflows', workflows.join('\n')],
     ['Store', store.label],
   ];
 }

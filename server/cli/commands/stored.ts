@@ -3,6 +3,7 @@ import { DetentError, type Run, type Runtime } from 'detent';
 import type { RunFilter } from '../../../actors/api/inputs.ts';
 import { familyOf, rootOf } from '../../family.ts';
 import { ifFound } from '../../if-found.ts';
+import { stateText } from '../../wording.ts';
 import { EXIT, type ExitStatus } from '../exit.ts';
 import type { Flags } from '../flags.ts';
 import { asClient, loadProject, type Project } from '../project/project.ts';
@@ -58,12 +59,13 @@ export async function findRun(runtime: Runtime, runId: string, { store, flags }:
   throw new DetentError('not_found', `There is no run ${runId} in ${store.label}. ${remedy}`);
 }
 
-function heading({ id, status, agent, sessionId, tenant, createdAt, title }: Run): string[] {
+function heading({ id, status, agent, sessionId, tenant, createdAt, title, state }: Run): string[] {
   return fields([
     ['run', id],
     ['task', title],
     ['status', status],
-    ['agent', agent],
+    ['state', stateText(state)],
+    [state === undefined ? 'agent' : 'workflow', agent],
     ['session', sessionId],
     ['tenant', tenant],
     ['started', createdAt],

@@ -1,13 +1,14 @@
-import { type Agent, DetentError, type Run, type Runtime } from 'detent';
+import { DetentError, type Run, type Runtime } from 'detent';
 import { checked, startOptions } from '../../../actors/api/inputs.ts';
 import { ifFound } from '../../if-found.ts';
 import type { TaskFlags } from '../flags.ts';
-import { chooseAgent } from '../project/agents.ts';
-import { loadProject, openRuntime, type Project } from '../project/project.ts';
+import { type Definition, isWorkflow } from '../project/agents.ts';
+import { openRuntime, type Project } from '../project/project.ts';
 
 export interface Desk {
   project: Project;
   runtime: Runtime;
+  /** The name of the agent or workflow. */
   agent: string;
   /** The unfinished run of the session that was named, if it has one. */
   active: Run | undefined;
@@ -15,12 +16,12 @@ export interface Desk {
 
 /** Lends `use` a runtime with the chosen agent alone, so that it takes on no other agent's runs. */
 export async function withAgent<Result>(
+  project: Project,
+  agent: Definition,
   flags: TaskFlags,
   use: (desk: Desk) => Promise<Result>,
 ): Promise<Result> {
   checked(startOptions, { sessionId: flags.session }, '--session');
-  const project = await loadProject(flags, 'agents');
-  const agent = await chooseAgent(project, flags.agent);
   const runtime = await openWorker(project, agent);
   try {
     const active =
@@ -32,9 +33,10 @@ export async function withAgent<Result>(
 }
 
 /** A config's `concurrency: 0` is meant for its servers: a command that waits for a run has to be able to do it. */
-export function openWorker(project: Project, agent: Agent): Promise<Runtime> {
+export function openWorker(project: Project, definition: Definition): Promise<Runtime> {
   return openRuntime(project, {
-    agents: [agent],
+    agents: isWorkflow(definition) ? [] : [definition],
+    workflows: isWorkflow(definition) ? [definition] : [],
     concurrency: project.config?.concurrency === 0 ? 1 : undefined,
   });
 }

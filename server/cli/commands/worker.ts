@@ -17,7 +17,8 @@ export async function work(flags: WorkerFlags): Promise<ExitStatus> {
   }
   const service = await startService(project, await agentsOf(project), flags);
   const { runtime, stopping } = service;
-  if (flags.json) printJson({ agents: runtime.agents(), store: project.store.label });
+  if (flags.json)
+    printJson({ agents: runtime.agents(), workflows: runtime.workflows(), store: project.store.label });
   else print(bold('Detent is working.'), '', ...fields(summaryOf(service, project)));
 
   // An idle runtime does not hold the process open, and a worker has no socket that would.

@@ -57,9 +57,14 @@ export function findOrder(ledger: string, orderId: string): Order {
   return { orderId, ...sale, refundedUsd: refunds.reduce((sum, { usd }) => sum + usd, 0) };
 }
 
+export function unrefundedOrder(ledger: string, first: number): string {
+  let number = first;
+  while (findOrder(ledger, String(number)).refundedUsd > 0) number++;
+  return String(number);
+}
+
 /** A customer's message about an order that has had no refund yet. */
 export function complaint(ledger: string): string {
-  let number = FIRST_ORDER;
-  while (findOrder(ledger, String(number)).refundedUsd > 0) number++;
-  return `My ${findOrder(ledger, String(number)).item} arrived broken. Please refund order ${number}.`;
+  const { item, orderId } = findOrder(ledger, unrefundedOrder(ledger, FIRST_ORDER));
+  return `My ${item} arrived broken. Please refund order ${orderId}.`;
 }

@@ -1,16 +1,24 @@
 import { join } from 'node:path';
 import { type Agent, type Config, languageModel } from 'detent';
+import type { Workflow } from 'detent/workflow';
 import { tokenCount } from '../flags.ts';
 import { misuse, reasonOf } from '../misuse.ts';
 import { type Project, variable } from './project.ts';
 import { WORKSPACE, workspaceAgent, workspaceAgentName } from './workspace-agent.ts';
 
 export const DEMO = 'demo';
+export const DEMO_WORKFLOW = 'returns';
 export const HOW_TO_SET_A_MODEL =
   'Pass --model, or set DETENT_MODEL, to provider:model (such as deepseek:deepseek-flash or ollama:qwen3), ' +
   "with the provider's key in its usual variable. A .env file can hold both.";
 
-/** With neither a config nor a model, the demo agent is the only one that can work. */
+export type Definition = Agent | Workflow;
+
+export function isWorkflow(definition: Definition): definition is Workflow {
+  return 'machine' in definition;
+}
+
+/** With neither a config nor a model, only the demo's agent and workflow can work. */
 export function isBare({ config, flags }: Project): boolean {
   return !config && !flags.model && !variable('DETENT_MODEL');
 }
@@ -30,7 +38,10 @@ export async function agentsOf(project: Project): Promise<Agent[]> {
     );
   }
   const model = flags.model === undefined ? undefined : modelOf(flags.model);
-  return config.agents.map((agent) => withWindow(model ? { ...agent, model } : agent, flags.contextTokens));
+  // Changed in place: `asTool` and `fromAgent` hold the same objects, and a copy would be a second agent of that name.
+  return config.agents.map((agent) =>
+    Object.assign(agent, withWindow(model ? { ...agent, model } : agent, flags.contextTokens)),
+  );
 }
 
 function withWindow(agent: Agent, contextTokens: number | undefined): Agent {
@@ -46,25 +57,30 @@ function contextTokensVariable(): number | undefined {
   }
 }
 
-/** The agent that the user named, or the only one. */
-export async function chooseAgent(project: Project, name: string | undefined): Promise<Agent> {
+/** The agent or workflow that the user named. With no name it is the only agent, or else the only workflow. */
+export async function chooseAgent(project: Project, name: string | undefined): Promise<Definition> {
   if (!project.config) {
     if (name === DEMO) return demoAgentOf(project);
-    if (name !== undefined && !name.startsWith(WORKSPACE)) throw unknownAgent(name, [WORKSPACE, DEMO]);
+    if (name === DEMO_WORKFLOW) return demoWorkflowOf(project);
+    if (name !== undefined && !name.startsWith(WORKSPACE))
+      throw unknownAgent(name, [WORKSPACE, DEMO, DEMO_WORKFLOW]);
   }
   const agents = await agentsOf(project);
-  const names = agents.map((agent) => agent.name);
-  if (name === undefined && agents.length > 1) {
-    throw misuse(`The config has several agents. Choose one with --agent: ${names.join(', ')}.`);
+  const all = [...agents, ...(project.config?.workflows ?? [])];
+  const names = all.map((definition) => definition.name);
+  if (name === undefined && (agents.length || all.length) > 1) {
+    throw misuse(
+      `The config has several ${agents.length > 0 ? 'agents' : 'workflows'}. Choose one with --agent: ${names.join(', ')}.`,
+    );
   }
   const isOnly = name === undefined || (!project.config && name === WORKSPACE);
-  const agent = isOnly ? agents[0] : agents.find((one) => one.name === name);
+  const agent = isOnly ? all[0] : all.find((one) => one.name === name);
   if (!agent) throw unknownAgent(name, names);
   return agent;
 }
 
 /** The agent of a stored run. Unlike a user's choice, `workspace` here means the one of a certain folder. */
-export async function agentOfRun(project: Project, name: string): Promise<Agent> {
+export async function agentOfRun(project: Project, name: string): Promise<Definition> {
   if (!project.config && name.startsWith(WORKSPACE) && name !== (await workspaceAgentName(project))) {
     throw misuse(
       `The run belongs to another folder than ${project.workspace}. Name that one with --workspace.`,
@@ -81,6 +97,11 @@ export async function definitionsOf(project: Project): Promise<Config['agents']>
 export async function demoAgentOf(project: Project): Promise<Agent> {
   const { demoAgent } = await import('../demo/agent.ts');
   return demoAgent(demoLedgerOf(project));
+}
+
+export async function demoWorkflowOf(project: Project): Promise<Workflow> {
+  const { demoWorkflow } = await import('../demo/returns.ts');
+  return demoWorkflow(demoLedgerOf(project));
 }
 
 export function demoLedgerOf({ stateFolder }: Project): string {

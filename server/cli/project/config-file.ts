@@ -16,11 +16,12 @@ const passedOn = z.unknown().optional();
 // The runtime and the HTTP service check the rest. This catches what the command line reads itself, and misspelt keys.
 const configSchema = z
   .strictObject({
-    agents: z.array(
-      z.custom<Agent>(has('name'), 'Must be made with defineAgent'),
-      'Must be a list of agents',
-    ),
-    workflows: z.array(z.unknown()).optional(),
+    agents: z
+      .array(z.custom<Agent>(has('name'), 'Must be made with defineAgent'), 'Must be a list of agents')
+      .default([]),
+    workflows: z
+      .array(z.custom(has('machine'), 'Must be made with defineWorkflow'), 'Must be a list of workflows')
+      .optional(),
     store: z
       .custom<Store | string>(
         (store) => (typeof store === 'string' ? store !== '' : has('connect')(store)),
@@ -39,7 +40,7 @@ const configSchema = z
   } satisfies Record<keyof Config, z.ZodType>)
   .refine(({ agents, workflows = [] }) => agents.length + workflows.length > 0, {
     path: ['agents'],
-    error: 'Must hold an agent',
+    error: 'Must hold an agent, unless there are workflows',
   });
 
 export async function loadConfig(file: string): Promise<Config> {
@@ -51,7 +52,7 @@ export async function loadConfig(file: string): Promise<Config> {
     throw misuse(`${file} has no default export. End it with: export default defineConfig({ agents: […] });`);
   }
   checked(configSchema, config, `config in ${file}`);
-  return config;
+  return { ...config, agents: config.agents ?? [] };
 }
 
 async function importConfig(url: string): Promise<{ default?: Config }> {
@@ -77,7 +78,7 @@ const lendPackages: ResolveHookSync = (specifier, context, next) => {
   try {
     return next(specifier, context);
   } catch (error) {
-    if (/^zod($|\/)/.test(specifier)) return lend();
+    if (/^(zod|xstate)($|\/)/.test(specifier)) return lend();
     throw error;
   }
 };

@@ -55,7 +55,7 @@ export async function openRuntime(
     concurrency: options.concurrency ?? config?.concurrency,
     leaseMs: options.leaseMs ?? config?.leaseMs,
     retentionMs: options.retentionMs,
-    workflows: config?.workflows,
+    workflows: options.workflows,
     limits: config?.limits,
     logger: config?.logger ?? options.logger ?? terminalLogger,
     inspect: config?.inspect,
@@ -73,7 +73,10 @@ export async function asClient<Result>(
 ): Promise<Result> {
   const isAbsent = project.store.file !== undefined && !existsSync(project.store.file);
   const store = isAbsent ? storePlace(':memory:', '.') : project.store;
-  const runtime = await openRuntime({ ...project, store }, { agents, schedules, concurrency: 0 });
+  const runtime = await openRuntime(
+    { ...project, store },
+    { agents, workflows: project.config?.workflows, schedules, concurrency: 0 },
+  );
   try {
     return await use(runtime);
   } finally {

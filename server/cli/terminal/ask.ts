@@ -1,3 +1,4 @@
+import { on } from 'node:events';
 import { userInfo } from 'node:os';
 import type { Key } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -17,6 +18,8 @@ interface Asking {
 }
 
 const TYPE_AHEAD_MS = 50;
+const CTRL_C = '\x03';
+const CTRL_D = '\x04';
 const LATER = { value: 'later', label: 'Decide later', hint: 'the run keeps waiting' } as const;
 
 export function userName(): string | undefined {
@@ -29,38 +32,32 @@ export function userName(): string | undefined {
 }
 
 /** Puts a request to the person at the terminal. Escape goes back to the choices. */
-export function ask(request: Request, asking: Asking): Promise<Answer> {
-  const question = request.type === 'approval' ? askApproval : askOutcome;
-  return put((prompts, signal) => question(prompts, request, { ...asking, signal }), asking.signal);
-}
-
-/** Lets the person leave or cancel a run that waits for something other than them. */
-export function offerToLeave(signal: AbortSignal): Promise<Answer> {
-  return put(async ({ select }, shown) => {
-    const choice = await select({
-      message: 'This goes on by itself once the wait is over.',
-      options: [
-        { ...LATER, label: 'Leave now' },
-        { value: 'cancel', label: 'Cancel the run' },
-      ],
-      signal: shown,
-    });
-    return choice === 'later' ? 'later' : 'cancel';
-  }, signal);
-}
-
-async function put(
-  question: (prompts: Prompts, signal: AbortSignal) => Promise<Answer>,
-  signal: AbortSignal,
-): Promise<Answer> {
+export async function ask(request: Request, asking: Asking): Promise<Answer> {
   const prompts = await import('@clack/prompts');
   await discardTypeAhead();
-  if (signal.aborted) return 'later';
+  const question = request.type === 'approval' ? askApproval : askOutcome;
   for (;;) {
-    const { answer, key } = await withKeys(signal, (shown) => question(prompts, shown));
+    const { answer, key } = await withKeys(asking.signal, (signal) =>
+      question(prompts, request, { ...asking, signal }),
+    );
     if (typeof answer !== 'string') return { ...answer, by: userName() };
-    if (key !== 'escape' || signal.aborted) return key === 'end' ? 'later' : answer;
+    if (key !== 'escape' || asking.signal.aborted) return key === 'end' ? 'later' : answer;
   }
+}
+
+/** Listens for Ctrl-D and Ctrl-C while a run waits for something other than this person. */
+export async function standBy(signal: AbortSignal): Promise<Answer> {
+  try {
+    for await (const [keys] of on(process.stdin.setRawMode(true).resume(), 'data', { signal })) {
+      if (String(keys).includes(CTRL_C)) return 'cancel';
+      if (String(keys).includes(CTRL_D)) break;
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    process.stdin.setRawMode(false).pause();
+  }
+  return 'later';
 }
 
 /** Left to itself, a prompt takes Escape for Ctrl-C, and after Ctrl-D it hears no more keys and never ends. */

@@ -2,12 +2,12 @@ import { DetentError, type Run, type Runtime } from 'detent';
 import type { TaskFlags } from '../flags.ts';
 import { reasonOf } from '../misuse.ts';
 import { onStopSignal } from '../signals.ts';
-import { type Answer, ask, offerToLeave } from './ask.ts';
+import { type Answer, ask, standBy } from './ask.ts';
 import { requestCard } from './cards.ts';
 import { Follower } from './follower.ts';
 import { complain, isAttended, printJson } from './output.ts';
-import { report, standing } from './report.ts';
-import { yellow } from './text.ts';
+import { report } from './report.ts';
+import { dim } from './text.ts';
 import type { Transcript } from './transcript.ts';
 
 /**
@@ -25,6 +25,7 @@ export async function attend(
   const leaving = new AbortController();
   const canAsk = !flags.json && isAttended();
   const shown = new Set<string>();
+  let reported: Run | undefined;
   const cancel = (): Promise<unknown> => runtime.cancel(runId).catch((error) => complain(reasonOf(error)));
   const stopListening = onStopSignal((signal) => void (signal === 'SIGINT' ? cancel() : leaving.abort()));
 
@@ -37,12 +38,19 @@ export async function attend(
       );
       if (run.status !== 'waiting' || !canAsk) return run;
       const [request] = run.requests;
-      if (!request) screen.block([yellow(standing(run))]);
-      else if (!shown.has(request.id)) screen.block(requestCard(request, run));
-      if (request) shown.add(request.id);
+      if (request) {
+        if (!shown.has(request.id)) screen.block(requestCard(request, run));
+        shown.add(request.id);
+      } else {
+        reported = run;
+        await report(runtime, run, transcript, flags);
+        screen.block([
+          dim('This goes on when the wait is over. Ctrl-D leaves the run waiting, and Ctrl-C cancels it.'),
+        ]);
+      }
       screen.settle();
       const answer = await unlessOvertaken(
-        (signal) => (request ? ask(request, { signal, canWait: true }) : offerToLeave(signal)),
+        (signal) => (request ? ask(request, { signal, canWait: true }) : standBy(signal)),
         (signal) => (request ? follower.closing(request, signal) : follower.moving(signal)),
         leaving.signal,
       );
@@ -58,7 +66,7 @@ export async function attend(
       return runtime.get(runId);
     });
     if (flags.json) printJson(run);
-    else await report(runtime, run, transcript, flags, shown);
+    else if (run !== reported) await report(runtime, run, transcript, flags, shown);
     return run;
   } finally {
     screen.settle();

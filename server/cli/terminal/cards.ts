@@ -155,10 +155,11 @@ export function receiptCard({ receipt }: Run): string[] {
   return card(cyan, `${cyan('Receipt')} ${dim('· written by Detent, not by the model')}`, body);
 }
 
-export function usageLine({ id, usage }: Run): string {
+export function usageLine({ id, usage, state }: Run): string {
   const tokens = `${usage.estimated ? 'about ' : ''}${counted(usage.inputTokens + usage.outputTokens, 'token')}`;
   const calls = [counted(usage.modelCalls, 'model call'), counted(usage.toolCalls, 'tool call')];
-  return dim([brief(id), ...calls, tokens].join(' · '));
+  const hasNoModel = state !== undefined && usage.modelCalls === 0;
+  return dim([brief(id), ...(hasNoModel ? calls.slice(1) : [...calls, tokens])].join(' · '));
 }
 
 function markOf(outcome: Outcome): string {

@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { Run, RunEvent } from 'detent';
+import { stateText } from '../../wording.ts';
 import { callLines, callTitle, goalLines, receiptCard, reflectCard, thinkCard, usageLine } from './cards.ts';
 import type { Screen } from './screen.ts';
 import { Speech } from './speech.ts';
@@ -49,6 +50,9 @@ export class Transcript {
   /** What Detent has to say of a run that has ended. The answer came before, as a message. */
   conclude(run: Run): void {
     const { status, error, guardReason = '' } = run;
+    // A workflow gives no message, so its output has not been shown.
+    if (run.state !== undefined && run.object !== undefined)
+      this.screen.block([safe(JSON.stringify(run.object, null, 2))]);
     if (status === 'cancelled') this.screen.block([yellow('Cancelled.')]);
     if (error) this.screen.block([`${red(`Failed (${brief(error.code)}):`)} ${safe(error.message)}`]);
     if (guardReason)
@@ -84,6 +88,10 @@ export class Transcript {
         );
       case 'child.changed':
         return this.#note(`Child run ${event.childRunId}: ${this.#running.get(event.callId) ?? 'started'}`);
+      case 'event.received':
+        return this.#note(`${event.deferred ? 'Deferred' : 'Received'} ${JSON.stringify(event.event)}`);
+      case 'state.changed':
+        return screen.lines([`${cyan('→')} ${brief(stateText(event.state), 400)}`]);
       case 'request.closed':
         return this.#note(closing(event));
       case 'retry':

@@ -1,6 +1,6 @@
 // The routes that the console uses. It ships with the server that answers them, so it trusts their shapes.
 import type { Chart } from '../../../actors/api/diagnostics.ts';
-import type { GuardrailsPatch, Reply, StartOptions } from '../../../actors/api/inputs.ts';
+import type { GuardrailsPatch, Reply, StartOptions, WorkflowEvent } from '../../../actors/api/inputs.ts';
 import type * as shapes from '../../../actors/api/shapes.ts';
 import type { Caller } from '../../http/options.ts';
 import { type Query, searchOf } from '../route.ts';
@@ -16,12 +16,13 @@ async function get<Result>(path: string, query: Query = {}): Promise<Result> {
 async function write<Result>(method: 'POST' | 'PATCH', path: string, body: object = {}): Promise<Result> {
   const headers = { 'content-type': 'application/json' };
   const response = await send(path, { method, headers, body: JSON.stringify(body) });
-  return response.json();
+  return JSON.parse((await response.text()) || 'null');
 }
 
 export const api = {
   me: () => get<Caller>('me'),
   agents: () => get<shapes.AgentInfo[]>('agents'),
+  workflows: () => get<shapes.WorkflowInfo[]>('workflows'),
   machines: () => get<Chart[]>('machines'),
 
   requests: (query: Query) => get<shapes.Page<shapes.Request>>('requests', query),
@@ -32,9 +33,11 @@ export const api = {
   run: (id: string) => get<shapes.Run>(`runs/${part(id)}`),
   evidence: (id: string) => get<shapes.Evidence[]>(`runs/${part(id)}/evidence`),
   messages: (sessionId: string) => get<shapes.Message[]>(`sessions/${part(sessionId)}/messages`),
-  start: (agent: string, input: string, options: StartOptions) =>
+  start: (agent: string, input: unknown, options: StartOptions) =>
     write<shapes.Run>('POST', 'runs', { agent, input, ...options }),
   steer: (id: string, message: string) => write<shapes.Run>('POST', `runs/${part(id)}/steer`, { message }),
+  send: (id: string, event: WorkflowEvent, defer: boolean) =>
+    write<unknown>('POST', `runs/${part(id)}/send`, { event, defer }),
   control: (id: string, command: 'pause' | 'resume' | 'cancel') =>
     write<shapes.Run>('POST', `runs/${part(id)}/${command}`),
 

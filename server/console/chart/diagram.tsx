@@ -1,25 +1,32 @@
 import type { ElkPoint } from 'elkjs/lib/elk-api.js';
 import type { JSX } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
+import { activeStates } from '../../charts.ts';
 import { words } from '../parts/format.ts';
 import { BOX_HEIGHT, type Layout, nameOf, PART_HEIGHT, partName } from './layout.ts';
-import { ANY_STATE, arrowId, topOf } from './outline.ts';
+import { ANY_STATE, arrowId } from './outline.ts';
 import type { Actor } from './replay.ts';
 
 const CORNER_RADIUS = 6;
 
 export function Diagram({ layout, actor }: { layout: Layout; actor: Actor }): JSX.Element {
   const { width, height, boxes, arrows } = layout;
-  const taken = takenArrows(layout, actor.trail);
+  const taken = takenArrows(layout, actor);
+  const active = activeStates(actor.state);
+  const drawn = (box: Layout['boxes'][number]): JSX.Element => (
+    <BoxView key={box.id} box={box} actor={actor} isActive={active.has(box.id)} />
+  );
   const isTaken = ({ source, target }: Layout['arrows'][number]): boolean =>
     taken.has(arrowId(source, target));
   const frame = useRef<HTMLDivElement>(null);
+  const isLarge =
+    width > innerWidth || (actor.machine === 'user' && (height > innerHeight || width > innerWidth / 2));
   const [isZoomed, setZoomed] = useState(false);
   useEffect(() => keepActiveInView(frame.current), [layout, actor.state, isZoomed]);
 
   return (
     <div class={isZoomed ? 'diagram zoomed' : 'diagram'} ref={frame}>
-      {width > innerWidth && (
+      {isLarge && (
         <button class="zoom" onClick={() => setZoomed(!isZoomed)}>
           {isZoomed ? 'Fit' : 'Zoom in'}
         </button>
@@ -29,7 +36,7 @@ export function Diagram({ layout, actor }: { layout: Layout; actor: Actor }): JS
         height={height}
         viewBox={`0 0 ${width} ${height}`}
         role="img"
-        aria-label={`The ${words(actor.machine)} statechart, in the state ${actor.state}`}
+        aria-label={`The ${actor.source?.actor ?? actor.source?.workflow ?? words(actor.machine)} statechart, in the state ${actor.state}`}
       >
         {['head', 'head-taken'].map((id) => (
           <marker
@@ -44,21 +51,21 @@ export function Diagram({ layout, actor }: { layout: Layout; actor: Actor }): JS
             <path d="M0 0.5 7 3.5 0 6.5z" />
           </marker>
         ))}
+        {boxes.filter(({ group }) => group).map(drawn)}
         {arrows
           .toSorted((a, b) => Number(isTaken(a)) - Number(isTaken(b)))
           .map((arrow) => (
             <ArrowView key={arrowId(arrow.source, arrow.target)} arrow={arrow} isTaken={isTaken(arrow)} />
           ))}
-        {boxes.map((box) => (
-          <BoxView key={box.id} box={box} actor={actor} />
-        ))}
+        {boxes.filter(({ group }) => !group).map(drawn)}
       </svg>
     </div>
   );
 }
 
-/** A move that has no arrow of its own was one of the root's. */
-function takenArrows({ arrows }: Layout, trail: string[]): Set<string> {
+/** In one of Detent's charts, a move that has no arrow of its own was one of the root's. */
+function takenArrows({ arrows }: Layout, { machine, trail, edges }: Actor): Set<string> {
+  if (machine === 'user') return new Set(edges.map(({ source, target = '' }) => arrowId(source, target)));
   const drawn = new Set(arrows.map(({ source, target }) => arrowId(source, target)));
   const moves = trail.slice(1).map((target, index) => {
     const own = arrowId(trail[index] ?? ANY_STATE, target);
@@ -90,21 +97,34 @@ function ArrowView({ arrow, isTaken }: { arrow: Layout['arrows'][number]; isTake
   );
 }
 
-function BoxView({ box, actor }: { box: Layout['boxes'][number]; actor: Actor }): JSX.Element {
-  const { id, x, y, width, height, final, parts } = box;
-  const isActive = topOf(actor.state) === id;
+interface BoxProps {
+  box: Layout['boxes'][number];
+  actor: Actor;
+  isActive: boolean;
+}
+
+function BoxView({ box, actor, isActive }: BoxProps): JSX.Element {
+  const { id, x, y, width, height, final, parts, group, isInitial, notes = [] } = box;
+  // A group's name stands at its left, clear of the arrows that come in at the middle.
+  const textX = group ? (isInitial ? 22 : 12) : width / 2;
   const classes = [
-    'state',
+    group ? `group ${group}` : 'state',
     isActive && 'active',
-    actor.trail.includes(id) && 'visited',
+    actor.visited.has(id) && 'visited',
     id === ANY_STATE && 'any',
   ];
   return (
     <g class={classes.filter(Boolean).join(' ')} data-state={id} transform={`translate(${x} ${y})`}>
       <rect width={width} height={height} rx={final ? BOX_HEIGHT / 2 : 7} />
-      <text x={width / 2} y={BOX_HEIGHT / 2}>
+      {isInitial && <circle cx={12} cy={BOX_HEIGHT / 2} r={3} />}
+      <text x={textX} y={BOX_HEIGHT / 2}>
         {nameOf(box)}
       </text>
+      {notes.map((note, index) => (
+        <text class="part" x={textX} y={BOX_HEIGHT + (index + 0.5) * PART_HEIGHT}>
+          {note}
+        </text>
+      ))}
       {parts.map((part, index) => (
         <text
           class={part === actor.state ? 'part current' : 'part'}

@@ -1,6 +1,6 @@
 import Elk, { type ElkExtendedEdge, type ElkNode, type ElkPoint } from 'elkjs/lib/elk-api.js';
 import workerUrl from 'elkjs/lib/elk-worker.min.js?url';
-import type { Chart, MachineName } from '../../../actors/api/diagnostics.ts';
+import type { Chart } from '../../../actors/api/diagnostics.ts';
 import { ANY_STATE, type Arrow, arrowId, type Box, type Outline, outlineOf } from './outline.ts';
 
 interface Frame extends ElkPoint {
@@ -28,11 +28,10 @@ const OPTIONS = {
   'elk.direction': 'DOWN',
   // States are written in the order in which a run meets them, so what points up is a way back.
   'elk.layered.cycleBreaking.strategy': 'MODEL_ORDER',
-  'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX',
-  // A state grows as wide as its arrows need, so that they run straight.
-  'elk.layered.nodePlacement.networkSimplex.nodeFlexibility.default': 'NODE_SIZE',
+  // Of ELK's placements, this makes the agent loop narrowest, and so its labels largest.
+  'elk.layered.nodePlacement.strategy': 'LINEAR_SEGMENTS',
   'elk.layered.edgeLabels.centerLabelPlacementStrategy': 'SPACE_EFFICIENT_LAYER',
-  'elk.layered.thoroughness': '60',
+  'elk.layered.thoroughness': '10',
   'elk.spacing.portPort': '14',
 
   'elk.padding': '[top=6,left=14,bottom=6,right=14]',
@@ -44,18 +43,31 @@ const OPTIONS = {
   'elk.layered.spacing.edgeEdgeBetweenLayers': '5',
 };
 
-const layouts = new Map<MachineName, Layout>();
+/** One layout takes in all depths, so that an arrow can cross a box's border. */
+const NESTED_OPTIONS = {
+  ...OPTIONS,
+  'elk.layered.cycleBreaking.strategy': 'DEPTH_FIRST',
+  'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX',
+  'elk.spacing.nodeNode': '34',
+  'elk.spacing.edgeEdge': '12',
+  'elk.spacing.nodeSelfLoop': '24',
+  'elk.hierarchyHandling': 'INCLUDE_CHILDREN',
+  'elk.json.shapeCoords': 'ROOT',
+  'elk.json.edgeCoords': 'ROOT',
+};
+
+const layouts = new WeakMap<Chart, Layout>();
 const ruler = document.createElement('canvas').getContext('2d');
 let elk: InstanceType<typeof Elk> | undefined;
 
 export async function layoutOf(chart: Chart): Promise<Layout> {
-  const layout = layouts.get(chart.name) ?? (await place(outlineOf(chart)));
-  layouts.set(chart.name, layout);
+  const layout = layouts.get(chart) ?? (await place(outlineOf(chart)));
+  layouts.set(chart, layout);
   return layout;
 }
 
-export function nameOf({ id }: Box): string {
-  return id === ANY_STATE ? 'any state' : id;
+export function nameOf({ id, parent }: Box): string {
+  return id === ANY_STATE ? 'any state' : id.slice(parent === undefined ? 0 : parent.length + 1);
 }
 
 export function partName(part: string): string {
@@ -64,17 +76,18 @@ export function partName(part: string): string {
 
 async function place({ boxes, arrows }: Outline): Promise<Layout> {
   elk ??= new Elk({ workerUrl, algorithms: ['layered'] });
-  const ordered = boxes.toSorted((a, b) => Number(a.final) - Number(b.final));
+  const isNested = boxes.some(({ group }) => group);
   const graph: ElkNode = await elk.layout({
     id: 'chart',
-    layoutOptions: OPTIONS,
-    children: ordered.map(nodeOf),
+    layoutOptions: isNested ? NESTED_OPTIONS : OPTIONS,
+    children: nodesIn(boxes, undefined),
     edges: [...arrows.map(edgeOf), ...tether(boxes)],
   });
+  const nodes = new Map(descendantsOf(graph).map((node) => [node.id, node]));
   return {
     ...frameOf(graph),
     boxes: boxes.map((box) => {
-      const frame = frameOf(graph.children?.find(({ id }) => id === nodeId(box.id)));
+      const frame = frameOf(nodes.get(nodeId(box.id)));
       return { ...box, ...frame, x: frame.x - OVERHANG, width: frame.width + 2 * OVERHANG };
     }),
     arrows: arrows.map((arrow) => {
@@ -84,21 +97,52 @@ async function place({ boxes, arrows }: Outline): Promise<Layout> {
         ...(part.bendPoints ?? []),
         part.endPoint,
       ]);
-      return { ...arrow, points: points ?? [], labelFrame: frameOf(edge?.labels?.[0]) };
+      return {
+        ...arrow,
+        points: arrow.source === arrow.target ? clearOfBox(points) : (points ?? []),
+        labelFrame: frameOf(edge?.labels?.[0]),
+      };
     }),
   };
+}
+
+/** A loop leaves and enters at a box's side, where the overhang would cover its head. */
+function clearOfBox(points: ElkPoint[] = []): ElkPoint[] {
+  const [start, bend] = points;
+  const shift = start && bend ? Math.sign(bend.x - start.x) * OVERHANG : 0;
+  return points.map((point, index) =>
+    index === 0 || index === points.length - 1 ? { ...point, x: point.x + shift } : point,
+  );
 }
 
 function nodeId(state: string): string {
   return `state:${state}`;
 }
 
-function nodeOf(box: Box): ElkNode {
-  const widest = Math.max(
-    ...[nameOf(box), ...box.parts.map(partName)].map((text) => widthOf(text, NAME_FONT_PX)),
-  );
-  const partsHeight = box.parts.length > 0 ? box.parts.length * PART_HEIGHT + 8 : 0;
-  return { id: nodeId(box.id), width: Math.max(widest + 10, 76), height: BOX_HEIGHT + partsHeight };
+function descendantsOf({ children = [] }: ElkNode): ElkNode[] {
+  return children.flatMap((child) => [child, ...descendantsOf(child)]);
+}
+
+function nodesIn(boxes: Box[], parent: string | undefined): ElkNode[] {
+  const own = boxes.filter((box) => box.parent === parent);
+  const rank = ({ isInitial, final }: Box): number => (isInitial ? -1 : Number(final));
+  return own
+    .toSorted((a, b) => rank(a) - rank(b))
+    .map((box) => {
+      const lines = [...box.parts.map(partName), ...(box.notes ?? [])];
+      const widest = Math.max(...[nameOf(box), ...lines].map((text) => widthOf(text, NAME_FONT_PX)));
+      const width = Math.max(widest + (box.isInitial ? 28 : 10), 76);
+      const height = BOX_HEIGHT + (lines.length > 0 ? lines.length * PART_HEIGHT + 8 : 0);
+      if (!box.group) return { id: nodeId(box.id), width, height };
+      const layoutOptions = {
+        ...NESTED_OPTIONS,
+        'elk.padding': `[top=${height + 4},left=14,bottom=12,right=14]`,
+        'elk.nodeSize.constraints': 'MINIMUM_SIZE',
+        // ELK lays a downward graph out on its side, and does not turn this size back.
+        'elk.nodeSize.minimum': `(${height},${width + 20})`,
+      };
+      return { id: nodeId(box.id), layoutOptions, children: nodesIn(boxes, box.id) };
+    });
 }
 
 function edgeOf({ source, target, label }: Arrow): ElkExtendedEdge {
@@ -113,7 +157,7 @@ function edgeOf({ source, target, label }: Arrow): ElkExtendedEdge {
 
 /** An edge that is never drawn. It hangs "any state" below the last state, where the chart has room. */
 function tether(boxes: Box[]): ElkExtendedEdge[] {
-  const last = boxes.findLast(({ id, final }) => !final && id !== ANY_STATE);
+  const last = boxes.findLast(({ id, final, parent }) => !final && id !== ANY_STATE && !parent);
   if (!last || !boxes.some(({ id }) => id === ANY_STATE)) return [];
   return [edgeOf({ source: last.id, target: ANY_STATE, label: ' ', details: '' })];
 }

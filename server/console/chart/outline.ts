@@ -1,5 +1,7 @@
-// A machine, reduced to what a person can take in: its top-level states, and one arrow for each pair.
+// What is drawn of a machine: boxes, and one arrow for each pair. A user's machine is drawn whole. Detent's own
+// are reduced to their top-level states, which is what a person can take in.
 import type { Chart, ChartState, ChartTransition } from '../../../actors/api/diagnostics.ts';
+import { delayText } from '../../wording.ts';
 import { words } from '../parts/format.ts';
 
 export interface Box {
@@ -7,6 +9,13 @@ export interface Box {
   final: boolean;
   /** The ids of the innermost states, in a chart that has room to list them. */
   parts: string[];
+  /** The rest is of a user's machine. This is the box that it lies in. */
+  parent?: string;
+  /** It is drawn around other boxes. A region is one of the children of a parallel state. */
+  group?: 'compound' | 'parallel' | 'region';
+  isInitial?: boolean;
+  /** What it invokes, or its kind of history. */
+  notes?: string[];
 }
 
 export interface Arrow {
@@ -36,7 +45,39 @@ export function arrowId(source: string, target: string): string {
   return `${source}>${target}`;
 }
 
-export function outlineOf({ root, transitions }: Chart): Outline {
+export function outlineOf(chart: Chart): Outline {
+  return chart.name === 'user' ? wholeOutline(chart) : reducedOutline(chart);
+}
+
+function wholeOutline({ root, transitions }: Chart): Outline {
+  const boxes = boxesIn(root);
+  const moves = transitions.flatMap(({ target, event, ...rest }) =>
+    target ? [{ ...rest, target, event: delayText(event) }] : [],
+  );
+  if (moves.some(({ source }) => source === ANY_STATE))
+    boxes.push({ id: ANY_STATE, final: false, parts: [] });
+  const pairs = Map.groupBy(moves, ({ source, target }) => arrowId(source, target));
+  return { boxes, arrows: [...pairs.values()].flatMap((pair) => merge(pair, describe)) };
+}
+
+function boxesIn(parent: ChartState): Box[] {
+  return parent.states.flatMap((state): Box[] => {
+    const { id, key, final, parallel, history, invokes, states } = state;
+    const group = parent.parallel ? 'region' : parallel ? 'parallel' : 'compound';
+    const box: Box = {
+      id,
+      final,
+      parts: [],
+      parent: parent.id || undefined,
+      group: states.length > 0 ? group : undefined,
+      isInitial: parent.initial === key,
+      notes: history ? [`${history} history`] : invokes.map((name) => `▸ ${name}`),
+    };
+    return [box, ...boxesIn(state)];
+  });
+}
+
+function reducedOutline({ root, transitions }: Chart): Outline {
   const hasRoom = root.states.length <= MOST_STATES_WITH_PARTS;
   const boxes = root.states.map(({ id, final, states }) => ({
     id,
@@ -52,7 +93,10 @@ export function outlineOf({ root, transitions }: Chart): Outline {
   const pairs = Map.groupBy(drawn, ({ source, target }) => arrowId(source, target));
   if (drawn.some(({ source }) => source === ANY_STATE))
     boxes.push({ id: ANY_STATE, final: false, parts: [] });
-  return { boxes, arrows: [...pairs.values()].flatMap(merge) };
+  return {
+    boxes,
+    arrows: [...pairs.values()].flatMap((pair) => merge(pair, (first) => shortName(first, pair))),
+  };
 }
 
 function innermost({ id, states }: ChartState): string[] {
@@ -79,16 +123,18 @@ function withRootMoves(boxes: Box[], moves: Move[]): Move[] {
   return [...own, ...waysOut, ...endings];
 }
 
-function merge(moves: Move[]): Arrow[] {
+/** A guard says more than an event does, but it would mislead on an arrow that can be taken without one. */
+function shortName({ event, guard }: Move, moves: Move[]): string {
+  const isConditional = guard !== undefined && moves.every((move) => move.guard !== undefined);
+  return isConditional ? words(guard).replace(/^is /, '') : event || 'otherwise';
+}
+
+function merge(moves: Move[], nameOf: (first: Move) => string): Arrow[] {
   const [first] = moves;
   if (!first) return [];
-  const { source, target, event, guard } = first;
-  // A guard says more than an event does, but it would mislead on an arrow that can be taken without one.
-  const isConditional = guard !== undefined && moves.every((move) => move.guard !== undefined);
-  const name = isConditional ? words(guard).replace(/^is /, '') : event || 'otherwise';
   const details = new Set(moves.map(describe));
-  const label = details.size > 1 ? `${name} +${details.size - 1}` : name;
-  return [{ source, target, label, details: [...details].join('\n') }];
+  const label = details.size > 1 ? `${nameOf(first)} +${details.size - 1}` : nameOf(first);
+  return [{ source: first.source, target: first.target, label, details: [...details].join('\n') }];
 }
 
 function describe({ event, guard }: Move): string {

@@ -1,34 +1,42 @@
 import type { JSX } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Chart, TraceStep } from '../../../actors/api/diagnostics.ts';
+import type { StoredEvent } from '../../../actors/api/events.ts';
 import type { Run } from '../../../actors/api/shapes.ts';
+import { valueOf } from '../../charts.ts';
+import { stateText } from '../../wording.ts';
 import { announceChange } from '../api/changes.ts';
 import { api, hasEnded } from '../api/client.ts';
 import { useAbortable, useResource } from '../api/hooks.ts';
 import { followRun } from '../api/streams.ts';
 import { Empty, Loaded, Problem } from '../parts/notices.tsx';
+import type { EventOf } from '../runs/journal.ts';
 import { Diagram } from './diagram.tsx';
 import { InspectorButton } from './inspector-button.tsx';
 import { layoutOf } from './layout.ts';
 import { type Actor, actorsAfter, depthOf } from './replay.ts';
 import { Scrubber } from './scrubber.tsx';
+import { Timers } from './timers.tsx';
 
-export function ChartPanel({ run }: { run: Run }): JSX.Element {
-  const { value: charts = [], failure } = useResource(api.machines, [], { fixed: true });
-  const steps = useTrace(run.id);
-  // With no position it follows the run.
-  const [position, setPosition] = useState<number>();
+export function ChartPanel({ run, events }: { run: Run; events: StoredEvent[] }): JSX.Element {
+  const { value: charts, failure } = useResource(api.machines, [], { fixed: true });
+  const trace = useTrace(run.id);
+  // With no step it follows the run.
+  const [step, setStep] = useState<TraceStep>();
   const [chosenPath, setChosenPath] = useState<string>();
 
-  const actors = useMemo(
-    () => actorsAfter(steps.slice(0, position), (actor) => isFinal(charts, actor)),
-    [steps, position, charts.length],
-  );
+  const reached = step ? trace.slice(0, trace.indexOf(step) + 1) : trace;
+  const actors = useMemo(() => actorsAfter(reached, charts ?? []), [trace, step, charts]);
   const shown =
     actors.find(({ path }) => path === chosenPath) ??
+    actors.find(({ machine }) => machine === 'user') ??
     actors.find(({ machine }) => machine === 'agentLoop') ??
     actors[0];
-  const chart = charts.find(({ name }) => name === shown?.machine);
+  // Beside a user's chart, the slider passes over the steps of Detent's own.
+  const isShown = ({ moves }: TraceStep): boolean =>
+    shown?.machine !== 'user' || moves[0]?.machine === 'user';
+  const steps = trace.filter(isShown);
+  const timers = step || !hasEnded(run) ? timersAt(events, step) : [];
 
   return (
     <section class="chart" aria-label="Statechart">
@@ -38,14 +46,28 @@ export function ChartPanel({ run }: { run: Run }): JSX.Element {
       </header>
       <div class="stage">
         <Problem failure={failure} />
-        {chart && shown && <PlacedChart chart={chart} actor={shown} />}
+        {shown?.chart && <PlacedChart chart={shown.chart} actor={shown} />}
+        {charts && shown && !shown.chart && (
+          <Empty title="No chart">This server does not have that workflow.</Empty>
+        )}
         {!shown && run.status === 'queued' && (
           <Empty title="Not started">The chart lights up when the run begins.</Empty>
         )}
       </div>
-      <Scrubber steps={steps} position={position} isLive={!hasEnded(run)} onMove={setPosition} />
+      {timers.length > 0 && <Timers timers={timers} isCounting={!step && run.status !== 'paused'} />}
+      <Scrubber
+        steps={steps}
+        position={step && reached.filter(isShown).length}
+        isLive={!hasEnded(run)}
+        onMove={(position) => setStep(position === undefined ? undefined : steps[position - 1])}
+      />
     </section>
   );
+}
+
+function timersAt(events: StoredEvent[], step: TraceStep | undefined): EventOf<'state.changed'>['timers'] {
+  const changes = events.filter((event) => event.type === 'state.changed');
+  return changes.findLast(({ id }) => id <= (step?.id ?? Infinity))?.timers ?? [];
 }
 
 function useTrace(runId: string): TraceStep[] {
@@ -60,13 +82,12 @@ function useTrace(runId: string): TraceStep[] {
   return steps;
 }
 
-function isFinal(charts: Chart[], { machine, state }: Actor): boolean {
-  const root = charts.find(({ name }) => name === machine)?.root;
-  return root?.states.some(({ id, final }) => final && id === state) ?? false;
-}
-
 function PlacedChart({ chart, actor }: { chart: Chart; actor: Actor }): JSX.Element {
-  const layout = useResource(() => layoutOf(chart), [chart.name], { fixed: true });
+  const layout = useResource(
+    () => layoutOf(chart),
+    [chart.name, chart.source?.workflow, chart.source?.actor],
+    { fixed: true },
+  );
   return <Loaded from={layout}>{(placed) => <Diagram layout={placed} actor={actor} />}</Loaded>;
 }
 
@@ -90,7 +111,10 @@ function ActorTree({ actors, shown, onChoose }: ActorTreeProps): JSX.Element {
               title={actor.path}
               onClick={() => onChoose(actor.path)}
             >
-              <small>{actor.path.replace(/^loop\//, '')}</small> {actor.state.replaceAll('.', ' › ')}
+              <small>
+                {actor.source?.actor ?? actor.source?.workflow ?? actor.path.replace(/^loop\//, '')}
+              </small>{' '}
+              <span class="one-line">{stateText(valueOf(actor.state))}</span>
             </button>
           ))}
         </li>

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import type { TraceStep } from '../../../actors/api/diagnostics.ts';
+import { eventText } from '../../wording.ts';
 import { clockTime } from '../parts/format.ts';
 import { Time } from '../parts/time.tsx';
 
@@ -21,7 +22,7 @@ export function Scrubber({ steps, position, isLive, onMove }: ScrubberProps): JS
       <input
         type="range"
         aria-label="Step"
-        aria-valuetext={`${count} of ${steps.length}: ${step.event}`}
+        aria-valuetext={`${count} of ${steps.length}: ${eventText(step.event)}`}
         min={1}
         max={steps.length}
         value={count}
@@ -31,7 +32,7 @@ export function Scrubber({ steps, position, isLive, onMove }: ScrubberProps): JS
         <span>
           Step {count} of {steps.length}
         </span>
-        <code class="one-line">{step.event}</code>
+        <code class="one-line">{eventText(step.event)}</code>
         <Time at={step.at} format={clockTime} />
       </span>
       <button disabled={position === undefined} onClick={() => onMove(undefined)}>

@@ -29,10 +29,12 @@ export function TierTag({ tier }: { tier: Run['receipt'][number]['tier'] }): JSX
 }
 
 export function AgentName({ name, isChild }: { name: string; isChild?: boolean }): JSX.Element {
-  const agent = useViewer().agents.find((known) => known.name === name);
+  const { agents, workflows } = useViewer();
+  const agent = agents.find((known) => known.name === name);
   return (
     <span class="agent-name" title={agent?.model}>
       {name}
+      {workflows.some((known) => known.name === name) && <span class="tag">workflow</span>}
       {isChild && <span class="tag">child</span>}
       {agent && isScripted(agent) && <span class="tag">scripted</span>}
     </span>

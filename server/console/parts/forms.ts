@@ -17,3 +17,12 @@ export function submitOnEnter(event: KeyboardEvent & { currentTarget: HTMLTextAr
   event.preventDefault();
   event.currentTarget.form?.requestSubmit();
 }
+
+/** What a person typed as JSON. An empty field gives nothing. */
+export function parsedJson(text: string, what: string): unknown {
+  try {
+    return text.trim() === '' ? undefined : JSON.parse(text);
+  } catch (error) {
+    throw new Error(`${what} must be JSON. ${error instanceof Error ? error.message : ''}`, { cause: error });
+  }
+}

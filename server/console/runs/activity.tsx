@@ -1,23 +1,19 @@
 import type { JSX } from 'preact';
-import { useMemo, useRef, useState } from 'preact/hooks';
-import type { RunEvent } from '../../../actors/api/events.ts';
+import { useMemo, useRef } from 'preact/hooks';
 import type { Run } from '../../../actors/api/shapes.ts';
-import { announceChange } from '../api/changes.ts';
 import { api } from '../api/client.ts';
 import { useAbortable, useResource } from '../api/hooks.ts';
-import { followRun } from '../api/streams.ts';
 import { RequestCard } from '../inbox/request-card.tsx';
 import { linkToRun } from '../route.ts';
 import { EntryView, Said } from './entries.tsx';
 import { ChildOrigin, FamilyTree } from './family.tsx';
-import { EMPTY_JOURNAL, entriesOf, type Journal, withEvents } from './journal.ts';
-import { Blocked, Goals, Receipt } from './standing.tsx';
+import { entriesOf, type Journal } from './journal.ts';
+import { Blocked, Goals, Receipt, WorkflowOutput } from './standing.tsx';
 
 const NEAR_END_PX = 40;
 
 /** What has happened, then where the run stands, then what it needs from a person. */
-export function Activity({ run }: { run: Run }): JSX.Element {
-  const { events, drafts } = useJournal(run.id);
+export function Activity({ run, journal: { events, drafts } }: { run: Run; journal: Journal }): JSX.Element {
   // The same elements again cost nothing to draw, which matters when text streams in.
   const history = useMemo(
     () => entriesOf(events).map((entry) => <EntryView key={entry.id} entry={entry} run={run} />),
@@ -39,6 +35,7 @@ export function Activity({ run }: { run: Run }): JSX.Element {
             <strong>The run failed</strong> (<code>{run.error.code}</code>). {run.error.message}
           </p>
         )}
+        <WorkflowOutput run={run} />
         <Goals run={run} />
         <Receipt run={run} />
         {run.requests.map((request) => (
@@ -51,18 +48,6 @@ export function Activity({ run }: { run: Run }): JSX.Element {
       </div>
     </div>
   );
-}
-
-function useJournal(runId: string): Journal {
-  const [journal, setJournal] = useState(EMPTY_JOURNAL);
-
-  function onItems(arrived: RunEvent[]): void {
-    setJournal((known) => withEvents(known, arrived));
-    if (arrived.some(({ id }) => id !== undefined)) announceChange();
-  }
-
-  useAbortable((signal) => followRun(runId, 'events', { onItems, onOpen: announceChange, signal }), [runId]);
-  return journal;
 }
 
 /** Follows new content, until the reader scrolls up or opens an entry. Scrolling to the end resumes it. */

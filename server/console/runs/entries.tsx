@@ -1,7 +1,9 @@
 import type { JSX } from 'preact';
 import type { Message, Run } from '../../../actors/api/shapes.ts';
+import { stateText } from '../../wording.ts';
 import { clockTime, figure, sentenceCase, words } from '../parts/format.ts';
 import { Time } from '../parts/time.tsx';
+import { Arguments } from '../parts/values.tsx';
 import { CallStep } from './call-step.tsx';
 import type { Entry, EventOf } from './journal.ts';
 import { Step } from './step.tsx';
@@ -13,12 +15,28 @@ export function EntryView({ entry, run }: { entry: Entry; run: Run }): JSX.Eleme
         <Said
           message={entry}
           agent={run.agent}
-          user={run.parent && 'Parent run'}
+          user={run.parent ? 'Parent run' : run.state === undefined ? 'User' : 'Input'}
           guardReason={run.guardReason}
         />
       );
     case 'call':
       return <CallStep call={entry} run={run} />;
+    case 'event.received':
+      return (
+        <Step
+          name={entry.deferred ? 'Deferred event' : 'Event'}
+          gist={Object(entry.event).type}
+          aside={
+            <small>
+              <Time at={entry.at} format={clockTime} />
+            </small>
+          }
+        >
+          <Arguments input={entry.event} />
+        </Step>
+      );
+    case 'state.changed':
+      return <p class="moved">→ {stateText(entry.state)}</p>;
     case 'think':
       return <ThinkStep card={entry} />;
     case 'reflect':

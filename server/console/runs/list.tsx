@@ -42,7 +42,7 @@ export function RunsScreen({ query }: { query: URLSearchParams }): JSX.Element {
 }
 
 function Filters({ filter }: { filter: Query }): JSX.Element {
-  const { agents } = useViewer();
+  const { agents, workflows } = useViewer();
   const linkWith = (change: Query): string => linkTo('runs', { ...filter, ...change });
   return (
     <div class="row filters">
@@ -65,7 +65,7 @@ function Filters({ filter }: { filter: Query }): JSX.Element {
         onChange={(event) => location.assign(linkWith({ agent: event.currentTarget.value }))}
       >
         <option value="">All agents</option>
-        {agents.map(({ name }) => (
+        {[...agents, ...workflows].map(({ name }) => (
           <option>{name}</option>
         ))}
       </select>

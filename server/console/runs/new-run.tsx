@@ -3,23 +3,34 @@ import { useState } from 'preact/hooks';
 import { api } from '../api/client.ts';
 import { useCommand } from '../api/hooks.ts';
 import { Dialog } from '../parts/dialog.tsx';
-import { focusOnMount, submitOnEnter } from '../parts/forms.ts';
+import { focusOnMount, parsedJson, submitOnEnter } from '../parts/forms.ts';
+import { sampleText } from '../parts/samples.ts';
 import { linkToRun } from '../route.ts';
 import { isDemo, useRefusal, useViewer } from '../viewer.ts';
 
 export function NewRun(): JSX.Element {
-  const { agents } = useViewer();
+  const { agents, workflows } = useViewer();
   const refusal = useRefusal('run');
   const command = useCommand();
   const [isOpen, setOpen] = useState(false);
-  const [agent, setAgent] = useState(agents[0]?.name ?? '');
+  const [agent, setAgent] = useState((agents[0] ?? workflows[0])?.name ?? '');
   const [input, setInput] = useState('');
   const [goalLines, setGoalLines] = useState('');
+  const [typedJson, setTypedJson] = useState<string>();
+  const workflow = workflows.find(({ name }) => name === agent);
+  const json = typedJson ?? sampleText(workflow?.inputSchema);
   const isForDemo = agents.some((known) => known.name === agent && isDemo(known));
+
+  function choose(name: string): void {
+    setAgent(name);
+    setTypedJson(undefined);
+  }
 
   async function start(): Promise<void> {
     const goals = goalLines.split('\n').filter((line) => line.trim() !== '');
-    const run = await api.start(agent, input, { goals: goals.length > 0 ? goals : undefined });
+    const run = await (workflow
+      ? api.start(agent, parsedJson(json, 'The input'), {})
+      : api.start(agent, input, { goals: goals.length > 0 ? goals : undefined }));
     location.assign(linkToRun(run.id));
   }
 
@@ -37,36 +48,55 @@ export function NewRun(): JSX.Element {
           onClose={() => setOpen(false)}
         >
           <label class="field">
-            Agent
-            <select value={agent} onChange={(event) => setAgent(event.currentTarget.value)}>
+            {workflows.length > 0 ? 'Agent or workflow' : 'Agent'}
+            <select value={agent} onChange={(event) => choose(event.currentTarget.value)}>
               {agents.map(({ name, model }) => (
                 <option value={name}>
                   {name} · {model}
                 </option>
               ))}
+              {workflows.map(({ name }) => (
+                <option value={name}>{name} · workflow</option>
+              ))}
             </select>
           </label>
-          <label class="field">
-            Request
-            <textarea
-              required
-              rows={4}
-              ref={focusOnMount}
-              placeholder={isForDemo ? 'Try “Refund order 2001”' : 'What should the agent do?'}
-              value={input}
-              onInput={(event) => setInput(event.currentTarget.value)}
-              onKeyDown={submitOnEnter}
-            />
-          </label>
-          <label class="field">
-            Goals (optional)
-            <textarea
-              rows={2}
-              value={goalLines}
-              onInput={(event) => setGoalLines(event.currentTarget.value)}
-            />
-            <small>One per line. The agent cannot give a plain answer while one is open.</small>
-          </label>
+          {workflow ? (
+            <label class="field">
+              Input
+              <textarea
+                class="mono"
+                rows={6}
+                spellcheck={false}
+                placeholder="JSON, if it takes any"
+                value={json}
+                onInput={(event) => setTypedJson(event.currentTarget.value)}
+              />
+            </label>
+          ) : (
+            <>
+              <label class="field">
+                Request
+                <textarea
+                  required
+                  rows={4}
+                  ref={focusOnMount}
+                  placeholder={isForDemo ? 'Try “Refund order 2001”' : 'What should the agent do?'}
+                  value={input}
+                  onInput={(event) => setInput(event.currentTarget.value)}
+                  onKeyDown={submitOnEnter}
+                />
+              </label>
+              <label class="field">
+                Goals (optional)
+                <textarea
+                  rows={2}
+                  value={goalLines}
+                  onInput={(event) => setGoalLines(event.currentTarget.value)}
+                />
+                <small>One per line. The agent cannot give a plain answer while one is open.</small>
+              </label>
+            </>
+          )}
         </Dialog>
       )}
     </>

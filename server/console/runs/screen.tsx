@@ -1,22 +1,29 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
+import type { RunEvent } from '../../../actors/api/events.ts';
 import type { Run } from '../../../actors/api/shapes.ts';
+import { announceChange } from '../api/changes.ts';
 import { api, hasEnded } from '../api/client.ts';
-import { useResource } from '../api/hooks.ts';
+import { useAbortable, useResource } from '../api/hooks.ts';
+import { followRun } from '../api/streams.ts';
 import { ChartPanel } from '../chart/panel.tsx';
 import { AgentName, RunStatus } from '../parts/badges.tsx';
 import { counted, figure, sentenceCase } from '../parts/format.ts';
 import { Loaded } from '../parts/notices.tsx';
 import { Time } from '../parts/time.tsx';
 import { linkTo, linkToRun } from '../route.ts';
+import { useIsWorkflow } from '../viewer.ts';
 import { Activity } from './activity.tsx';
 import { Composer } from './composer.tsx';
 import { Controls } from './controls.tsx';
+import { EventForm } from './event-form.tsx';
+import { EMPTY_JOURNAL, type Journal, withEvents } from './journal.ts';
 
 const PANES = ['activity', 'statechart'] as const;
 
 export function RunScreen({ id }: { id: string }): JSX.Element {
   const resource = useResource(() => api.run(id), [id]);
+  const journal = useJournal(id);
   // A wide screen shows both.
   const [pane, setPane] = useState<(typeof PANES)[number]>('activity');
   return (
@@ -33,11 +40,10 @@ export function RunScreen({ id }: { id: string }): JSX.Element {
               ))}
             </div>
             <section class="activity" aria-label="Activity">
-              <Activity run={run} />
-              {/* A child's session takes no run but the one that its parent started. */}
-              {!(run.parent && hasEnded(run)) && <Composer run={run} />}
+              <Activity run={run} journal={journal} />
+              <NextInput run={run} />
             </section>
-            <ChartPanel run={run} />
+            <ChartPanel run={run} events={journal.events} />
           </>
         )}
       </Loaded>
@@ -45,8 +51,28 @@ export function RunScreen({ id }: { id: string }): JSX.Element {
   );
 }
 
+function useJournal(runId: string): Journal {
+  const [journal, setJournal] = useState(EMPTY_JOURNAL);
+
+  function onItems(arrived: RunEvent[]): void {
+    setJournal((known) => withEvents(known, arrived));
+    if (arrived.some(({ id }) => id !== undefined)) announceChange();
+  }
+
+  useAbortable((signal) => followRun(runId, 'events', { onItems, onOpen: announceChange, signal }), [runId]);
+  return journal;
+}
+
+function NextInput({ run }: { run: Run }): JSX.Element | null {
+  const isWorkflow = useIsWorkflow(run);
+  // A workflow has no conversation to continue, and a child's session takes no run but its first.
+  if (hasEnded(run) && (isWorkflow || run.parent)) return null;
+  return isWorkflow ? <EventForm run={run} /> : <Composer run={run} />;
+}
+
 function RunHeader({ run }: { run: Run }): JSX.Element {
   const { inputTokens, outputTokens, modelCalls, toolCalls, estimated } = run.usage;
+  const hasModel = !useIsWorkflow(run) || modelCalls > 0;
   return (
     <header class="run-header">
       <div class="run-title">
@@ -61,12 +87,14 @@ function RunHeader({ run }: { run: Run }): JSX.Element {
         <AgentName name={run.agent} />
         {run.tenant && <span>{run.tenant}</span>}
         <Time at={run.createdAt} />
-        <span>{counted(modelCalls, 'model call')}</span>
+        {hasModel && <span>{counted(modelCalls, 'model call')}</span>}
         <span>{counted(toolCalls, 'tool call')}</span>
-        <span>
-          {estimated && 'about '}
-          {figure(inputTokens)} tokens in, {figure(outputTokens)} out
-        </span>
+        {hasModel && (
+          <span>
+            {estimated && 'about '}
+            {figure(inputTokens)} tokens in, {figure(outputTokens)} out
+          </span>
+        )}
         {run.parent && <a href={linkToRun(run.parent.runId)}>Parent run</a>}
         <a href={linkTo('runs', { sessionId: run.sessionId })}>Session</a>
         <code class="optional">{run.id}</code>

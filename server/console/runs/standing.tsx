@@ -5,7 +5,7 @@ import { blockerText } from '../../wording.ts';
 import { hasEnded } from '../api/client.ts';
 import { Status, TierTag } from '../parts/badges.tsx';
 import { deadlineTime } from '../parts/format.ts';
-import { Exact } from '../parts/values.tsx';
+import { Exact, Output } from '../parts/values.tsx';
 import { linkToRun } from '../route.ts';
 
 export function Blocked({ run: { blockedOn } }: { run: Run }): JSX.Element | null {
@@ -21,6 +21,16 @@ export function Blocked({ run: { blockedOn } }: { run: Run }): JSX.Element | nul
       )}
       .
     </p>
+  );
+}
+
+export function WorkflowOutput({ run: { state, object } }: { run: Run }): JSX.Element | null {
+  if (state === undefined || object === undefined) return null;
+  return (
+    <section aria-label="Output">
+      <h2 class="label">Output</h2>
+      <Output value={object} />
+    </section>
   );
 }
 

@@ -14,6 +14,8 @@ interface BudgetProps {
   onTenant: (tenant: string) => void;
 }
 
+/** What a workflow with no budget has. */
+const NO_LIMIT = Number.MAX_SAFE_INTEGER;
 const NEARLY_SPENT = 0.8;
 
 export function Budget({ agent, guardrails, onTenant }: BudgetProps): JSX.Element {
@@ -45,7 +47,11 @@ export function Budget({ agent, guardrails, onTenant }: BudgetProps): JSX.Elemen
       <Loaded from={guardrails}>
         {({ budget, used }) => (
           <div class="gauges">
-            <Gauge name="Actions" used={used.actions} limit={budget.actions} />
+            <Gauge
+              name="Actions"
+              used={used.actions}
+              limit={budget.actions < NO_LIMIT ? budget.actions : undefined}
+            />
             {Object.keys({ ...budget.amounts, ...used.amounts }).map((name) => (
               <Gauge name={name} used={used.amounts[name] ?? 0} limit={budget.amounts[name]} />
             ))}

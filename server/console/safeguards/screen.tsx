@@ -11,7 +11,8 @@ import { Shadow } from './shadow.tsx';
 import { Simulated } from './simulated.tsx';
 
 export function GuardrailsScreen({ query }: { query: URLSearchParams }): JSX.Element {
-  const { agents } = useViewer();
+  const viewer = useViewer();
+  const agents = [...viewer.agents, ...viewer.workflows];
   const agent = query.get('agent') ?? agents[0]?.name;
   const chooser = (
     <select

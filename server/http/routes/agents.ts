@@ -22,6 +22,18 @@ export function agentRoutes(service: Service): void {
   api.openapi(
     service.route({
       method: 'get',
+      path: '/v1/workflows',
+      access: 'read',
+      operationId: 'listWorkflows',
+      summary: 'List workflows',
+      responses: { 200: gives('The workflows that this server knows', z.array(schemas.workflow)) },
+    }),
+    (c) => c.json(runtime.workflows()),
+  );
+
+  api.openapi(
+    service.route({
+      method: 'get',
       path: '/v1/agents/{name}/tools',
       access: 'read',
       operationId: 'listTools',
