@@ -16,6 +16,7 @@ export type { Evidence, Request, Run, Session } from './actors/api/shapes.ts';
 export type { Store } from './actors/stores/store.ts';
 export type { Effect, Json, Outcome, Rule, Tier } from './guardrails/types.ts';
 export type { Agent } from './harness/agent/agent.ts';
+export type { Hooks } from './harness/agent/hooks.ts';
 export type { Logger } from './harness/agent/logger.ts';
 export type { Plugin } from './harness/plugins/plugin.ts';
 export type { Knowledge, Tool, ToolContext } from './harness/tools/tool.ts';

@@ -13,6 +13,7 @@ import { iso } from '../environment.ts';
 import { activeRun, agentOf, failRun, loopOf } from '../runs/active-run.ts';
 import { type Change, type EffectContext, observe, type Transaction } from '../runs/services.ts';
 import { inSpan, providerName } from '../runs/telemetry.ts';
+import { answerFilterOf } from './answer-hook.ts';
 import { openReply } from './live-reply.ts';
 import { normalizeReply, withholdsText } from './normalize.ts';
 import { type PromptPrefix, prefixOf } from './prompt-prefix.ts';
@@ -91,25 +92,33 @@ async function continueTranscript(
 export async function plan(ctx: EffectContext): Promise<Change> {
   const isProse = agentOf(ctx).definition.protocol !== 'json';
   const receive = openReply(ctx);
+  const filter = answerFilterOf(ctx);
   const asked = await continueTranscript(ctx, {
     toolUse: 'auto',
     onDelta(kind, text) {
-      if (kind === 'reasoning') receive(text, 'reasoning.delta');
+      if (filter) receive(text);
+      else if (kind === 'reasoning') receive(text, 'reasoning.delta');
       else receive(text, isProse && !withholdsText(ctx.latestState()) ? 'text.delta' : undefined);
     },
   });
+  const filtered =
+    filter && 'result' in asked ? await filter.plan(asked.result, asked.prefix.exposure) : undefined;
   return async (tx) => {
     const retry = ctx.actorIn<RetryActor>(tx);
     if (!retry) return;
     if ('unsent' in asked) return failAttempt(tx, retry, { code: 'model_request', message: asked.unsent });
-    const { result, prefix } = asked;
+    const { result, prefix, objection, problem, fault } = { ...asked, ...filtered };
+    if (fault) {
+      tx.write({ type: 'spent', usage: result.usage });
+      return failRun(tx, 'hook_failed', fault);
+    }
     if (!result.ok && result.failure.kind !== 'call_refused') {
       tx.write({ type: 'spent', usage: result.usage });
       return reportFailure(tx, retry, result.failure, prefix);
     }
     const said = result.ok ? { reply: result.reply } : { refused: result.failure.message };
     tx.send(retry, { type: 'succeed' });
-    await normalizeReply(tx, { exposure: prefix.exposure, usage: result.usage, ...said });
+    await normalizeReply(tx, { exposure: prefix.exposure, usage: result.usage, objection, problem, ...said });
   };
 }
 
@@ -152,7 +161,9 @@ export function recordRetry(
 
 /** For a guarded answer: one call with tool use off, whose failure only leaves the facts to stand alone. */
 export async function explain(ctx: EffectContext): Promise<Change> {
+  const filter = answerFilterOf(ctx);
   const asked = await continueTranscript(ctx, { toolUse: 'none' });
+  if (filter && 'result' in asked) asked.result = await filter.explanation(asked.result);
   return (tx) => {
     const retry = ctx.actorIn<RetryActor>(tx);
     if (!retry) return;

@@ -10,12 +10,14 @@ import { activeRun, agentOf, findLoop, loopOf } from '../runs/active-run.ts';
 import type { SessionState, Transaction } from '../runs/services.ts';
 import { transcriptOf } from './transcript.ts';
 import { type Action, type Reading, readReply, toAction } from './actions.ts';
+import type { Filtered } from './answer-hook.ts';
 import { type Acknowledgement, acknowledge } from './controls.ts';
 import { checkAnswer } from './ending.ts';
 import { recordInvalid } from '../calls/evidence.ts';
 
 /** What came of asking the Planner: a reply, or why the provider refused the call that the model wrote. */
-type Planned = { exposure: Exposure; usage: TokenUsage } & ({ reply: ModelReply } | { refused: string });
+type Planned = { exposure: Exposure; usage: TokenUsage } & Pick<Filtered, 'objection' | 'problem'> &
+  ({ reply: ModelReply } | { refused: string });
 
 type Said = NonNullable<Acknowledgement['carried']>;
 
@@ -67,7 +69,7 @@ export async function normalizeReply(tx: Transaction, planned: Planned): Promise
   const { reflected, said } = await answerActions(tx, actions, reading.isAnswer ? reading.text : undefined);
   // Text beside a lone `reflect` or `plan` is often meant as the answer.
   if (isWithheld && !said && calls.length === 0) tx.write({ type: 'noted', text: UNSEEN, isFirst: true });
-  const flaw = said && (isWrittenCall ? CALL_AS_TEXT : flawIn(tx, said));
+  const flaw = said && (planned.objection ?? (isWrittenCall ? CALL_AS_TEXT : flawIn(tx, said)));
   const slip = isWrittenCall && wroteCallBefore ? 'again' : 'once';
   const answer: Answer | undefined = said && {
     ...(await factsOf(tx, said)),
@@ -113,6 +115,7 @@ function deliver(
 
 function read(tx: Transaction, planned: Planned): Reading {
   if ('refused' in planned) return { problem: `The provider refused your tool call. ${planned.refused}` };
+  if (planned.problem) return { problem: planned.problem };
   const reading = readReply(planned.reply, agentOf(tx).definition.protocol ?? 'native', planned.exposure);
   const { callsPerReply } = tx.services.limits;
   if ('problem' in reading || reading.written.length <= callsPerReply) return reading;

@@ -16,6 +16,8 @@ export interface Limits {
   toolTimeoutMs: number;
   modelSilenceMs: number;
   pluginSetupMs: number;
+  /** For one call of an agent's hook. */
+  hookMs: number;
   callsPerReply: number;
   queuedRuns: number;
   /** Messages, such as a steer or a result, that wait for one session to take them. */
@@ -46,6 +48,7 @@ export const DEFAULT_LIMITS: Limits = {
   toolTimeoutMs: 120_000,
   modelSilenceMs: 120_000,
   pluginSetupMs: 60_000,
+  hookMs: 30_000,
   callsPerReply: 64,
   queuedRuns: 100,
   inboxMessages: 1000,

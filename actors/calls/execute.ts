@@ -17,6 +17,7 @@ import type { Spending } from '../stores/store.ts';
 import { spend } from './budget.ts';
 import { type CallActor, callOf, findCall } from './call.ts';
 import { previewOf } from './requests.ts';
+import { resultFilterOf } from './result-hook.ts';
 import type { CallView } from '../runs/view.ts';
 import type { Caller, Change, EffectContext } from '../runs/services.ts';
 import { inSpan } from '../runs/telemetry.ts';
@@ -86,6 +87,7 @@ export async function simulate(tx: Transaction, actor: CallActor): Promise<void>
 export async function execute(ctx: EffectContext, actor: CallActor): Promise<Change> {
   const { services, controller, mayStart } = ctx;
   const { call, context, timeoutMs } = detailsOf(ctx, actor);
+  const filter = resultFilterOf(ctx, call);
   const { memo, changes } = openMemo(ctx.state.control.view.memo);
   const { attempt, dispatch, loss = 'crash' } = actor.getSnapshot().context;
   const callable = await runnableFor(ctx, call, { attempt, dispatch });
@@ -142,12 +144,16 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
     if (current)
       tx.trySend(current, { type: 'suspend', at: tx.now(), timeoutMs: result.timeoutMs, note: result.note });
   };
-  if ('result' in ended) return (tx) => report(tx, ended.result);
-  void ended.late?.then((result) => {
-    if (!result || result instanceof Suspension || call.readOnly) return;
+  if ('result' in ended) {
+    const result = filter ? await filter.attempt(ended.result) : ended.result;
+    return (tx) => report(tx, result);
+  }
+  void ended.late?.then(async (late) => {
+    if (!late || late instanceof Suspension || call.readOnly) return;
+    const result = filter ? await filter.attempt(late) : late;
     ctx.deliverLate((tx) => {
       // A late throw must not end a call that is in doubt: `reconcile` or a person still has to settle it.
-      if (result.effect !== 'unknown' || !findCall(tx.tree, call.id)) report(tx, result);
+      if (late.effect !== 'unknown' || !findCall(tx.tree, call.id)) report(tx, result);
     });
   });
   return (tx) => {

@@ -8,10 +8,12 @@ import { Payload } from '../../machines/meta.ts';
 import type { Change, EffectContext } from '../runs/services.ts';
 import { type CallActor, callOf } from './call.ts';
 import { askTool } from './execute.ts';
+import { resultFilterOf } from './result-hook.ts';
 
 export async function reconcile(ctx: EffectContext, actor: CallActor): Promise<Change> {
   const { services, controller } = ctx;
   const call = callOf(ctx, actor.getSnapshot().context.id);
+  const filter = resultFilterOf(ctx, call);
   const opened = openMemo(ctx.state.control.view.memo);
   const askedAt = services.env.now();
   let found: Reconciliation | undefined;
@@ -28,8 +30,9 @@ export async function reconcile(ctx: EffectContext, actor: CallActor): Promise<C
 
   const outcome =
     found?.outcome === 'applied' || found?.outcome === 'not_applied' ? found.outcome : 'unknown';
-  const output =
+  const given =
     found?.outcome === 'applied' ? storable(found.output, services.limits.resultBytes) : undefined;
+  const output = filter ? await filter.output(given) : given;
   const result =
     outcome === 'unknown'
       ? undefined

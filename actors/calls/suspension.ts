@@ -7,7 +7,7 @@ import { summarize } from '../../harness/tools/invocation.ts';
 import { Payload } from '../../machines/meta.ts';
 import type { CallFact } from '../../machines/tool-call-types.ts';
 import type { FinishedCall } from '../api/inputs.ts';
-import { digestOf, iso } from '../environment.ts';
+import { iso } from '../environment.ts';
 import { missing } from '../runs/active-run.ts';
 import type { MessageOf } from '../runs/messages.ts';
 import type { Change, EffectContext, Transaction } from '../runs/services.ts';
@@ -36,11 +36,10 @@ function toResult(finished: FinishedCall): CallResult {
 /** Applies a result from `finishCall`, whether it is early, on time or late. */
 export async function finishCall(
   tx: Transaction,
-  { runId, callId, result: given }: MessageOf<'finish'>,
+  { runId, callId, result: given, digest }: MessageOf<'finish'>,
 ): Promise<void> {
   const conflict = (why: string): DetentError =>
     new DetentError('conflict', `Call "${callId}" ${why}. This result changed nothing.`);
-  const digest = digestOf(given as Json);
   const earlier = await tx.state.control.index.get<{ runId: string; digest: string }>(`result:${callId}`);
   if (earlier?.runId === runId) {
     if (earlier.digest === digest) return;

@@ -6,6 +6,7 @@ import { checkSize } from '../api/limits.ts';
 import { deliver } from '../kernel/deliver.ts';
 import { findRow } from '../runs/rows.ts';
 import type { Worker } from '../runs/services.ts';
+import { filterSteer } from './hooks.ts';
 
 /** A process that does not know the agent cannot tell, and takes the goals on trust. */
 export function checkRequired(agent: CompiledAgent | undefined, goals: GoalInput[]): void {
@@ -22,7 +23,8 @@ export async function steerRun(worker: Worker, runId: string, given: Steer): Pro
   if (message) checkSize(message, 'The message', services.limits, 'inputBytes');
   const { run } = await findRow(services, runId);
   checkRequired(services.agents.get(run.agent), goals);
-  await deliver(worker, run.sessionId, { type: 'steer', runId, message, goals });
+  const steer = await filterSteer(services, run, { type: 'steer', runId, message, goals });
+  await deliver(worker, run.sessionId, steer);
 }
 
 export async function controlRun(

@@ -1,10 +1,13 @@
 import { DetentError } from '../../guardrails/errors.ts';
+import type { Json } from '../../guardrails/types.ts';
 import { callResult, checked, type FinishedCall, name } from '../api/inputs.ts';
 import { checkedJson } from '../api/limits.ts';
+import { digestOf } from '../environment.ts';
 import { readJournal } from '../journal/entries.ts';
 import { deliver } from '../kernel/deliver.ts';
 import { findRow, type RunRow } from '../runs/rows.ts';
 import type { Services, Worker } from '../runs/services.ts';
+import { resultFilterFor } from './hooks.ts';
 
 export async function finishCall(
   worker: Worker,
@@ -19,8 +22,13 @@ export async function finishCall(
     result.output = checkedJson(result.output, 'The output', services.limits, 'resultBytes');
   }
   const row = await findRow(services, runId);
+  // Taken before the hook, so that a repeat is recognised whatever the hook returns.
+  const digest = digestOf(result as Json);
+  const filter = await resultFilterFor(services, row.run, callId);
+  if (filter && 'error' in result) result.error = await filter.text(result.error, 'error');
+  if (filter && 'output' in result) result.output = await filter.output(result.output as Json | undefined);
   try {
-    await deliver(worker, row.run.sessionId, { type: 'finish', runId, callId, result });
+    await deliver(worker, row.run.sessionId, { type: 'finish', runId, callId, result, digest });
   } catch (error) {
     // A session keeps nothing at hand of a call that has ended for good. Only the journal tells it from none.
     const outcome =

@@ -1,9 +1,11 @@
+import { jsonCopy } from '../../guardrails/json.ts';
 import { checked, type Reply, reply as replySchema } from '../api/inputs.ts';
 import { checkedJson, type Limits } from '../api/limits.ts';
 import { applyReply } from '../calls/respond.ts';
 import { childRunOfRequest } from '../runs/family.ts';
 import { decodeRow, findRow, type RunRow } from '../runs/rows.ts';
 import { loadedDefinition, type Services, type Worker } from '../runs/services.ts';
+import { resultFilterFor } from './hooks.ts';
 
 /** Answers a request. Whichever reply is committed first wins, on any server. */
 export async function respond(worker: Worker, runId: string, requestId: string, given: Reply): Promise<void> {
@@ -11,6 +13,10 @@ export async function respond(worker: Worker, runId: string, requestId: string, 
   const run = await findOwner(worker.services, runId, requestId);
   if (reply.type === 'approve' && reply.input !== undefined)
     await loadedDefinition(worker.services, run.agent);
+  if (reply.type === 'resolve' && reply.output !== undefined) {
+    const filter = await resultFilterFor(worker.services, run, requestId);
+    if (filter) reply.output = await filter.output(jsonCopy(reply.output));
+  }
 
   await worker.command(run.sessionId, (tx) => applyReply(tx, run.id, requestId, reply));
 }

@@ -8,6 +8,7 @@ import type { MessageOf } from '../runs/messages.ts';
 import { type Caller, definitionNamed, type Services, type Worker } from '../runs/services.ts';
 import type { SessionKey } from '../stores/store.ts';
 import { checkRequired } from './control.ts';
+import { filterStart } from './hooks.ts';
 
 async function textOf(definition: Caller, input: unknown): Promise<string> {
   if (definition.acceptInput) return definition.acceptInput(input);
@@ -26,7 +27,7 @@ export async function startRun(
   given?: StartOptions,
 ): Promise<string> {
   const { session, message } = await prepareStart(worker.services, agent, input, given);
-  await deliver(worker, session.id, message, session);
+  await deliver(worker, session.id, await filterStart(worker.services, session.id, message), session);
   return message.runId;
 }
 

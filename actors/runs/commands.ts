@@ -2,6 +2,7 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import { digestOf } from '../environment.ts';
 import { activeRun, findLoop, type LoopActor, loopOf, sessionOf } from './active-run.ts';
+import { recordHooks } from './hooks.ts';
 import type { MessageOf } from './messages.ts';
 import { decodeRow, findRow } from './rows.ts';
 import type { Transaction } from './services.ts';
@@ -17,6 +18,7 @@ export async function startRun(tx: Transaction, start: MessageOf<'start'>): Prom
     tx.updateProfile({ context, ancestors: start.ancestors, parentSpan: start.parentSpan });
   }
   checkSession(tx, start);
+  recordHooks(tx);
   const loop = findLoop(tx.tree);
   if (onBusy === 'interrupt' && loop) tx.send(loop, { type: 'cancel' });
   tx.write({ type: 'submitted', input, goals, digest }, runId);

@@ -39,7 +39,7 @@ export type Message = { runId: string } & (
   | { type: 'pause' }
   | { type: 'resume' }
   | { type: 'cancel' }
-  | { type: 'finish'; callId: string; result: FinishedCall }
+  | { type: 'finish'; callId: string; result: FinishedCall; digest: string }
   /** From a child to its parent, whose call and run these ids name. */
   | {
       type: 'report';

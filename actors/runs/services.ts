@@ -23,6 +23,8 @@ export interface Profile {
   createdAt: number;
   context?: Json;
   grants: string[];
+  /** The names of the agent's hooks, as of the latest start. */
+  hooks?: string[];
   /** Of a child run's session: the calls that led to it, from the root's to its parent's. */
   ancestors?: Ancestor[];
   /** The span that a child run's spans nest under. */

@@ -11,6 +11,7 @@ import type { Plugin } from '../plugins/plugin.ts';
 import { isStandardSchema } from '../schemas/libraries.ts';
 import { asZod } from '../schemas/output.ts';
 import type { Knowledge, Tool } from '../tools/tool.ts';
+import { type Hooks, hooksSchema } from './hooks.ts';
 
 export interface AgentLimits {
   /** Replies of the model in one run. */
@@ -52,6 +53,7 @@ export interface Agent {
   protocol?: 'native' | 'json';
   /** The answer must be JSON that fits this, and becomes `run.object`. `defineAgent` takes any Standard Schema. */
   output?: z.ZodType;
+  hooks?: Hooks;
   limits?: Partial<AgentLimits>;
   retry?: Partial<RetrySettings>;
 }
@@ -98,6 +100,7 @@ const agentSchema = z.strictObject({
   reflect: z.boolean().optional(),
   protocol: z.enum(['native', 'json']).optional(),
   output: z.custom(isStandardSchema, 'Expected a zod schema, or another Standard Schema').optional(),
+  hooks: hooksSchema.optional(),
   limits: z
     .strictObject({
       steps: count,

@@ -6,7 +6,7 @@ import type { ModelSettings } from '../models/call.ts';
 import { isApprovalFlag } from '../tools/approval.ts';
 import { type Tool, TOOL_OPTIONS } from '../tools/tool.ts';
 import type { Agent } from './agent.ts';
-import { withDelegates } from './as-tool.ts';
+import { delegateOf, withDelegates } from './as-tool.ts';
 import type { Logger } from './logger.ts';
 
 const SETTINGS = [
@@ -30,6 +30,7 @@ export function warnOfIdleOptions(agent: Omit<Agent, 'model'>, logger: Logger): 
   for (const option of unknownKeys(agent.settings ?? {}, SETTINGS)) {
     warn({ option }, ignoredOption('settings', option, SETTINGS));
   }
+  warnOfHookGaps(agent, warn);
 
   const caps = Object.keys(budget?.amounts ?? {});
   // Rules and budgets bind the agent's child runs too.
@@ -54,6 +55,16 @@ export function warnOfIdleOptions(agent: Omit<Agent, 'model'>, logger: Logger): 
     } else if (!tool?.includes('*')) {
       // A glob is left alone, since one list of rules may serve several agents.
       warn({ tool }, 'A rule names a tool that the agent lacks. Check its spelling.');
+    }
+  }
+}
+
+/** A task and a child's answer pass between two sessions inside commits, where no hook can run. */
+function warnOfHookGaps({ hooks, tools = [] }: Omit<Agent, 'model'>, warn: Logger['warn']): void {
+  for (const { name: child, hooks: own } of tools.flatMap((tool) => delegateOf(tool) ?? [])) {
+    if (own?.input) warn({ child }, "A child's input hook does not see the task that its parent gives it.");
+    if (hooks?.toolResult && !own?.answer) {
+      warn({ child }, "The toolResult hook does not see a child's answer. Give the child an answer hook.");
     }
   }
 }

@@ -30,6 +30,11 @@ const EXPECTED = {
     'The piano is "refunded": charge succeeded, ship failed, refund succeeded',
   ],
   'returns.ts': ['"awaitingParcel", and waits for parcel.arrived', 'ended in "refunded". Refunds made: 1'],
+  'redact.ts': ['I have written to [email].', 'Addresses sent to the model: 0. In the stored events: 0.'],
+  'check-answer.ts': [
+    'Sent back: No email was sent.',
+    'I have refunded order 7. I could not send the email.',
+  ],
   'mounted.ts': ['north asks, and hears: You are on the Team plan.', 'and gets 404'],
 };
 
