@@ -13,6 +13,7 @@ export type { Reply, StartOptions } from './actors/api/inputs.ts';
 export type { Runtime, RuntimeOptions } from './actors/api/runtime.ts';
 export type { Schedule } from './actors/api/schedules.ts';
 export type { Evidence, Request, Run, Session } from './actors/api/shapes.ts';
+export type { Webhook } from './actors/api/webhooks.ts';
 export type { Store } from './actors/stores/store.ts';
 export type { Effect, Json, Outcome, Rule, Tier } from './guardrails/types.ts';
 export type { Agent } from './harness/agent/agent.ts';

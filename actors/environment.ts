@@ -39,8 +39,21 @@ export const realEnvironment: Environment = {
   id: randomId,
 };
 
-export function sleep(env: Environment, ms: number): Promise<void> {
-  return new Promise((resolve) => env.after(ms, resolve));
+/** It resolves early if `signal` is aborted. */
+export function sleep(env: Environment, ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const stopTimer = env.after(Math.max(0, ms), wake);
+    signal?.addEventListener('abort', cut);
+    function wake(): void {
+      signal?.removeEventListener('abort', cut);
+      resolve();
+    }
+    function cut(): void {
+      stopTimer();
+      wake();
+    }
+  });
 }
 
 export function iso(atMs: number): string {

@@ -18,6 +18,7 @@ import { Worker } from './kernel/worker.ts';
 import { type Caller, observe, type RunTypes, type Services } from './runs/services.ts';
 import { type Schedules, schedulesOf } from './schedules/schedules.ts';
 import type { Inspector } from './kernel/tree.ts';
+import { webhooksOf } from './webhooks/webhooks.ts';
 import { CompiledWorkflow } from './workflow/compiled.ts';
 import { compileWorkflow } from './workflow/define.ts';
 import { migrateWaitingRuns } from './workflow/migration.ts';
@@ -41,6 +42,7 @@ const optionsSchema = z.object({
   workflows: z.array(z.unknown()).optional(),
   store: z.custom((store) => hasMethods(store, 'connect'), 'Expected sqliteStore(path) or redisStore(url)'),
   schedules: z.array(z.unknown()).optional(),
+  webhooks: z.array(z.unknown()).optional(),
   concurrency: z.int().nonnegative().optional(),
   leaseMs: count.min(100).optional(),
   retentionMs: z.int().nonnegative().optional(),
@@ -125,8 +127,8 @@ export async function startWorker(
 
   const store = await options.store.connect({ logger, now: env.now });
   const [closing, closed] = [new AbortController(), new AbortController()];
-  // Every open stream listens to it.
-  setMaxListeners(0, closed.signal);
+  // Every open stream and every webhook listens to one of them.
+  setMaxListeners(0, closing.signal, closed.signal);
   const services: Services = {
     workerId: env.id(),
     leaseMs,
@@ -157,18 +159,21 @@ export async function startWorker(
     inboxMessages: limits.inboxMessages,
     upkeep: retentionMs === undefined ? undefined : () => deleteExpired(services, retentionMs),
   });
-  const schedules = await schedulesOf(worker, options.schedules).catch(async (error: unknown) => {
+  const giveUp = async (error: unknown): Promise<never> => {
     await store.close();
     throw error;
-  });
+  };
+  const schedules = await schedulesOf(worker, options.schedules).catch(giveUp);
+  const webhooks = await webhooksOf(worker, options.webhooks).catch(giveUp);
   if (concurrency > 0) plugins.start();
   await worker.start();
   await schedules.start();
+  webhooks.start();
   const migrating = concurrency > 0 ? migrateWaitingRuns(worker) : undefined;
 
   async function close(): Promise<void> {
     closing.abort();
-    await schedules.stop();
+    await Promise.all([schedules.stop(), webhooks.stop()]);
     await migrating;
     await worker.close();
     closed.abort();

@@ -8,12 +8,22 @@ import { MACHINES, missedBy, nodesOf, pathOf, transitionsOf } from './graph/defi
 import { deadEnds, takenIn } from '../actors/testing/graph.ts';
 import { story } from '../actors/testing/story.ts';
 import { agentLoopSpec } from './machines/agent-loop.ts';
+import { deliverySpec } from './machines/delivery.ts';
 import { approvalSpec, fiberSpec, retrySpec, sessionSpec } from './machines/small.ts';
 import { exploreMachine } from './machines/spec.ts';
 import { toolCallSpec } from './machines/tool-call.ts';
 import { workflowSpec } from './machines/workflow.ts';
 
-const SPECS = [sessionSpec, agentLoopSpec, workflowSpec, toolCallSpec, approvalSpec, retrySpec, fiberSpec];
+const SPECS = [
+  sessionSpec,
+  agentLoopSpec,
+  workflowSpec,
+  toolCallSpec,
+  approvalSpec,
+  retrySpec,
+  fiberSpec,
+  deliverySpec,
+];
 
 const CHARTS = [...agentCharts, ...workflowCharts];
 

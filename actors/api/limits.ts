@@ -18,6 +18,8 @@ export interface Limits {
   pluginSetupMs: number;
   /** For one call of an agent's hook. */
   hookMs: number;
+  /** How long a webhook's receiver has to answer. */
+  webhookMs: number;
   callsPerReply: number;
   queuedRuns: number;
   /** Messages, such as a steer or a result, that wait for one session to take them. */
@@ -49,6 +51,7 @@ export const DEFAULT_LIMITS: Limits = {
   modelSilenceMs: 120_000,
   pluginSetupMs: 60_000,
   hookMs: 30_000,
+  webhookMs: 15_000,
   callsPerReply: 64,
   queuedRuns: 100,
   inboxMessages: 1000,

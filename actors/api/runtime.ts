@@ -31,6 +31,7 @@ import type {
   ToolInfo,
   WorkflowInfo,
 } from './shapes.ts';
+import type { Webhook } from './webhooks.ts';
 import type { Workflow } from './workflow.ts';
 
 /** An XState inspection observer, such as the `inspect` of a Stately inspector. */
@@ -42,6 +43,8 @@ export interface RuntimeOptions {
   store: Store;
   /** Each starts a run at every tick of a cron expression, once among all workers. */
   schedules?: readonly Schedule[];
+  /** Each is sent the feed, signed, in order and at least once. */
+  webhooks?: readonly Webhook[];
   /** How many sessions this process works on at once. 256 by default; 0 makes a client that runs no effects. */
   concurrency?: number;
   /** How long after a worker dies another may take its sessions. 10 s by default. */

@@ -68,7 +68,7 @@ function toTransitions(node: AnyStateNode, nameOf: NameOf): ChartTransition[] {
   return [...own, ...childrenOf(node).flatMap((child) => toTransitions(child, nameOf))];
 }
 
-function toChart(name: MachineName, machine: AnyStateMachine, nameOf: NameOf = (src) => src): Chart {
+export function toChart(name: MachineName, machine: AnyStateMachine, nameOf: NameOf = (src) => src): Chart {
   return {
     name,
     root: toState(machine.root, nameOf),

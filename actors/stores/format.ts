@@ -15,6 +15,7 @@ const VERSIONS = {
   event: 1,
   settings: 1,
   schedule: 1,
+  webhook: 1,
   message: 1,
   index: 1,
   blob: 1,

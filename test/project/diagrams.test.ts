@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Chart, ChartState, ChartTransition } from '../../actors/api/diagnostics.ts';
-import { charts } from '../../actors/queries/charts.ts';
+import { charts, toChart } from '../../actors/queries/charts.ts';
+import { delivery } from '../../machines/delivery.ts';
 
 const ABOUT = {
   session: 'One conversation, and the root of the stored tree. One run is active, and the others queue.',
@@ -11,6 +12,7 @@ const ABOUT = {
   approval: "One person's decision on one frozen call.",
   retry: 'The attempts at one model call, compaction or replayed tool.',
   fiber: 'One life of one plugin. Fibers belong to a process, and are not stored.',
+  delivery: 'One event on its way to one webhook. Only the cursor that it moves is stored.',
 };
 
 const nameOf = (id: string) => id.replaceAll('.', '_') || 'any';
@@ -57,7 +59,6 @@ test('the diagrams in the docs are those of the machines', async () => {
     'Generated from [`machines/`](../machines) by `npm run update`. The tests fail when this page is stale.',
     'State names are for diagnosis, and may change in any release.\n',
   ];
-  await expect([...head, ...charts().map(section)].join('\n')).toMatchFileSnapshot(
-    '../../docs/statecharts.md',
-  );
+  const all = [...charts(), toChart('delivery', delivery)];
+  await expect([...head, ...all.map(section)].join('\n')).toMatchFileSnapshot('../../docs/statecharts.md');
 });

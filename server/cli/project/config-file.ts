@@ -31,6 +31,7 @@ const configSchema = z
     tokens: z.array(z.unknown()).optional(),
     allowedOrigins: passedOn,
     schedules: passedOn,
+    webhooks: passedOn,
     concurrency: passedOn,
     leaseMs: passedOn,
     retentionMs: passedOn,

@@ -51,6 +51,8 @@ export async function openRuntime(
   const runtime = await createRuntime({
     agents: options.agents,
     schedules: options.schedules,
+    // A command that only reads should not need a webhook's secret.
+    webhooks: options.concurrency === 0 ? undefined : config?.webhooks,
     store: await store.open(),
     concurrency: options.concurrency ?? config?.concurrency,
     leaseMs: options.leaseMs ?? config?.leaseMs,
