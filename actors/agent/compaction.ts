@@ -1,5 +1,6 @@
 import { describeProgress } from '../../guardrails/guarded.ts';
 import { clip } from '../../guardrails/wording.ts';
+import { withoutTags } from '../../harness/tools/delimiter.ts';
 import { headAndTail } from '../../harness/tools/evidence.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
 import { estimateTokens } from '../../harness/models/tokens.ts';
@@ -105,7 +106,7 @@ function excerpt(turn: Turn, chars: number): string {
     if (part.type === 'call') return `Called ${part.name} ${clip(JSON.stringify(part.input), chars)}`;
     return part.type === 'text' ? `Agent: ${clip(part.text, chars)}` : [];
   });
-  return [...said, ...turn.results.map(({ text }) => `Result: ${clip(text, chars)}`)].join('\n');
+  return [...said, ...turn.results.map(({ text }) => `Result: ${clip(withoutTags(text), chars)}`)].join('\n');
 }
 
 function cutToTokens(text: string, tokens: number): string {

@@ -3,6 +3,8 @@ import { activeRun, agentOf, loopOf, sessionOf } from '../runs/active-run.ts';
 import { type Evaluation, evaluate } from '../../guardrails/evaluate.ts';
 import { guardedFacts } from '../../guardrails/guarded.ts';
 import type { GuardReason } from '../../guardrails/types.ts';
+import { clip } from '../../guardrails/wording.ts';
+import { delimit, escapeImitations } from '../../harness/tools/delimiter.ts';
 import type { LoopEnding } from '../../machines/agent-loop-types.ts';
 import type { Ending } from '../api/events.ts';
 import type { Transaction } from '../runs/services.ts';
@@ -29,12 +31,13 @@ export function checkAnswer(
   });
 }
 
-function factsOf(tx: Transaction, reason: GuardReason): string {
+/** `quote` marks a tool's own words, for a model. */
+function factsOf(tx: Transaction, reason: GuardReason, quote = (text: string) => text): string {
   const run = activeRun(tx);
   const details: Partial<Record<GuardReason, string>> = {
     policy_denied: run.refusal,
     budget_exhausted: run.refusal,
-    recovery_exhausted: run.lastFailure && `The last failure was ${run.lastFailure}`,
+    recovery_exhausted: run.lastFailure && `The last failure was ${quote(run.lastFailure)}`,
   };
   return guardedFacts({ reason, detail: details[reason], goals: run.goals, receipt: run.receipt });
 }
@@ -46,7 +49,9 @@ export async function draftAnswer(tx: Transaction): Promise<void> {
     tx.write({ type: 'drafted', text: '' });
     const { protocol, output } = agentOf(tx).definition;
     const form = protocol === 'json' || output ? ' Write prose this time, not JSON.' : '';
-    tx.write({ type: 'noted', text: `${factsOf(tx, guardReason)}\n\n${EXPLAIN}${form}` });
+    // Short enough that the facts, which are clipped, keep its closing tag.
+    const facts = factsOf(tx, guardReason, (text) => delimit(clip(escapeImitations(text), 400)));
+    tx.write({ type: 'noted', text: `${facts}\n\n${EXPLAIN}${form}` });
     await joinInbox(tx);
   }
   tx.send(loopOf(tx), { type: 'drafted' });

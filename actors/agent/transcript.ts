@@ -129,7 +129,7 @@ export function transcriptFold({
 }: Pick<Services, 'limits'>): Fold<Transcript, Entry> {
   return {
     name: 'transcript',
-    version: `1 ${shownChars}`,
+    version: `2 ${shownChars}`,
     create: (saved?: Transcript) => Object.assign(new Transcript(shownChars), saved),
     save: (transcript) => transcript,
     apply: (transcript, record) => transcript.apply(record),

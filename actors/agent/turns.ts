@@ -1,7 +1,8 @@
 // The transcript's turns, their sizes, and the two ways in which they are rewritten: compaction and refusal.
 import type { LanguageModelV4Message } from '@ai-sdk/provider';
 import type { Outcome } from '../../guardrails/types.ts';
-import { headAndTail } from '../../harness/tools/evidence.ts';
+import { delimit, splitDelimited } from '../../harness/tools/delimiter.ts';
+import { cutContent, headAndTail } from '../../harness/tools/evidence.ts';
 import { messagesOf, type Origin, type Part } from '../../harness/models/history.ts';
 import { estimateTokens, textsOf } from '../../harness/models/tokens.ts';
 import type { Compaction } from '../journal/entries.ts';
@@ -45,9 +46,25 @@ export function withResultsCut(turn: Turn, chars: number): Turn {
     if (result.text.length <= chars + MARKER_CHARS) return result;
     const { evidenceId, reader = 'read_evidence' } = result;
     const gap = evidenceId ? `shortened: ${reader} has all of ${evidenceId}` : 'shortened';
-    return { ...result, text: headAndTail(result.text, chars, () => gap) };
+    return { ...result, text: shortened(result.text, chars, gap) };
   });
   return { ...turn, results };
+}
+
+/** Cuts the content and Detent's words around it apart, so that the content stays between its tags. */
+function shortened(text: string, chars: number, gap: string): string {
+  const cut = (part: string): string =>
+    part.length <= chars + MARKER_CHARS ? part : headAndTail(part, chars, () => gap);
+  const parts = splitDelimited(text);
+  if (!parts) return cut(text);
+  const isShort = parts.content.length <= chars + MARKER_CHARS;
+  const { content, note } = cutContent(parts.content, isShort ? Infinity : chars, () => `\n${gap}`);
+  return (
+    cut(parts.before) +
+    delimit(content) +
+    (note && !parts.after.includes(note) ? note : '') +
+    cut(parts.after)
+  );
 }
 
 export function compacted(
@@ -55,16 +72,17 @@ export function compacted(
   { previewThrough, summary, resultChars }: Compaction,
   runId: string,
 ): Turn[] {
-  const shortened = turns.map((turn) =>
+  const cut = turns.map((turn) =>
     withResultsCut(turn, turn.id <= previewThrough ? PREVIEW_CHARS : (resultChars ?? Infinity)),
   );
-  if (!summary) return shortened;
+  if (!summary) return cut;
   const { through, notes, facts } = summary;
-  const text = `The earlier history was compacted into these notes.\n\n${notes}\n\n${facts}`;
+  // The notes were written from content, and may repeat what was planted in it.
+  const text = `The earlier history was compacted into these notes.\n\n${delimit(notes)}\n\n${facts}`;
   return [
-    ...shortened.filter((turn) => turn.id <= through && isPinned(turn, runId)),
+    ...cut.filter((turn) => turn.id <= through && isPinned(turn, runId)),
     { id: through, kind: 'note', text, notes },
-    ...shortened.filter((turn) => turn.id > through),
+    ...cut.filter((turn) => turn.id > through),
   ];
 }
 

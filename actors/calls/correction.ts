@@ -1,4 +1,5 @@
 import { spend } from './budget.ts';
+import { delimit } from '../../harness/tools/delimiter.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
 import type { Transaction } from '../runs/services.ts';
 import { mayHaveApplied } from './evidence.ts';
@@ -44,6 +45,6 @@ export function noteCorrection(
   subject: string,
   { outcome, summary, error }: Correction,
 ): void {
-  const text = `Correction to ${subject}: it ${outcome}. ${summary}`;
-  tx.write({ type: 'noted', text: error ? `${text}\n${error}` : text }, runId);
+  const content = delimit(error ? `${summary}\n${error}` : summary);
+  tx.write({ type: 'noted', text: `Correction to ${subject}: it ${outcome}.\n${content}` }, runId);
 }

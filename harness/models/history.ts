@@ -7,7 +7,7 @@ import type {
   SharedV4ProviderOptions,
 } from '@ai-sdk/provider';
 import type { JsonObject } from '../../guardrails/types.ts';
-import { FROM_DETENT } from '../planner/instructions.ts';
+import { escapeImitations, FROM_DETENT } from '../tools/delimiter.ts';
 import { hostFieldsOf, isInThinkTag } from './host-fields.ts';
 import type { ModelReply, ReplyPart } from './reply.ts';
 
@@ -155,7 +155,7 @@ export function messagesOf(turn: HistoryTurn, form: Form = 'verbatim'): Language
   return (forms[form] ??=
     turn.kind === 'exchange'
       ? exchangeMessages(turn, form)
-      : [userMessage(turn.kind === 'note' ? `${FROM_DETENT} ${turn.text}` : turn.text)]);
+      : [userMessage(turn.kind === 'note' ? `${FROM_DETENT} ${turn.text}` : escapeImitations(turn.text))]);
 }
 
 function exchangeMessages({ parts, results }: Exchange, form: Form): LanguageModelV4Message[] {

@@ -12,8 +12,8 @@ import type {
 } from '@ai-sdk/provider';
 import { DetentError } from '../../guardrails/errors.ts';
 import { clip } from '../../guardrails/wording.ts';
-import { FROM_DETENT } from '../planner/instructions.ts';
 import { NOT_DELIVERED, NOT_REFLECTED } from '../planner/objections.ts';
+import { FROM_DETENT } from '../tools/delimiter.ts';
 import { textsOf } from './tokens.ts';
 
 /** An answer, or calls with optional commentary. A string `input` is sent as the raw argument text. */

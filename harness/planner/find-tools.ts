@@ -1,6 +1,7 @@
 import { nearestNames } from '../../guardrails/normalize/names.ts';
 import { abridge, clip } from '../../guardrails/wording.ts';
 import type { Registry } from '../registry/registry.ts';
+import { escapeImitations } from '../tools/delimiter.ts';
 
 const MAX_FOUND = 8;
 const MAX_NAMES = 200;
@@ -20,7 +21,9 @@ export async function findTools(
   const tools = [...new Set([...named, ...matched])].slice(0, most);
   if (tools.length === 0) return { text: explainMiss(query, all), found: [] };
 
-  const lines = tools.map(({ alias, tool }) => `- ${alias}: ${clip(tool.description, 200)}`);
+  const lines = tools.map(
+    ({ alias, tool }) => `- ${alias}: ${escapeImitations(clip(tool.description, 200))}`,
+  );
   return { text: `You can now call:\n${lines.join('\n')}`, found: tools.map(({ name }) => name).reverse() };
 }
 

@@ -1,4 +1,5 @@
 import { clip } from '../../guardrails/wording.ts';
+import { delimit, escapeImitations } from '../tools/delimiter.ts';
 import type { ControlInput } from './controls.ts';
 
 /** Shown on each side of a match. */
@@ -17,7 +18,7 @@ export function readEvidence(
   const part = whole.slice(offset, offset + chars).toWellFormed();
   const isCapped = limit > maxChars && offset + chars < whole.length;
   const cap = isCapped ? ` (one call gives at most ${maxChars})` : '';
-  return `[${id}] ${part.length} of ${whole.length} characters, from offset ${offset}${cap}:\n${part}`;
+  return `[${id}] ${part.length} of ${whole.length} characters, from offset ${offset}${cap}:\n${delimit(part)}`;
 }
 
 /** The text around each occurrence of `query`, in any case. */
@@ -25,6 +26,7 @@ function search(whole: string, query: string, offset: number, chars: number): st
   const pattern = new RegExp(query.replaceAll(/[$()*+.?[\\\]^{|}]/g, String.raw`\$&`), 'giu');
   const excerpts: string[] = [];
   let room = chars;
+  let more = '';
   pattern.lastIndex = offset;
   for (let match = pattern.exec(whole); match; match = pattern.exec(whole)) {
     const context = Math.min(CONTEXT_CHARS, Math.max(0, Math.floor((chars - query.length) / 2)));
@@ -32,7 +34,7 @@ function search(whole: string, query: string, offset: number, chars: number): st
     const text = whole.slice(from, Math.min(pattern.lastIndex + context, from + chars));
     const excerpt = `From offset ${from}: ${text}`;
     if (excerpts.length > 0 && excerpt.length > room) {
-      excerpts.push(`There are more matches: search again with offset ${match.index}.`);
+      more = `\nThere are more matches: search again with offset ${match.index}.`;
       break;
     }
     excerpts.push(excerpt);
@@ -40,7 +42,7 @@ function search(whole: string, query: string, offset: number, chars: number): st
     // Skip the matches that this excerpt shows whole.
     pattern.lastIndex = Math.max(pattern.lastIndex, from + text.length - query.length + 1);
   }
-  const where = `${JSON.stringify(clip(query, 100))} in ${whole.length} characters`;
-  if (excerpts.length > 0) return `Matches of ${where}:\n${excerpts.join('\n')}`;
+  const where = `${JSON.stringify(escapeImitations(clip(query, 100)))} in ${whole.length} characters`;
+  if (excerpts.length > 0) return `Matches of ${where}:\n${delimit(excerpts.join('\n'))}${more}`;
   return `No match of ${where}${offset > 0 ? `, from offset ${offset}` : ''}. The search is for exact text, in any case.`;
 }

@@ -1,6 +1,7 @@
 // What a call's result looks like: as it is stored, and as the model sees it.
 import { isJsonObject } from '../../guardrails/json.ts';
 import type { Json, JsonObject, Outcome, ReceiptLine } from '../../guardrails/types.ts';
+import { delimit, escapeImitations } from './delimiter.ts';
 import type { MemoEntries } from './memo.ts';
 import type { Artifact } from './tool.ts';
 
@@ -62,18 +63,47 @@ export interface Shown {
   reader?: string;
 }
 
-/** The tool result that the model reads: the evidence id, then the output as it was returned. */
+/** Like `headAndTail`, but the gap is only marked, and `note` says what is missing from outside the content. */
+export function cutContent(
+  text: string,
+  chars: number,
+  describe: (from: number, count: number) => string,
+): { content: string; note?: string } {
+  let note: string | undefined;
+  const content = headAndTail(text, chars, (from, count) => {
+    note = describe(from, count);
+    return 'cut';
+  });
+  return { content, note };
+}
+
+/** The tool result that the model reads: the evidence id, the delimited content, and then Detent's notes. */
 export function shownText(
   { evidenceId, outcome, summary, output, textField, error, notes = [], reader = 'read_evidence' }: Shown,
   chars: number,
 ): string {
-  const body = headAndTail(
+  const { content: body, note } = cutContent(
     bodyOf(output, textField),
     chars,
     (from, count) => `${count} characters left out: ${reader} has them, in ${evidenceId} from offset ${from}`,
   );
-  // With a `textField`, the summary stands for the output's other fields.
-  const success = textField === undefined ? [body || '(no output)'] : [summary, body];
-  const lines = outcome === 'succeeded' ? success : [`${outcome}: ${summary}`, error, body];
-  return [`[${evidenceId}] ${lines.filter(Boolean).join('\n')}`, ...notes].join('\n\n');
+  const said = (): { own?: string; content: (string | undefined)[] } => {
+    // With a `textField`, the summary stands for the output's other fields.
+    if (outcome === 'succeeded') return { content: [textField === undefined ? undefined : summary, body] };
+    // Of a call that never ran, the error is Detent's own advice.
+    if (outcome === 'invalid') return { own: joined([`${outcome}: ${summary}`, error]), content: [] };
+    // The summary of an output is the tool's, or quotes it.
+    if (output !== undefined && outcome !== 'simulated') {
+      return { own: `${outcome}:`, content: [summary, error, body] };
+    }
+    return { own: `${outcome}: ${summary}`, content: [error, body] };
+  };
+  const { own, content } = said();
+  const block = joined(content) && delimit(joined(content));
+  const result = joined([own && escapeImitations(own), block, note]) || '(no output)';
+  return [`[${evidenceId}] ${result}`, ...notes.map(escapeImitations)].join('\n\n');
+}
+
+function joined(lines: (string | undefined)[]): string {
+  return lines.filter(Boolean).join('\n');
 }

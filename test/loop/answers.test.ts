@@ -273,8 +273,8 @@ describe("a user's tool that is named like a control tool", () => {
       { tools },
     );
     expect((await shop.run('Help me', { goals: ['Note it'] })).output).toBe('Noted.');
-    expect(shop.told(1)).toContain('[e1] Mine.');
-    expect(shop.told(4)).toMatch(/:\nMine\.$/);
+    expect(shop.told(1)).toContain('[e1] <tool_output>Mine.');
+    expect(shop.told(4)).toMatch(/:\n<tool_output>Mine\.</);
     const notes = shop.requests[4].messages.map(({ content }) => content).join('\n');
     expect(notes).not.toMatch(/\b(plan|reflect|read_evidence)\b/i);
   });

@@ -50,11 +50,11 @@ describe('a large result', () => {
     expect((await shop.runtime.evidence(run.id))[0].output).toBe(LOG);
     const [head, tail] = shop
       .told(1)
-      .slice('[e1] '.length)
+      .split(/<\/?tool_output>/)[1]
       .split(/\n\[….*…\]\n/);
     expect(head.length + tail.length).toBe(24_000);
     expect(LOG.endsWith(tail)).toBe(true);
-    expect(head + shop.told(2).slice(-100)).toBe(LOG.slice(0, head.length + 100));
+    expect(head + shop.told(2).split(/<\/?tool_output>/)[1]).toBe(LOG.slice(0, head.length + 100));
     expect(shop.told(3)).toContain(`24000 of ${LOG.length} characters`);
   });
 
@@ -64,7 +64,7 @@ describe('a large result', () => {
     const { sessionId } = await shop.run();
     await shop.run('Again', { sessionId });
     await shop.run();
-    expect(shop.told(3)).toMatch(/line 0$/);
+    expect(shop.told(3)).toMatch(/>line 0</);
     expect(shop.told(5)).toBe('There is no evidence e1.');
   });
 });
@@ -73,7 +73,10 @@ test('half a character in a request or a result is stored as it is, and does not
   const cut = 'Smile 😀'.slice(0, -1);
   const shop = await startShop([call('excerpt'), 'Read.'], { tools: [reader('excerpt', () => cut)] });
   expect(await shop.runtime.evidence((await shop.run(cut)).id)).toMatchObject([{ output: cut }]);
-  expect([shop.told(0), shop.told(1)]).toEqual(['Smile \uFFFD', '[e1] Smile \uFFFD']);
+  expect([shop.told(0), shop.told(1)]).toEqual([
+    'Smile \uFFFD',
+    '[e1] <tool_output>Smile \uFFFD</tool_output>',
+  ]);
 });
 
 test('artifacts are in the evidence, and are not sent to the model', async () => {
@@ -95,7 +98,7 @@ test('artifacts are in the evidence, and are not sent to the model', async () =>
       durationMs: expect.any(Number),
     },
   ]);
-  expect(shop.told(1)).toBe('[e1] {"points":3}');
+  expect(shop.told(1)).toBe('[e1] <tool_output>{"points":3}</tool_output>');
 });
 
 test("neighbouring reads run together, a write waits for them, and results keep the model's order", async () => {
@@ -111,5 +114,5 @@ test("neighbouring reads run together, a write waits for them, and results keep 
   expect(shop.ledger.lines()).toEqual([]);
   first.release();
   await shop.runtime.wait(run.id);
-  expect(shop.told(1)).toMatch(/^\[e2\] First\.\n\[e1\] Second\.\n\[e3\]/);
+  expect(shop.told(1)).toMatch(/^\[e2\] \S+First\.\S+\n\[e1\] \S+Second\.\S+\n\[e3\]/);
 });

@@ -68,7 +68,7 @@ describe('steer', () => {
     await shop.runtime.steer(id, { message: 'In German' });
     slow.release();
     await shop.runtime.wait(id);
-    expect(shop.told(1)).toBe('[e1] Read.\nIn German');
+    expect(shop.told(1)).toBe('[e1] <tool_output>Read.</tool_output>\nIn German');
   });
 
   test('an answer that was written before the steer is not delivered, and the model is told so', async () => {

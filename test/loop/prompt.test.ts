@@ -120,7 +120,7 @@ describe('read_evidence', () => {
 
   test('finds exact text in any case, with offsets to read on from', async () => {
     const { result } = await read({ query: 'total (net): $' });
-    const excerpts = [...result.matchAll(/^From offset (\d+): (.*)$/gm)];
+    const excerpts = [...result.matchAll(/From offset (\d+): ([^<\n]*)/g)];
     expect(excerpts.map(([, , excerpt]) => excerpt.match(/\$\d/)[0])).toEqual(['$5', '$6']);
     for (const [, offset, excerpt] of excerpts) expect(text.startsWith(excerpt, Number(offset))).toBe(true);
   });
@@ -140,14 +140,14 @@ describe('read_evidence', () => {
 });
 
 test.each([
-  [1, '[e1] failed: Exit code 1.\nsaid "no"\n\tbye\n'],
-  [0, '[e1] Exit code 0.\nsaid "no"\n\tbye\n'],
+  [1, '[e1] failed:\n<tool_output>Exit code 1.\nsaid "no"\n\tbye\n</tool_output>'],
+  [0, '[e1] <tool_output>Exit code 0.\nsaid "no"\n\tbye\n</tool_output>'],
 ])('a command that exits with %i is read as its code, then its output as text', async (code, shown) => {
   const tools = workspaceTools(scratch(), { sandbox: false });
   const command = String.raw`printf 'said "no"\n\tbye\n'; exit ${code}`;
   const script = [call('shell', { command }), call('read_evidence', { id: 'e1' }), 'Done.'];
   const { runtime, run, told } = await play(script, { tools, reflect: false });
   expect(told(1)).toBe(shown);
-  expect(told(2)).toMatch(/:\nsaid "no"\n\tbye\n$/);
+  expect(told(2)).toMatch(/:\n<tool_output>said "no"\n\tbye\n<\/tool_output>$/);
   expect(await runtime.evidence(run.id)).toMatchObject([{ output: { exitCode: code } }]);
 });

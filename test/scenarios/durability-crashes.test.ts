@@ -94,7 +94,7 @@ eachStore('kill -9', (newStore) => {
     const shop = await openShop(newStore());
     const { run } = await afterKill(shop, 'dies after the result');
     expect(run).toMatchObject({ status: 'completed', receipt: [{ outcome: 'succeeded' }] });
-    expect(shop.told()).toEqual(['[e1] Refunded 10 to ann.']);
+    expect(shop.told()).toEqual(['[e1] <tool_output>Refunded 10 to ann.</tool_output>']);
     expect(shop.ledger.lines()).toEqual(['ann 10']);
   });
 });
@@ -273,7 +273,7 @@ eachStore('a lease', (newStore) => {
     const held = await runtime.wait(run.id);
     wake();
     expect(outcomesOf(await reaching(runtime, run, 'completed'))).toEqual(['succeeded']);
-    expect(shop.told()).toEqual(['[e1] Refunded 10 to ann.']);
+    expect(shop.told()).toEqual(['[e1] <tool_output>Refunded 10 to ann.</tool_output>']);
     await expect(answer(runtime, held, { type: 'resolve', outcome: 'not_applied' })).rejects.toMatchObject({
       code: 'conflict',
     });

@@ -97,7 +97,8 @@ function currentTask(prompt: ScriptedRequest['prompt']): { request: string; resu
       }
       if (part.type !== 'tool-result' || part.output.type !== 'text') continue;
       const [, evidenceId, text = ''] = /^\[(e\d+)\] (.*)/.exec(part.output.value) ?? [];
-      if (evidenceId) results.set(part.toolName, { evidenceId, text });
+      if (evidenceId)
+        results.set(part.toolName, { evidenceId, text: text.replaceAll(/<\/?tool_output>/g, '') });
     }
   }
   return { request, results };
