@@ -2,6 +2,7 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import { session } from '../../machines/session.ts';
 import { callHandlers, callMessages } from '../calls/handlers.ts';
+import { knowsAncestors } from '../calls/rules.ts';
 import { cancelRun, pauseRun, recordPause, resumeRun, startRun } from '../runs/commands.ts';
 import type { Message } from '../runs/messages.ts';
 import { notifyObservers, project } from '../runs/project.ts';
@@ -79,6 +80,7 @@ export const agentProgram: Program = {
 
   misfit: ({ agents, definitions }, { agent }) =>
     definitions.has(agent) && !agents.has(agent) ? `"${agent}" is a workflow, and was an agent.` : undefined,
+  canRun: knowsAncestors,
   blockedOn({ services, state }) {
     const plugin = services.plugins.loading(state.key.agent);
     return plugin === undefined ? undefined : { reason: 'plugin', detail: plugin };

@@ -1,4 +1,4 @@
-import { DetentError, messageOf } from '../../guardrails/errors.ts';
+import { messageOf } from '../../guardrails/errors.ts';
 import { delegateOf } from '../../harness/agent/as-tool.ts';
 import type { Verdict } from '../../machines/batch.ts';
 import { Payload } from '../../machines/meta.ts';
@@ -48,11 +48,7 @@ export async function judgeCalls(tx: Transaction, actors: CallActor[]): Promise<
   }
 
   const calls = open.map(({ call }) => call);
-  const guardians = await readGuardrails(tx, calls).catch((error: unknown) => {
-    if (!(error instanceof DetentError && error.code === 'not_found')) throw error;
-    failRun(tx, 'policy_error', error.message);
-  });
-  if (!guardians) return undefined;
+  const guardians = await readGuardrails(tx, calls);
   const verdicts: (Verdict | (() => Promise<Verdict>))[] = [];
   let block: string | undefined;
   for (const pending of open) {

@@ -91,3 +91,8 @@ export async function rule(
   });
   return { ...verdict, tier, shadow, doubtId: doubt?.entryId, charge };
 }
+
+/** A child is never judged without its ancestors' guardrails, so only a process that has them runs it. */
+export function knowsAncestors({ definitions }: Services, { profile }: SessionState): boolean {
+  return (profile.ancestors ?? []).every(({ agent }) => definitions.has(agent));
+}

@@ -2,40 +2,40 @@ import { commitAfter } from '../journal/chunks.ts';
 import type { Commit } from '../stores/store.ts';
 import type { Services, Types } from './program.ts';
 
-type Wire = Pick<Services<Types>, 'store' | 'onCommit'>;
+type Dependencies = Pick<Services<Types>, 'store' | 'onCommit'>;
 
 interface Listener<Sent> {
   /** Called once for each commit that landed, as soon as that is known. */
   landed(sent: Sent): void;
   /** Follows `landed` when the store's reply was lost, and the journal had to tell. Others may have committed since. */
-  landedUnheard(): void;
+  landedWithoutReply(): void;
 }
 
 /** Sends one session's commits, one at a time, and finds out what became of each. */
 export class Committer<Sent extends { id: string; commit: Commit }> {
-  readonly #wire: Wire;
+  readonly #services: Dependencies;
   readonly #listener: Listener<Sent>;
   #unconfirmed: Sent | undefined;
 
-  constructor(wire: Wire, listener: Listener<Sent>) {
-    this.#wire = wire;
+  constructor(services: Dependencies, listener: Listener<Sent>) {
+    this.#services = services;
     this.#listener = listener;
   }
 
   /** Nobody knows whether the last commit landed. Nothing may be sent until `confirm` has found out. */
-  get isInDoubt(): boolean {
+  get isUnconfirmed(): boolean {
     return this.#unconfirmed !== undefined;
   }
 
-  /** A lost race is no error: the listener just hears nothing. */
+  /** A lost race is no error: `landed` is not called, and the caller reloads and tries again. */
   async send(sent: Sent): Promise<void> {
     const startedAt = performance.now();
     let failure: unknown;
-    const result = await this.#wire.store.commit(sent.commit).catch((error: unknown) => {
+    const result = await this.#services.store.commit(sent.commit).catch((error: unknown) => {
       failure = error;
       return 'failed' as const;
     });
-    this.#wire.onCommit(result, performance.now() - startedAt);
+    this.#services.onCommit(result, performance.now() - startedAt);
     if (result === 'committed') return this.#listener.landed(sent);
     // An error may be only a lost reply. `stale` may answer a second copy that the client library sent.
     this.#unconfirmed = sent;
@@ -48,11 +48,11 @@ export class Committer<Sent extends { id: string; commit: Commit }> {
     const sent = this.#unconfirmed;
     if (!sent) return false;
     const { session, expectedVersion } = sent.commit;
-    const winner = await commitAfter(this.#wire.store, session.id, expectedVersion);
+    const winner = await commitAfter(this.#services.store, session.id, expectedVersion);
     this.#unconfirmed = undefined;
     if (winner !== sent.id) return false;
     this.#listener.landed(sent);
-    this.#listener.landedUnheard();
+    this.#listener.landedWithoutReply();
     return true;
   }
 

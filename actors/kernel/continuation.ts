@@ -23,6 +23,7 @@ export function continuationOf<T extends Types>(
   const { holdsLease, state } = tx;
   const { decision, effects, deadlines, blockedOn } = tx.tree.work;
   const now = tx.now();
+  // The effects that this worker runs, or is about to.
   const attended = effects.filter(({ key }) => starting.has(key) || isRunning(key));
   // Something is due that this transaction was not allowed to do.
   const isStalled =

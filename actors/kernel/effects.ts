@@ -78,18 +78,18 @@ export class RunningEffects<T extends Types> {
   }
 
   /** Brings them in line with a committed transaction. */
-  follow(tx: Transaction<T>, starting: ReadonlySet<string>, holdsLease: boolean): void {
+  follow(tx: Transaction<T>, starting: ReadonlySet<string>, keepsLease: boolean): void {
     const { state } = tx;
     const { effects } = state.tree.work;
     this.state = state;
     this.#tracer ??= state.program.tracer?.();
-    this.#tracer?.follow(tx, holdsLease);
+    this.#tracer?.follow(tx, keepsLease);
     for (const [key, running] of this.#running) {
-      const isWanted = holdsLease && effects.some((effect) => effect.key === key);
+      const isWanted = keepsLease && effects.some((effect) => effect.key === key);
       if (!isWanted && !running.isWrite) this.#drop(key, running);
     }
     for (const effect of effects) {
-      if (holdsLease && starting.has(effect.key)) this.#start(effect, state);
+      if (keepsLease && starting.has(effect.key)) this.#start(effect, state);
       if (effect.isAborted) this.#running.get(effect.key)?.controller.abort();
     }
   }

@@ -25,11 +25,6 @@ export class Lease {
     return this.#ageMs < this.#terms.leaseMs / 2;
   }
 
-  /** The clock that `hold` and `renewed` go by. */
-  now(): number {
-    return this.#terms.env.now();
-  }
-
   hold(sentAt: number): void {
     this.#extendedAt = sentAt;
   }
@@ -44,6 +39,6 @@ export class Lease {
   }
 
   get #ageMs(): number {
-    return this.now() - (this.#extendedAt ?? -Infinity);
+    return this.#terms.env.now() - (this.#extendedAt ?? -Infinity);
   }
 }

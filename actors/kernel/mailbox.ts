@@ -1,6 +1,6 @@
 // The receiving end of a session's inbox. A message leaves the inbox in the commit that applies it, and its id
 // is journalled there, so one that was delivered twice is applied once.
-import { DetentError } from '../../guardrails/errors.ts';
+import { DetentError, errorFields, messageOf } from '../../guardrails/errors.ts';
 import type { Refusal } from '../journal/chunks.ts';
 import { decode, isNewer } from '../stores/format.ts';
 import { isOutage } from '../stores/store.ts';
@@ -40,8 +40,11 @@ export async function takeMail<T extends Types>(
       }
     } catch (error) {
       // A message of a newer format is left for the newer Detent that sent it.
-      if (!(error instanceof DetentError) || isOutage(error) || isNewer('message', body)) throw error;
-      refusals.set(id, { code: error.code, message: error.message });
+      if (isOutage(error) || isNewer('message', body)) throw error;
+      // Any other is refused, even for a bug. At the head of the inbox it would block every commit, a cancel's too.
+      const isExpected = error instanceof DetentError;
+      if (!isExpected) tx.services.logger.error({ sessionId: key.id, ...errorFields(error) }, 'A message could not be applied.');
+      refusals.set(id, { code: isExpected ? error.code : 'conflict', message: messageOf(error) });
       return false;
     }
     tx.write({ type: 'received', messageId: id, refusal }, '');

@@ -1,13 +1,13 @@
 // The kernel runs a tree of statecharts durably, and knows nothing of what they are for. It repeats one cycle:
 //
-//   step    send an event to the tree, and let the program's handlers answer until the tree rests (settle.ts)
+//   step    send an event to the tree, and let the program's handlers answer until the tree rests (step.ts)
 //   commit  store the snapshot and the new journal entries in one compare-and-set (commit.ts, committer.ts)
 //   act     start the effects that the stored states declare; each result begins the next step (effects.ts)
 //
 // session-runner.ts is that cycle for one session, worker.ts holds a process's runners, and scheduler.ts finds
 // the sessions that need one. This file is what a program, such as the agent loop, hands to the kernel.
 import type { Context } from '@opentelemetry/api';
-import type { AnyActorRef, AnyStateMachine, EventObject } from 'xstate';
+import type { AnyStateMachine } from 'xstate';
 import type { Logger } from '../../harness/agent/logger.ts';
 import type { Environment } from '../environment.ts';
 import type { Fold } from '../journal/projection.ts';
@@ -15,15 +15,16 @@ import type { Commit, Connection, SessionKey } from '../stores/store.ts';
 import type { Continuation } from './continuation.ts';
 import type { EffectContext } from './effects.ts';
 import type { Chart } from './snapshot.ts';
+import type { SessionState } from './state.ts';
 import type { Transaction } from './transaction.ts';
 import type { Inspector } from './tree.ts';
 
 /** The types that a program chooses. */
 export interface Types {
   entry: { type: string };
-  /** The fold of the journal that every step has at hand. It should stay small. */
+  /** The control state: the fold of the journal that every step has at hand. It should stay small. */
   view: object;
-  /** Stored beside the snapshot, and written only when it changes. */
+  /** Facts about the session that seldom change, such as whose it is. Stored beside the snapshot. */
   profile: object;
   message: { type: string };
   services: object;
@@ -65,6 +66,8 @@ export interface Program<T extends Types> {
 
   /** Why this process's code has no place for what the session stores. It then takes commands, but not the lease. */
   misfit?(services: Services<T>, key: SessionKey, profile: T['profile']): string | undefined;
+  /** False if this process lacks code that the session needs. The session is then left to other workers. */
+  canRun?(services: Services<T>, state: SessionState<T>): boolean;
   /** Why this worker cannot start the session's effects yet. It keeps the lease, and is woken to try again. */
   blockedOn?(tx: Transaction<T>): Continuation['blockedOn'];
   /** Adds what queries read, such as run rows and the feed, to a commit. */
@@ -78,14 +81,8 @@ export interface Program<T extends Types> {
 export interface SessionTracer<T extends Types> {
   readonly context: Context;
   /** Called after each step, with whether this worker goes on holding the session. */
-  follow(tx: Transaction<T>, holdsLease: boolean): void;
+  follow(tx: Transaction<T>, keepsLease: boolean): void;
   end(): void;
-}
-
-/** An event that a chart emitted. */
-export interface Fact<Event extends EventObject = EventObject> {
-  actor: AnyActorRef;
-  event: Event;
 }
 
 /** What every part of one runtime shares. */

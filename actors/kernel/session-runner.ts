@@ -17,8 +17,8 @@ export interface RunnerHost<T extends Types> {
   services: Services<T>;
   /** The heartbeat's timer is late, so something is keeping the event loop busy. */
   readonly isOverdue: boolean;
-  /** Gives the runner one of the worker's places, if it has the session's definition and room. */
-  admit(runner: SessionRunner<T>, agent: string): boolean;
+  /** Gives the runner one of the worker's places, if it has room and the code that the session needs. */
+  admit(runner: SessionRunner<T>, state: SessionState<T>): boolean;
   vacate(runner: SessionRunner<T>): void;
   evict(runner: SessionRunner<T>): void;
   /** A session that nobody holds needs a worker at that time. */
@@ -33,6 +33,7 @@ interface Job<T extends Types> {
   opens?: SessionKey;
   /** The effect whose result this is. */
   effectKey?: string;
+  hasCaller?: boolean;
   isDone?: boolean;
   /** The sessions that its commit left mail for. */
   recipients?: string[];
@@ -49,6 +50,7 @@ type Sent<T extends Types> = Settled<T> & { id: string; commit: Commit; sentAt: 
 
 const LONGEST_BACKOFF_MS = 1000;
 const LONGEST_TIMER_MS = 2 ** 31;
+const TRIES_A_TURN = 10;
 const TRIES_WHILE_CLOSING = 3;
 const WAITING = 'A session waits for the store.';
 
@@ -78,7 +80,7 @@ export class SessionRunner<T extends Types> {
     this.#lease = new Lease(host.services);
     this.#committer = new Committer(host.services, {
       landed: (sent) => this.#adopt(sent),
-      landedUnheard: () => void this.wake(),
+      landedWithoutReply: () => void this.wake(),
     });
     this.#effects = new RunningEffects(host.services, {
       deliver: async (effectKey, change) => {
@@ -93,7 +95,7 @@ export class SessionRunner<T extends Types> {
 
   /** Applies a caller's change. Resolves once it is stored, with the sessions that its commit left mail for. */
   async command(change: Change<T>, opens?: SessionKey): Promise<string[]> {
-    const job: Job<T> = { change, opens };
+    const job: Job<T> = { change, opens, hasCaller: true };
     // Reload first. A rejected command never reaches the compare-and-set, so a stale cache would go unnoticed.
     this.#isBehind = true;
     // Counted as a job until after the `wake` below, so that this runner is not evicted and then used.
@@ -103,7 +105,7 @@ export class SessionRunner<T extends Types> {
       return job.recipients ?? [];
     } catch (error) {
       // The caller gets the error, but the reload, or a commit that did land, may have left work to do.
-      if (this.#committer.isInDoubt || this.#lease.isHeld) void this.wake();
+      if (this.#committer.isUnconfirmed || this.#lease.isHeld) void this.wake();
       throw error;
     } finally {
       this.#jobDone();
@@ -174,8 +176,12 @@ export class SessionRunner<T extends Types> {
   async #work(job: Job<T>): Promise<void> {
     const refusals: StepOptions['refusals'] = new Map();
     try {
-      if (this.#committer.isInDoubt) await this.#committer.confirm();
-      while (!job.isDone) await this.#attempt(job, refusals);
+      if (this.#committer.isUnconfirmed) await this.#committer.confirm();
+      for (let tries = 1; !job.isDone; tries++) {
+        await this.#attempt(job, refusals);
+        // SQLite is synchronous, so a commit that stayed stale would otherwise stop the whole process.
+        if (tries % TRIES_A_TURN === 0) await sleep(this.#services.env, 0);
+      }
     } finally {
       if (!this.#lease.isHeld) this.#host.vacate(this);
     }
@@ -187,9 +193,9 @@ export class SessionRunner<T extends Types> {
     const misfit = this.#lease.isHeld
       ? undefined
       : state.program.misfit?.(this.#services, state.key, state.profile);
-    const holdsLease = this.#lease.isHeld || (isFree && !misfit && this.#host.admit(this, state.key.agent));
+    const holdsLease = this.#lease.isHeld || (isFree && !misfit && this.#host.admit(this, state));
     const tx = new Transaction(this.#services, state, holdsLease, this.#effects.telemetry);
-    const isRunning = (key: string): boolean => this.#effects.has(key);
+    const isRunning = (key: string): boolean => this.#effects.has(key) && key !== job.effectKey;
     // A transaction changes the state in place, so the state is worthless unless its commit lands.
     const next = await step(tx, job.change, { isRunning, refusals }).catch((error: unknown) => {
       if (tx.isDirty) this.#state = undefined;
@@ -202,11 +208,12 @@ export class SessionRunner<T extends Types> {
     }
 
     const settled = { job, tx, next };
+    // Taking or releasing the lease is worth a commit, even if nothing else has changed.
     const isLeaseChanged = holdsLease && (next.keepsLease ? !this.#lease.isHeld : state.lease !== undefined);
     if (!tx.isDirty && !isLeaseChanged) return this.#act(settled);
     this.#state = undefined;
     const id = this.#services.env.id();
-    await this.#committer.send({ ...settled, id, commit: toCommit(tx, id, next), sentAt: this.#lease.now() });
+    await this.#committer.send({ ...settled, id, commit: { ...toCommit(tx, id, next), hasCaller: job.hasCaller }, sentAt: this.#services.env.now() });
   }
 
   async #currentState({ opens }: Job<T>): Promise<SessionState<T>> {
@@ -262,7 +269,7 @@ export class SessionRunner<T extends Types> {
     const { store, workerId, leaseMs } = this.#services;
     const key = (this.#state ?? this.#effects.state)?.key;
     if (!key) return false;
-    const sentAt = this.#lease.now();
+    const sentAt = this.#services.env.now();
     const stored = await store.renew(key, workerId, leaseMs);
     if (stored) this.#lease.renewed(sentAt);
     return stored !== undefined && stored.version === this.#state?.version && !stored.hasMail;
@@ -278,7 +285,7 @@ export class SessionRunner<T extends Types> {
       if (isWanted && !(await this.#renew())) this.#isBehind = true;
     };
     this.#isBehind = true;
-    // Checked again afterwards, since the process may have frozen once more before it heard the answer.
+    // The process may freeze again while it awaits the store's reply, so the lease's age is checked once more.
     return this.applyWithRetry({ change }).then(() => isWanted && this.#mayStart(key));
   }
 

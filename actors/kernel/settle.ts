@@ -1,12 +1,12 @@
-// The step: after an event, the tree is driven until it waits for something outside this transaction.
-import type { AnyActorRef } from 'xstate';
+// After an event, the tree is driven until it waits for something outside this transaction.
+import type { AnyActorRef, EventObject } from 'xstate';
 import type { KernelEvent } from '../../machines/meta.ts';
 import type { Decision } from './pending-work.ts';
-import type { Fact, Handler, Types } from './program.ts';
+import type { Handler, Types } from './program.ts';
 import type { Transaction } from './transaction.ts';
 import type { Tree } from './tree.ts';
 
-export type Step = { fact: Fact } | { decision: Decision } | { actor: AnyActorRef; event: KernelEvent };
+export type Task = { fact: EventObject } | { decision: Decision } | { actor: AnyActorRef; event: KernelEvent };
 
 export interface Conditions {
   now: number;
@@ -20,12 +20,12 @@ export interface Conditions {
 
 const MAX_DECISIONS = 10_000;
 
-/** What to do next, until the tree rests. The caller performs each step before it asks for another. */
-export function* stepsToRest(
+/** What to do next, until the tree rests. The caller performs each task before it asks for another. */
+export function* tasksToRest(
   tree: Tree,
   { now, mayStartWork, isClosing, orphans }: Conditions,
-): Generator<Step> {
-  function* facts(): Generator<Step> {
+): Generator<Task> {
+  function* facts(): Generator<Task> {
     for (let fact = tree.facts.shift(); fact; fact = tree.facts.shift()) yield { fact };
   }
 
@@ -54,7 +54,7 @@ export function* stepsToRest(
   yield* facts();
 }
 
-/** Performs those steps with the program's handlers. */
+/** Performs those tasks with the program's handlers. */
 export async function settle<T extends Types>(tx: Transaction<T>, conditions: Conditions): Promise<void> {
   const { facts, decisions } = tx.state.program;
   const run = (
@@ -66,10 +66,10 @@ export async function settle<T extends Types>(tx: Transaction<T>, conditions: Co
     if (!handler) throw new Error(`The program has no handler for "${name}".`);
     return handler(tx, subject as never);
   };
-  for (const step of stepsToRest(tx.tree, conditions)) {
-    if ('fact' in step) await run(facts, step.fact.event.type, step.fact.event);
-    else if ('decision' in step) await run(decisions, step.decision.name, step.decision.actor);
-    else tx.trySend(step.actor, step.event);
+  for (const task of tasksToRest(tx.tree, conditions)) {
+    if ('fact' in task) await run(facts, task.fact.type, task.fact);
+    else if ('decision' in task) await run(decisions, task.decision.name, task.decision.actor);
+    else tx.trySend(task.actor, task.event);
   }
 }
 

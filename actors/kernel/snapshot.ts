@@ -15,7 +15,7 @@ export interface StoredActor {
   children?: Record<string, StoredActor>;
 }
 
-/** Turns an actor of one version into the next. It is pure, and runs before those of the actor's children. */
+/** Turns an actor of one version into the next. It is pure. A parent is migrated before its children. */
 export type Migration = (actor: StoredActor) => StoredActor;
 
 /** A machine with its history. Its version is one more than the number of its migrations. */

@@ -17,7 +17,7 @@ export interface SessionState<T extends Types> extends Pick<StoredSession, 'vers
   snapshot?: string;
   profile: T['profile'];
   tree: Tree;
-  /** The fold of the journal that every step has at hand. */
+  /** The control state, which is the program's `fold`. A transaction's `view` is this one's. */
   control: Projection<T['view'], T['entry']>;
   /** Further folds, by name. Each is loaded when a step first needs it. */
   loaded: Map<string, Projection<object, T['entry']>>;
@@ -92,7 +92,7 @@ export async function loadState<T extends Types>(
   const { agent, tenant, version, snapshot, lease, hasMail } = stored;
   const key = { id, agent, tenant };
   if (version === 0) return { ...newState(services, key), hasMail };
-  // Only under the lease: without it, the session may have been deleted and another opened under its id.
+  // The cache is reused only while this worker holds the lease. Otherwise the session may have been deleted and another opened under its id.
   if (cached?.version === version && lease?.worker === workerId) return { ...cached, lease, hasMail };
 
   const { program, profile, persisted } = readSnapshot(services, stored);

@@ -12,7 +12,6 @@ import {
 } from 'xstate';
 import type { Meta } from '../../machines/meta.ts';
 import { PendingWork } from './pending-work.ts';
-import type { Fact } from './program.ts';
 
 export type EventFor<Target extends AnyActorRef> = Parameters<Target['send']>[0] & EventObject;
 export type Inspector = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
@@ -51,7 +50,7 @@ export function stateOf(actor: AnyActorRef): string {
 export class Tree {
   readonly root: AnyActorRef;
   /** What the charts have emitted and nobody has journalled yet, oldest first. */
-  readonly facts: Fact[] = [];
+  readonly facts: EventObject[] = [];
   work = new PendingWork();
 
   readonly #nodes = new Map<AnyActorRef, Node>();
@@ -74,7 +73,7 @@ export class Tree {
   }
 
   /**
-   * Gives the step for the trace: the event's type, then `path=state` for each actor that moved, with no
+   * Gives a line for the trace: the event's type, then `path=state` for each actor that moved, with no
    * state for one that was stopped. Gives nothing, and changes nothing, if the actor cannot take the event.
    */
   send<Target extends AnyActorRef>(target: Target, event: EventFor<Target>): string | undefined {
@@ -123,7 +122,7 @@ export class Tree {
     const path = prefix === undefined ? snapshotOf(actor).machine.id : prefix + actor.id;
     const node = { path, state: '', metas: [], walk: 0 };
     this.#nodes.set(actor, node);
-    actor.on('*', (event: EventObject) => this.facts.push({ actor, event }));
+    actor.on('*', (event: EventObject) => this.facts.push(event));
     return node;
   }
 }

@@ -3,6 +3,7 @@ import type { SessionKey } from '../stores/store.ts';
 import { topic } from '../stores/topics.ts';
 import type { Change, Services, Types } from './program.ts';
 import { Scheduler } from './scheduler.ts';
+import type { SessionState } from './state.ts';
 import { type RunnerHost, SessionRunner } from './session-runner.ts';
 
 export interface WorkerOptions {
@@ -23,7 +24,7 @@ export class Worker<T extends Types> implements RunnerHost<T> {
   readonly options: WorkerOptions;
   readonly #scheduler: Scheduler;
   readonly #runners = new Map<string, SessionRunner<T>>();
-  /** The runners that have a place: they hold a lease, or are about to take one. */
+  /** The runners that take up one of the `concurrency` places: they hold a lease, or are about to take one. */
   readonly #admitted = new Set<SessionRunner<T>>();
   #stopHeartbeat: (() => void) | undefined;
   #stopListening: (() => void) | undefined;
@@ -88,9 +89,13 @@ export class Worker<T extends Types> implements RunnerHost<T> {
     return this.services.env.now() > this.#nextBeatAt;
   }
 
-  admit(runner: SessionRunner<T>, agent: string): boolean {
+  admit(runner: SessionRunner<T>, state: SessionState<T>): boolean {
     if (this.#admitted.has(runner)) return true;
-    if (this.services.closing.aborted || !this.options.agents.includes(agent)) return false;
+    if (this.services.closing.aborted || !this.options.agents.includes(state.key.agent)) return false;
+    if (state.program.canRun?.(this.services, state) === false) {
+      this.#scheduler.setAside(runner.id);
+      return false;
+    }
     if (this.#admitted.size >= this.options.concurrency) {
       this.#scheduler.noteBacklog();
       return false;

@@ -36,7 +36,7 @@ export class RunSpan {
   context: Context = ROOT_CONTEXT;
   #open: { runId: string; span: Span } | undefined;
 
-  follow({ state, tree, records }: Transaction, holdsLease: boolean): void {
+  follow({ state, tree, records }: Transaction, keepsLease: boolean): void {
     for (const { runId, entry } of records) {
       if (entry.type !== 'run.ended' || entry.status !== 'failed') continue;
       // A run can fail before it has any effect, and so any span.
@@ -44,7 +44,7 @@ export class RunSpan {
         .setAttribute('error.type', entry.error?.code ?? '_OTHER')
         .setStatus({ code: SpanStatusCode.ERROR });
     }
-    if (holdsLease && tree.work.runId !== undefined) this.#spanOf(state, tree.work.runId);
+    if (keepsLease && tree.work.runId !== undefined) this.#spanOf(state, tree.work.runId);
     else this.end();
   }
 

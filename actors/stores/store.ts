@@ -83,7 +83,7 @@ export interface Commit {
   profile?: string;
   /** The new journal entries, of which the last has the id `version`. */
   chunk: string;
-  /** Given by a commit that holdsLease as the holder: refused while another worker holds the lease. 0 ms releases. */
+  /** Given by a commit that takes or keeps the lease: refused while another worker holds the lease. 0 ms releases. */
   lease?: { worker: string; ms: number };
   /** When a worker must look at the session, once nobody holds it. */
   dueAt?: number;
@@ -113,6 +113,8 @@ export interface Commit {
   signals: string[];
   /** It must outlive a power cut and, on Redis with `replicas`, a failover. */
   sync: boolean;
+  /** A caller will be told that it is stored, so it must outlive a failover. */
+  hasCaller?: boolean;
 }
 
 export interface PageQuery {

@@ -1,6 +1,6 @@
 // The agent program's handlers with no I/O. They decide from the stage's facts, and the real kernel drives them.
 import { findCall } from '../../actors/calls/call.ts';
-import { stepsToRest } from '../../actors/kernel/settle.ts';
+import { tasksToRest } from '../../actors/kernel/settle.ts';
 import { CRASH_LOOP, MAX_CRASHES } from '../../machines/agent-loop.ts';
 import type { Verdict, Write } from '../../machines/batch.ts';
 import type { CallEnding, CallFact } from '../../machines/tool-call-types.ts';
@@ -161,10 +161,10 @@ function takeFact(stage: Stage, fact: CallFact): void {
 export function settle(stage: Stage, orphans: string[] = []): void {
   const { tree, facts } = stage;
   const conditions = { now: facts.now, mayStartWork: !facts.isUnattended, isClosing: false };
-  for (const step of stepsToRest(tree, { ...conditions, orphans: new Set(orphans) })) {
+  for (const step of tasksToRest(tree, { ...conditions, orphans: new Set(orphans) })) {
     if ('decision' in step) DECIDERS[step.decision.name](stage, step.decision.actor as never);
     else if ('event' in step) stage.send(step.actor, step.event);
-    else takeFact(stage, step.fact.event as CallFact);
+    else takeFact(stage, step.fact as CallFact);
   }
   for (const { name, actor } of tree.work.effects)
     if (name === 'onCancel') stage.factsOf(actor).isNotified = true;

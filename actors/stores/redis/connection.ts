@@ -54,7 +54,7 @@ export class RedisConnection implements Connection {
   }
 
   async commit(commit: Commit): Promise<'committed' | 'stale'> {
-    if (commit.sync && this.#replication) return this.#commitReplicated(commit);
+    if ((commit.sync || commit.hasCaller) && this.#replication) return this.#commitReplicated(commit);
     const step = stepArguments(commit);
     if (step && (await this.#namespace.run('detentStep', ...step)) === 1) return 'committed';
     return this.#namespace.run('detentCommit', ...commitArguments(commit));
