@@ -110,9 +110,9 @@ export const callSetup = setup({
     // From here on the suspension's timeout is the call's.
     noteSuspension: enqueueActions(({ context: { id, dispatch }, event, enqueue }) => {
       assertEvent(event, 'suspend');
-      const { at, timeoutMs, note } = event;
+      const { at, timeoutMs, note, sofar } = event;
       enqueue.assign({ note, dispatch: dispatch && { ...dispatch, at, timeoutMs } });
-      enqueue.emit({ type: 'call.suspended', id, until: at + timeoutMs, note });
+      enqueue.emit({ type: 'call.suspended', id, until: at + timeoutMs, note, sofar });
     }),
     keepResult: enqueueActions(({ context: { id }, event, enqueue }) => {
       assertEvent(event, 'finish');

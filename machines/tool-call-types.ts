@@ -77,7 +77,7 @@ export type CallEvent =
   | { type: 'reconciled'; askedAt: number; outcome: 'applied' | 'not_applied' | 'unknown'; result?: Payload }
   | { type: 'resolve'; outcome: 'applied' | 'not_applied'; result?: Payload }
   | { type: 'deadline'; at: number }
-  | { type: 'suspend'; at: number; timeoutMs: number; note?: string }
+  | { type: 'suspend'; at: number; timeoutMs: number; note?: string; sofar?: Payload }
   /** A result from outside, through `finishCall`. */
   | { type: 'finish'; outcome: 'succeeded' | 'failed'; result?: Payload }
   /** The tool's `onCancel` has run. */
@@ -101,7 +101,7 @@ export type CallFact =
   | { type: 'call.asked'; id: string; request?: Payload }
   | { type: 'call.started'; id: string; attempt: number; charge?: Payload }
   | { type: 'call.unknown'; id: string; loss: Loss }
-  | { type: 'call.suspended'; id: string; until: number; note?: string }
+  | { type: 'call.suspended'; id: string; until: number; note?: string; sofar?: Payload }
   | { type: 'call.finishedEarly'; id: string; result?: Payload }
   | { type: 'child.start'; id: string }
   | { type: 'child.control'; id: string; command: 'pause' | 'resume' | 'cancel' }

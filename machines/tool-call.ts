@@ -81,6 +81,8 @@ export const toolCall = callSetup.createMachine({
         // A result counts in any of the states below, however late: it settles the doubt.
         returned: [
           { guard: 'hasSucceeded', target: 'done', actions: 'adoptOutcome' },
+          // The work's own result outranks an error of the tool that started it.
+          collect,
           { guard: 'isLatestAttempt', target: 'failed', actions: 'adoptOutcome' },
         ],
         finish: [

@@ -62,17 +62,15 @@ export const reply = z.discriminatedUnion('type', [
 ]);
 
 /** How a suspended call ended. */
-export const callResult = z.union(
-  [
-    z.strictObject({
-      error: z.string().min(1).max(4000),
-      /** `false` says that nothing was changed. Otherwise the call may have applied. */
-      applied: z.boolean().optional(),
-    }),
-    z.strictObject({ output: json.optional() }),
-  ],
-  { error: 'Expected { output } or { error, applied? }, with an error of up to 4,000 characters' },
-);
+export const callResult = z
+  .strictObject({
+    output: json.optional(),
+    error: z.string().min(1).optional(),
+    /** With an error, `false` says that nothing was changed. Otherwise the call may have applied. */
+    applied: z.boolean().optional(),
+  })
+  .refine((result) => (result.error === undefined) === 'output' in result, 'Give either output or error')
+  .refine(({ error, applied }) => error !== undefined || applied === undefined, 'applied goes only with error');
 
 export const workflowEvent = z.looseObject({ type: name });
 
@@ -116,9 +114,9 @@ export const guardrailsPatch = z.strictObject({
 export type StartOptions = z.infer<typeof startOptions>;
 export type GoalInput = z.infer<typeof goals>[number];
 export type Steer = z.infer<typeof steer>;
-export type FinishedCall = z.infer<typeof callResult>;
 export type WorkflowEvent = z.infer<typeof workflowEvent>;
 export type SendOptions = z.infer<typeof sendOptions>;
+export type FinishedCall = { output: Json | object | undefined } | { error: string; applied?: boolean };
 export type WaitOptions = z.infer<typeof waitOptions>;
 export type Reply = z.infer<typeof reply>;
 export type RequestFilter = z.infer<typeof requestFilter>;

@@ -3,22 +3,28 @@ import { delimit } from '../../harness/tools/delimiter.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
 import type { Transaction } from '../runs/services.ts';
 import { mayHaveApplied } from './evidence.ts';
-import type { EntryOf } from '../journal/entries.ts';
+import type { EntryOf, LateCall } from '../journal/entries.ts';
 
 type Correction = EntryOf<'run.corrected'>;
 
+/** A write that has ended, and whose own result may still come. */
+export async function findLateCall({ state }: Transaction, callId: string): Promise<LateCall | undefined> {
+  const late = await state.control.index.get<LateCall>(`late:${callId}`);
+  return late?.isSettled ? undefined : late;
+}
+
 /** Records a result that arrives after its call has ended. It outranks what a person or `reconcile` said. */
-export function correctReceipt(tx: Transaction, callId: string, result: CallResult): void {
-  const call = tx.view.awaitingLateResult.get(callId);
-  if (!call?.ended) return;
-  const { tool, runId, reserved, ended } = call;
+export async function correctReceipt(tx: Transaction, callId: string, result: CallResult): Promise<void> {
+  const late = await findLateCall(tx, callId);
+  if (!late) return;
+  const { tool, runId, reserved, line: ended } = late;
   const { output, error, artifacts } = result;
   // A throw does not show whether the write applied. It is added to an unknown outcome, and overrules no other.
   const isInconclusive = result.effect === 'unknown';
   if (isInconclusive && ended.outcome !== 'unknown') return;
   const outcome = isInconclusive ? 'unknown' : result.outcome;
 
-  const wasReleased = ended.own?.released === true;
+  const wasReleased = late.released === true;
   // A write that has been applied counts on the budget, even past the cap.
   if (reserved && wasReleased !== (result.effect === 'none')) spend(tx, reserved, wasReleased ? 1 : -1);
   const summary = `Its result arrived late. ${result.summary}${isInconclusive ? ' It may have been applied.' : ''}`;
@@ -27,7 +33,8 @@ export function correctReceipt(tx: Transaction, callId: string, result: CallResu
     callId,
     tool,
     outcome,
-    mayHaveApplied: mayHaveApplied(call, outcome, result),
+    mayHaveApplied: mayHaveApplied({ ...late, readOnly: false }, outcome, result),
+    own: late,
     output,
     error,
     artifacts: artifacts?.length ? artifacts : undefined,

@@ -70,14 +70,14 @@ function write(
 }
 
 export function mayHaveApplied(
-  call: CallView,
+  call: Pick<CallView, 'readOnly' | 'attempt'>,
   outcome: Outcome,
   result: CallResult | undefined,
 ): true | undefined {
   return (isStartedWrite(call) && outcome !== 'succeeded' && result?.effect !== 'none') || undefined;
 }
 
-function isStartedWrite({ readOnly, attempt }: CallView): boolean {
+function isStartedWrite({ readOnly, attempt }: Pick<CallView, 'readOnly' | 'attempt'>): boolean {
   return !readOnly && attempt > 0;
 }
 

@@ -7,7 +7,7 @@ import { suspendUpTo } from '../../harness/tools/suspension.ts';
 import { Suspension, type ToolContext } from '../../harness/tools/tool.ts';
 import { within } from '../../harness/tools/within.ts';
 import type { CallContext, Loss } from '../../machines/tool-call-types.ts';
-import { correctReceipt } from './correction.ts';
+import { correctReceipt, findLateCall } from './correction.ts';
 import { isCoveredBy, toolOf } from './freeze.ts';
 import { guardiansOver, isShadowedBy } from './guardrails.ts';
 import type { Transaction } from '../runs/services.ts';
@@ -77,7 +77,7 @@ export function recordIntent(
 /** Shadow mode's stand-in for running the tool. */
 export async function simulate(tx: Transaction, actor: CallActor): Promise<void> {
   const call = callOf(tx, actor.getSnapshot().context.id);
-  reportResult(tx, call.id, 1, {
+  await reportResult(tx, call.id, 1, {
     outcome: 'simulated',
     output: await previewOf(tx, call, await toolOf(callerOf(tx), call)),
     summary: 'Shadow mode is on, so the call did not run and changed nothing.',
@@ -136,13 +136,13 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
     },
   );
 
-  const report = (tx: Transaction, result: CallResult | Suspension): void => {
+  const report = async (tx: Transaction, result: CallResult | Suspension): Promise<void> => {
     if (!(result instanceof Suspension))
       return reportResult(tx, call.id, attempt, { ...result, memo: changes() });
     // A call that is already in doubt refuses it, and the result that the tool waits for settles that too.
     const current = findCall(tx.tree, call.id);
     if (current)
-      tx.trySend(current, { type: 'suspend', at: tx.now(), timeoutMs: result.timeoutMs, note: result.note });
+      tx.trySend(current, { type: 'suspend', at: tx.now(), timeoutMs: result.timeoutMs, note: result.note, sofar: new Payload({ artifacts: result.artifacts, memo: changes() }) });
   };
   if ('result' in ended) {
     const result = filter ? await filter.attempt(ended.result) : ended.result;
@@ -151,9 +151,9 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
   void ended.late?.then(async (late) => {
     if (!late || late instanceof Suspension || call.readOnly) return;
     const result = filter ? await filter.attempt(late) : late;
-    ctx.deliverLate((tx) => {
+    ctx.deliverLate(async (tx) => {
       // A late throw must not end a call that is in doubt: `reconcile` or a person still has to settle it.
-      if (late.effect !== 'unknown' || !findCall(tx.tree, call.id)) report(tx, result);
+      if (late.effect !== 'unknown' || !findCall(tx.tree, call.id)) await report(tx, result);
     });
   });
   return (tx) => {
@@ -187,9 +187,9 @@ async function isNowShadowed(ctx: EffectContext, call: CallView): Promise<boolea
 }
 
 /** Ends the call with its result, or corrects its evidence if it has ended. The worker needs no lease for this. */
-function reportResult(tx: Transaction, callId: string, attempt: number, reported: CallResult): void {
+async function reportResult(tx: Transaction, callId: string, attempt: number, reported: CallResult): Promise<void> {
   const actor = findCall(tx.tree, callId);
-  const attempts = actor?.getSnapshot().context.attempt ?? tx.view.awaitingLateResult.get(callId)?.attempt;
+  const attempts = actor?.getSnapshot().context.attempt ?? (await findLateCall(tx, callId))?.attempt;
   // After a replay, one attempt that applied nothing does not show that the others did not.
   const result: CallResult =
     attempts !== 1 && reported.effect === 'none'

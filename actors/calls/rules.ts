@@ -8,7 +8,7 @@ import type { Tier } from '../../guardrails/types.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
 import { flaggedForApproval } from '../../harness/tools/approval.ts';
 import { chargeFor } from '../../harness/tools/spending.ts';
-import type { Transaction } from '../runs/services.ts';
+import type { Services, SessionState, Transaction } from '../runs/services.ts';
 import type { CallView } from '../runs/view.ts';
 import type { Spending } from '../stores/store.ts';
 import { tierOf } from './freeze.ts';

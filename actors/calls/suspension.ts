@@ -3,30 +3,29 @@ import { DetentError, errorFields } from '../../guardrails/errors.ts';
 import type { Json } from '../../guardrails/types.ts';
 import { quoted } from '../../guardrails/wording.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
-import { summarize } from '../../harness/tools/invocation.ts';
+import { type Callable, resultOf } from '../../harness/tools/invocation.ts';
 import { Payload } from '../../machines/meta.ts';
 import type { CallFact } from '../../machines/tool-call-types.ts';
 import type { FinishedCall } from '../api/inputs.ts';
 import { iso } from '../environment.ts';
 import { missing } from '../runs/active-run.ts';
+import type { SoFar } from '../journal/entries.ts';
 import type { MessageOf } from '../runs/messages.ts';
 import type { Change, EffectContext, Transaction } from '../runs/services.ts';
 import { type CallActor, callOf, findCall } from './call.ts';
-import { correctReceipt } from './correction.ts';
+import { correctReceipt, findLateCall } from './correction.ts';
 import { askTool } from './execute.ts';
 
 export function recordSuspension(
   tx: Transaction,
-  { id, until, note }: Extract<CallFact, { type: 'call.suspended' }>,
+  { id, until, note, sofar }: Extract<CallFact, { type: 'call.suspended' }> & { sofar?: Payload<SoFar> },
 ): void {
-  tx.write({ type: 'call.suspended', callId: id, tool: callOf(tx, id).tool, until: iso(until), note });
+  tx.write({ type: 'call.suspended', callId: id, tool: callOf(tx, id).tool, until: iso(until), note, own: sofar?.value });
 }
 
-function toResult(finished: FinishedCall): CallResult {
-  if (!('error' in finished)) {
-    const output = finished.output as Json | undefined;
-    return { outcome: 'succeeded', output, summary: summarize(output) };
-  }
+/** An output passes the tool's `summarize`, if this process has the tool. */
+function toResult(finished: FinishedCall, callable: Callable | undefined): CallResult {
+  if (!('error' in finished)) return resultOf(callable?.tool, finished.output, finished.output as Json | undefined);
   const { error, applied } = finished;
   return applied === false
     ? { outcome: 'failed', effect: 'none', error, summary: 'It ended in an error, and applied nothing.' }
@@ -45,18 +44,25 @@ export async function finishCall(
     if (earlier.digest === digest) return;
     throw conflict('has already been given another result');
   }
-  const call = tx.view.calls.get(callId) ?? tx.view.awaitingLateResult.get(callId);
+  const open = tx.view.calls.get(callId);
+  const call = open ?? (await findLateCall(tx, callId));
   if (call?.runId !== runId)
     throw new DetentError('not_found', `Run "${runId}" has no call ${quoted(callId)}.`);
 
-  const result = toResult(given);
-  const outcome = 'error' in given ? 'failed' : 'succeeded';
+  const result = {
+    ...toResult(given, tx.services.agents.get(tx.state.key.agent)?.registry.get(call.tool)),
+    artifacts: open?.suspended?.artifacts,
+    durationMs: open?.suspended && tx.now() - open.suspended.at,
+  };
+  const outcome = result.outcome === 'succeeded' ? 'succeeded' : 'failed';
   const actor = findCall(tx.tree, callId);
   if (actor && !tx.trySend(actor, { type: 'finish', outcome, result: new Payload(result) })) {
-    throw conflict(call.delegates ? 'is a child run, which gives its own result' : 'has not started');
+    throw conflict(open?.delegates ? 'is a child run, which gives its own result' : 'has not started');
   }
   tx.write({ type: 'finished', callId, digest }, runId);
-  if (!actor) correctReceipt(tx, callId, result);
+  // Its sender will not send it again.
+  tx.staged.sync = true;
+  if (!actor) await correctReceipt(tx, callId, result);
 }
 
 export function keepResult(
@@ -68,9 +74,10 @@ export function keepResult(
 
 /** Ends a call with the result that came before it suspended. */
 export function collectResult(tx: Transaction, actor: CallActor): void {
-  const { id, attempt } = actor.getSnapshot().context;
+  const { id } = actor.getSnapshot().context;
   const result = callOf(tx, id).kept ?? missing(`result for call ${id}`);
-  tx.send(actor, { type: 'returned', attempt, outcome: result.outcome, result: new Payload(result) });
+  const outcome = result.outcome === 'succeeded' ? 'succeeded' : 'failed';
+  tx.send(actor, { type: 'finish', outcome, result: new Payload(result) });
 }
 
 /** A failure is logged, and the cancel goes on: the receipt says `unknown` either way. */

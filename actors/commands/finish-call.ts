@@ -1,7 +1,10 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import type { Json } from '../../guardrails/types.ts';
+import { textOf } from '../../harness/tools/evidence.ts';
+import { shortenError } from '../../harness/tools/invocation.ts';
+import { storable } from '../../harness/tools/storable.ts';
 import { callResult, checked, type FinishedCall, name } from '../api/inputs.ts';
-import { checkedJson } from '../api/limits.ts';
+import { checkSize } from '../api/limits.ts';
 import { digestOf } from '../environment.ts';
 import { readJournal } from '../journal/entries.ts';
 import { deliver } from '../kernel/deliver.ts';
@@ -17,16 +20,15 @@ export async function finishCall(
 ): Promise<void> {
   const { services } = worker;
   checked(name, callId, 'call id');
-  const result = checked(callResult, given, 'result');
-  if ('output' in result && result.output !== undefined) {
-    result.output = checkedJson(result.output, 'The output', services.limits, 'resultBytes');
-  }
+  const { output, error, applied } = checked(callResult, given, 'result');
+  const result: { output?: Json; error?: string; applied?: boolean } = error === undefined ? { output: storable(output, Infinity) } : { error: shortenError(error), applied };
+  checkSize(textOf(result.output), 'The output', services.limits, 'resultBytes');
   const row = await findRow(services, runId);
   // Taken before the hook, so that a repeat is recognised whatever the hook returns.
   const digest = digestOf(result as Json);
   const filter = await resultFilterFor(services, row.run, callId);
-  if (filter && 'error' in result) result.error = await filter.text(result.error, 'error');
-  if (filter && 'output' in result) result.output = await filter.output(result.output as Json | undefined);
+  if (filter && result.error !== undefined) result.error = await filter.text(result.error, 'error');
+  if (filter && 'output' in result) result.output = await filter.output(result.output);
   try {
     await deliver(worker, row.run.sessionId, { type: 'finish', runId, callId, result, digest });
   } catch (error) {

@@ -43,6 +43,25 @@ export interface Compaction {
   resultChars?: number;
 }
 
+/** What a tool attached and noted before it suspended. */
+export type SoFar = Pick<CallResult, 'artifacts' | 'memo'>;
+
+/** What is needed to correct a write that ended without a result from the tool. In the index, under `late:<callId>`. */
+export interface LateCall {
+  runId: string;
+  tool: string;
+  attempt: number;
+  /** The entry that ended it. */
+  entryId: number;
+  position: number;
+  line: ReceiptLine;
+  reserved?: Spending[];
+  /** Its reservation went back to the budget. */
+  released?: true;
+  /** A late result has settled it, and no other counts. */
+  isSettled?: true;
+}
+
 export type Bulk = Pick<Evidence, 'output' | 'artifacts'>;
 
 /** What an event's entry holds for Detent alone, under `own`. */
@@ -75,6 +94,9 @@ interface Own {
   'request.opened': { memo: MemoEntries };
   /** `usage` is all that the child has used so far. */
   'child.changed': Pick<Run, 'agent' | 'requests' | 'usage'>;
+  'call.suspended': SoFar;
+  /** Absent in format 1, and from a child's correction. */
+  'run.corrected': LateCall;
   compacted: Compaction;
   'state.changed': { transitions: Transition[] };
 }

@@ -21,6 +21,11 @@ export class Index {
     this.#recent.set(key, value);
   }
 
+  /** Only what was set since the last checkpoint. A fold cannot wait for the store. */
+  peek<Value extends object>(key: string): Value | undefined {
+    return this.#recent.get(key) as Value | undefined;
+  }
+
   async get<Value extends object>(key: string): Promise<Value | undefined> {
     const recent = this.#recent.get(key);
     if (recent) return recent as Value;

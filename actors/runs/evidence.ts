@@ -37,7 +37,7 @@ export async function toEvidence(
   const evidence = { id, ...ended, ...(await readBulk(store, sessionId, record)) };
   if (correctionId === undefined) return evidence;
   const { entry } = await readRecord(store, sessionId, correctionId);
-  const { type: _kind, ...correction } = entry as EntryOf<'run.corrected'>;
+  const { type: _kind, own: _late, ...correction } = entry as EntryOf<'run.corrected'>;
   const { mayHaveApplied: _doubt, output: _output, error: _error, ...rest } = evidence;
   return { ...rest, ...correction, answerReadiness: correction.outcome === 'succeeded' };
 }

@@ -50,7 +50,7 @@ export function reportToParent(tx: Transaction): void {
 
   const corrections = entries
     .filter((entry) => entry.type === 'run.corrected')
-    .map(({ output: _output, artifacts: _artifacts, ...correction }) => ({ childRunId, ...correction }));
+    .map(({ output: _output, artifacts: _artifacts, own: _own, ...correction }) => ({ childRunId, ...correction }));
   const run = view.runs.get(childRunId);
   const own = [...view.calls.values()].flatMap((call) => openRequestOf(call) ?? []);
   const child: Run | undefined = run && {

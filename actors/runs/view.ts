@@ -59,13 +59,13 @@ export interface CallView extends FrozenCall {
   isEdited?: boolean;
   attempt: number;
   reserved?: Spending[];
+  suspended?: { at: number } & Pick<EntryOf<'kept'>['result'], 'artifacts'>;
   /** A result from `finishCall` that waits for the tool to suspend. */
   kept?: EntryOf<'kept'>['result'];
   /** What its child run last reported. */
   child?: Pick<Run, 'agent' | 'requests' | 'usage'>;
   /** Without its `Bulk`. */
   ended?: EntryOf<'call.ended'>;
-  endedId?: number;
 }
 
 /** In the index, under `evidence:<id>`. */
@@ -90,8 +90,6 @@ export class SessionView {
   readonly changedCalls = new Map<string, CallView>();
   /** The receipt lines that the commit in progress has changed, by call. */
   readonly changedLines = new Map<string, { runId: string; position: number; line: ReceiptLine }>();
-  /** The writes that ended without a result from the tool itself. */
-  readonly awaitingLateResult = new Map<string, CallView>();
   evidenceCount = 0;
   /** By tool. A doubt from a throw lasts for its run, and one from an unknown outcome until a person has seen it. */
   readonly doubts = new Map<string, { text: string; callId: string; entryId: number; runId?: string }>();
@@ -113,7 +111,7 @@ export class SessionView {
       index.set(`line:${line.callId}`, { position });
       this.#setLine(runId, position, line);
     }
-    if (entry.type === 'call.ended' || entry.type === 'request.opened') {
+    if (entry.type === 'call.ended' || entry.type === 'call.suspended' || entry.type === 'request.opened') {
       this.memo = foldMemo(this.memo, entry.own?.memo);
     }
     const run = this.runs.get(runId);
@@ -187,7 +185,7 @@ export class SessionView {
     for (const run of this.runs.values()) if (run.ended) this.runs.delete(run.id);
   }
 
-  #applyToCall(run: RunView, { id, entry }: JournalRecord, index: Index): void {
+  #applyToCall(run: RunView, { id, at, entry }: JournalRecord, index: Index): void {
     if (entry.type === 'call.ended') this.#record(run, entry, id, index);
     const callId = callIdOf(entry);
     const call = callId && this.calls.get(callId);
@@ -224,6 +222,9 @@ export class SessionView {
         call.reserved ??= entry.own?.reserved;
         this.doubts.delete(call.tool);
         break;
+      case 'call.suspended':
+        call.suspended = { at, artifacts: entry.own?.artifacts };
+        break;
       case 'kept':
         call.kept = entry.result;
         break;
@@ -233,11 +234,14 @@ export class SessionView {
         call.child = entry.own;
         break;
       case 'call.ended':
-        call.kept = undefined;
+        call.kept = call.suspended = undefined;
         call.ended = { ...entry, output: undefined, artifacts: [] };
-        call.endedId = id;
         this.calls.delete(call.id);
-        if (entry.own?.awaitsLateResult) this.awaitingLateResult.set(call.id, call);
+        if (entry.own?.awaitsLateResult) {
+          const { tool, attempt, reserved, line: position = 0 } = call;
+          const late = { runId: run.id, tool, attempt, entryId: id, position, line: lineOf(call), reserved };
+          index.set(`late:${call.id}`, { ...late, released: entry.own.released } satisfies LateCall);
+        }
         break;
       default:
     }
@@ -275,21 +279,21 @@ export class SessionView {
     if (!entry.answerReadiness) run.lastFailure = `${tool}: ${entry.error ?? entry.summary}`;
   }
 
-  #correct(
-    { callId, tool, outcome, mayHaveApplied }: EntryOf<'run.corrected'>,
-    entryId: number,
-    index: Index,
-  ): void {
-    const call = this.awaitingLateResult.get(callId);
-    if (!call?.ended) return;
-    const evidence = { runId: call.runId, tool, outcome, entryId: call.endedId ?? 0, correctionId: entryId };
-    index.set(`evidence:${call.ended.evidenceId}`, evidence satisfies EvidenceView);
+  #correct(correction: EntryOf<'run.corrected'>, correctionId: number, index: Index): void {
+    const { callId, tool, outcome, mayHaveApplied, own } = correction;
+    // A format 1 journal is always folded from its beginning, so the call is still among the recent values.
+    const late = own ?? index.peek<LateCall>(`late:${callId}`);
+    if (!late) return;
+    const { runId, entryId, position, line } = late;
+    const evidence = { runId, tool, outcome, entryId, correctionId };
+    index.set(`evidence:${line.evidenceId}`, evidence satisfies EvidenceView);
     // A late throw leaves the outcome unknown, so the doubt stays, and another attempt may still report.
     if (outcome === 'unknown') return;
-    this.awaitingLateResult.delete(callId);
-    call.ended = { ...call.ended, outcome, mayHaveApplied };
+    index.set(`late:${callId}`, { ...late, isSettled: true } satisfies LateCall);
     if (this.doubts.get(tool)?.callId === callId) this.doubts.delete(tool);
-    if (call.line !== undefined) this.#setLine(call.runId, call.line, lineOf(call));
+    this.#setLine(runId, position, { ...line, outcome, mayHaveApplied });
+    const ended = this.runs.get(runId)?.writes.find(({ id }) => id === callId)?.ended;
+    if (ended) ended.outcome = outcome;
   }
 }
 

@@ -6,7 +6,7 @@ import { type CallResult, headAndTail, textOf } from './evidence.ts';
 import type { Registered } from '../registry/registry.ts';
 import type { Frozen } from '../schemas/schema.ts';
 import { fieldsOfThrown, storable } from './storable.ts';
-import { type Artifact, ConnectionLost, type Finding, Suspension, type ToolContext } from './tool.ts';
+import { type Artifact, ConnectionLost, type Finding, type Suspend, Suspension, type Tool, type ToolContext } from './tool.ts';
 
 /** After its signal is aborted, a write has this long to return a result that stands. */
 export const GRACE_MS = 2000;
@@ -99,12 +99,14 @@ async function execute(invocation: Invocation): Promise<CallResult | Suspension 
     }
     startedAt = performance.now();
     const { signal } = controller;
-    const toolContext = { ...context, signal, attach: artifacts.attach };
+    let suspension: Suspension | undefined;
+    const suspend: Suspend | undefined = context.suspend && ((options) => (suspension = context.suspend?.(options)) as Suspension);
+    const toolContext = { ...context, signal, suspend, attach: artifacts.attach };
+    // A tool that suspends and forgets the `return` has not succeeded.
     const returned = await finalValue(tool.execute(input, toolContext), signal);
-    if (returned instanceof Suspension) return returned;
-    const output = storable(returned, resultBytes);
-    const { summary, failed, textField } = findingOf(invocation, returned) ?? { summary: summarize(output) };
-    return { outcome: failed ? 'failed' : 'succeeded', summary, output, textField, ...spent() };
+    const suspended = returned instanceof Suspension ? returned : returned === undefined && suspension;
+    if (suspended) return Object.assign(suspended, { artifacts: artifacts.kept });
+    return { ...resultOf(tool, returned, storable(returned, resultBytes)), ...spent() };
   } catch (thrown) {
     logFailure(invocation, thrown);
     if (isInstance(thrown, ConnectionLost)) return undefined;
@@ -113,12 +115,16 @@ async function execute(invocation: Invocation): Promise<CallResult | Suspension 
       outcome: 'failed',
       effect: isHarmless ? 'none' : 'unknown',
       summary: isHarmless ? 'The tool reported an error, and applied nothing.' : 'The tool threw an error.',
-      error: headAndTail(messageOf(thrown), ERROR_CHARS, (_, count) => `${count} characters left out`),
+      error: shortenError(messageOf(thrown)),
       thrown: fieldsOfThrown(thrown),
       ...(isInstance(thrown, TerminalError) && { terminal: true }),
       ...spent(),
     };
   }
+}
+
+export function shortenError(message: string): string {
+  return headAndTail(message, ERROR_CHARS, (_, count) => `${count} characters left out`);
 }
 
 /** The evidence keeps only the message. A `ToolError` or an abort is expected, so it is no warning. */
@@ -132,7 +138,13 @@ function logFailure({ tool, context, controller, logger }: Invocation, thrown: u
   }
 }
 
-function findingOf({ tool }: Callable, returned: unknown): Finding | undefined {
+/** The result of a call that gave a value. `output` is that value as it is stored. */
+export function resultOf(tool: Tool | undefined, returned: unknown, output: CallResult['output']): CallResult {
+  const { summary, failed, textField } = (tool && findingOf(tool, returned)) ?? { summary: summarize(output) };
+  return { outcome: failed ? 'failed' : 'succeeded', summary, output, textField };
+}
+
+function findingOf(tool: Tool, returned: unknown): Finding | undefined {
   try {
     const finding = atOnce('summarize', tool.summarize?.(returned));
     return typeof finding?.summary === 'string' ? finding : undefined;
@@ -142,7 +154,7 @@ function findingOf({ tool }: Callable, returned: unknown): Finding | undefined {
   }
 }
 
-export function summarize(output: CallResult['output']): string {
+function summarize(output: CallResult['output']): string {
   if (Array.isArray(output)) return `Returned ${output.length} ${output.length === 1 ? 'item' : 'items'}.`;
   const text = textOf(output);
   if (text === '') return 'Returned nothing.';

@@ -40,6 +40,8 @@ export type Suspend = (options?: { timeoutMs?: number; note?: string }) => Suspe
 export class Suspension {
   readonly timeoutMs: number;
   readonly note: string | undefined;
+  /** @internal What the tool attached before it suspended. */
+  artifacts: Artifact[] = [];
 
   constructor(timeoutMs: number, note: string | undefined) {
     this.timeoutMs = timeoutMs;

@@ -130,10 +130,31 @@ eachStore('a call that waits', (newStore) => {
     expect(await refusal(run.id, callId, LIVE)).toMatch(/^conflict.*has not started/);
     expect(await refusal(run.id, 'call_none', LIVE)).toMatch(/^not_found.*has no call/);
     expect(await refusal(other.id, callId, LIVE)).toMatch(/^not_found/);
+    expect(await refusal(run.id, callId, {})).toMatch(/^invalid_input.*either output or error/);
     expect(await refusal(run.id, callId, { outptu: 1 })).toMatch(/^invalid_input/);
     expect(await refusal(run.id, callId, { output: 1, error: 'Both' })).toMatch(/^invalid_input/);
     expect(await refusal(run.id, callId, { output: 'x'.repeat(200) })).toMatch(/^too_large.*resultBytes/);
     expect(await runtime.get(run.id)).toEqual(run);
+  });
+
+  test('keeps an early result when the tool then throws', async () => {
+    const finishThenThrow = async (id: string) => {
+      await finish(runtime, id);
+      throw new Error('socket hang up');
+    };
+    const runtime = await open(newStore(), [deployer(newLedger().path, finishThenThrow)]);
+    expect(await ended(runtime, (await runtime.start('ops', 'deploy')).id)).toEqual(succeeded);
+  });
+
+  test('takes its output as if execute had returned it, even if execute forgot to return its suspension', async () => {
+    const summarize = ({ passed }) => ({ summary: 'It was built.', failed: !passed });
+    const build = tool('build', (_, { attach, suspend }) => void [attach({ name: 'log' }), suspend()], { tier: 'mid', summarize });
+    const runtime = await open(newStore(), [agentWith([calling('build'), 'Done.'], { tools: [build] })]);
+    const { id } = await runtime.run('clerk', 'Go');
+    await finish(runtime, id, { output: { passed: false, times: new Map([['unit', 3]]) } });
+    expect(await runtime.evidence(id)).toMatchObject([
+      { outcome: 'failed', summary: 'It was built.', output: { times: { unit: 3 } }, artifacts: [{ name: 'log' }] },
+    ]);
   });
 
   test('cannot be suspended past the limit', async () => {
