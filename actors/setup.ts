@@ -13,7 +13,7 @@ import { DEFAULT_LIMITS } from './api/limits.ts';
 import type { GivenOptions } from './api/runtime.ts';
 import type { Environment } from './environment.ts';
 import { agentProgram } from './agent/program.ts';
-import { deleteExpired } from './commands/sessions.ts';
+import { retention } from './commands/sessions.ts';
 import { Worker } from './kernel/worker.ts';
 import { type Caller, observe, type RunTypes, type Services } from './runs/services.ts';
 import { type Schedules, schedulesOf } from './schedules/schedules.ts';
@@ -157,7 +157,7 @@ export async function startWorker(
     agents: [...definitions.keys()],
     concurrency,
     inboxMessages: limits.inboxMessages,
-    upkeep: retentionMs === undefined ? undefined : () => deleteExpired(services, retentionMs),
+    upkeep: retentionMs === undefined ? undefined : retention(services, retentionMs),
   });
   const giveUp = async (error: unknown): Promise<never> => {
     await store.close();

@@ -89,7 +89,7 @@ export async function judgeReply(tx: Transaction, loop: LoopActor): Promise<void
   const calls = callsIn(tx.tree).filter((call) => !call.getSnapshot().context.retrieval);
   const verdicts = await judgeCalls(tx, calls);
   const writes = activeRun(tx).writes.map(({ id, ended, request, isEdited = false }) => {
-    const outcome = ended?.outcome === 'pending' ? undefined : ended?.outcome;
+    const outcome = ended?.outcome === 'pending' ? undefined : (ended?.own?.countsAs ?? ended?.outcome);
     return { id, outcome, asked: request !== undefined, edited: isEdited };
   });
   if (verdicts) tx.send(loop, { type: 'judged', verdicts, writes });

@@ -6,7 +6,7 @@ import { delegateOf } from '../../harness/agent/as-tool.ts';
 import { Payload } from '../../machines/meta.ts';
 import type { CallFact } from '../../machines/tool-call-types.ts';
 import type { Run } from '../api/shapes.ts';
-import { callerOf } from '../runs/active-run.ts';
+import { activeRun, callerOf } from '../runs/active-run.ts';
 import { childIdsOf } from '../runs/family.ts';
 import type { MessageOf } from '../runs/messages.ts';
 import type { Transaction } from '../runs/services.ts';
@@ -18,6 +18,10 @@ function endCall(tx: Transaction, callId: string, result: CallResult): void {
   const actor = findCall(tx.tree, callId);
   if (actor)
     tx.send(actor, { type: 'returned', attempt: 1, outcome: result.outcome, result: new Payload(result) });
+}
+
+export function failToStart(tx: Transaction, { callId, error }: { callId: string; error: string }): void {
+  endCall(tx, callId, { outcome: 'failed', effect: 'none', summary: 'No child run was started.', error });
 }
 
 /** Why no child of that agent can start now, if none can. */
@@ -47,8 +51,7 @@ export async function startChild(
   const { tool, input: args, runId: parentId } = callOf(tx, callId);
   const registered = callerOf(tx).registry.get(tool);
   const agent = (registered && delegateOf(registered.tool))?.name ?? tool;
-  const refuse = (error: string): void =>
-    endCall(tx, callId, { outcome: 'failed', effect: 'none', summary: 'No child run was started.', error });
+  const refuse = (error: string): void => failToStart(tx, { callId, error });
   const obstacle = obstacleTo(tx, agent);
   if (obstacle) return refuse(obstacle);
   const input = await inputFor(tx, agent, args).catch((error: unknown) => refuse(messageOf(error)));
@@ -61,7 +64,7 @@ export async function startChild(
     { agent: key.agent, sessionId: key.id, runId: parentId, callId, tool },
   ];
   const parentSpan = spanOfDelegation(tx.telemetry, tool, callId);
-  const start = { runId, agent, tenant, context: profile.context, input, ancestors, parentSpan };
+  const start = { runId, agent, tenant, context: profile.context, input, ancestors, parentSpan, cautions: tx.view.cautionsOf(activeRun(tx)) };
   tx.post(
     { id: sessionId, agent, tenant },
     { type: 'start', ...start, onBusy: 'reject', digest: callId, mayBeRepeat: false },
@@ -96,6 +99,7 @@ export async function takeReport(tx: Transaction, report: MessageOf<'report'>): 
   }
   const [actor, agent] = [findCall(tx.tree, callId), tx.view.calls.get(callId)?.child?.agent];
   if (!actor || !agent || !progress) return;
+  if (report.cautions) tx.write({ type: 'cautioned', ...report.cautions });
   const { status, ...own } = progress;
   tx.write({ type: 'child.changed', callId, childRunId, status, own: { agent, ...own } });
   if (ended) endCall(tx, callId, resultOf(ended));
@@ -113,11 +117,20 @@ async function adoptLines(tx: Transaction, { runId, lines }: MessageOf<'report'>
   if (placed.length > 0) tx.write({ type: 'adopted', lines: placed }, runId);
 }
 
+/** A child can answer well that its refund was rejected. What follows it must not go on as if it had been paid. */
+function countsAs({ outputKind, receipt }: Run): CallResult['countsAs'] {
+  const isSetback = ({ outcome, edited }: Run['receipt'][number] & { edited?: true }): boolean =>
+    edited ?? (outcome !== 'succeeded' && outcome !== 'simulated');
+  if (outputKind === 'question' || receipt.some(isSetback)) return 'failed';
+  return receipt.some(({ outcome }) => outcome === 'simulated') ? 'simulated' : undefined;
+}
+
 function resultOf(child: Run): CallResult {
   const { id, status, outputKind, output = '', object, guardReason, error, receipt: changes } = child;
   const common = {
     changes,
     childRun: child,
+    countsAs: countsAs(child),
     durationMs: Date.parse(child.updatedAt) - Date.parse(child.createdAt),
   };
   if (outputKind === 'question') {

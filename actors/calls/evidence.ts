@@ -112,6 +112,7 @@ export function recordEnding(
       awaitsLateResult: (isStartedWrite(call) && (!result || result.source !== undefined)) || undefined,
       released: released && true,
       terminal: result?.terminal,
+      countsAs: outcome === 'succeeded' ? result?.countsAs : undefined,
       memo: result?.memo,
       ...annotate?.(ended),
     },
@@ -141,7 +142,7 @@ function resolutionOf(outcome: Outcome, result: CallResult | undefined): Resolut
 }
 
 function explainStale({ tool, ended, isEdited }: CallView): string {
-  const fate = isEdited ? 'was edited by a person' : `did not succeed (${ended?.outcome})`;
+  const fate = isEdited ? 'was edited by a person' : `did not succeed (${ended?.own?.countsAs ? 'see its receipt' : ended?.outcome})`;
   return `The call did not run, since the earlier call of ${tool} in the same reply ${fate}. If it is still right, make it again.`;
 }
 

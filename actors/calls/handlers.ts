@@ -8,7 +8,7 @@
 //   suspension.ts  takes a result from outside; children.ts runs a child in place of a tool
 //   evidence.ts  records how it ended, and correction.ts what came late
 import type { Program } from '../runs/services.ts';
-import { controlChild, startChild, takeReport } from './children.ts';
+import { controlChild, failToStart, startChild, takeReport } from './children.ts';
 import { recordEnding } from './evidence.ts';
 import { execute, recordIntent, simulate } from './execute.ts';
 import { reconcile } from './reconcile.ts';
@@ -30,4 +30,4 @@ export const callHandlers = {
   effects: { execute: { run: execute }, reconcile: { run: reconcile }, onCancel: { run: onCancel } },
 } satisfies Partial<Program>;
 
-export const callMessages = { finish: finishCall, report: takeReport };
+export const callMessages = { finish: finishCall, report: takeReport, unstarted: failToStart };

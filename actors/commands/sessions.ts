@@ -1,13 +1,13 @@
-import { DetentError } from '../../guardrails/errors.ts';
+import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { IncompatibleError } from '../kernel/snapshot.ts';
 import { loadState, noSuchSession, readFitting } from '../kernel/state.ts';
 import { Tree } from '../kernel/tree.ts';
 import { tag } from '../runs/family.ts';
 import { decodeRow } from '../runs/rows.ts';
 import { sessionOf } from '../runs/active-run.ts';
-import type { Services, Worker } from '../runs/services.ts';
-import { CorruptError } from '../stores/format.ts';
-import type { StoredSession } from '../stores/store.ts';
+import type { Profile, Services, Worker } from '../runs/services.ts';
+import { CorruptError, decode } from '../stores/format.ts';
+import { isOutage, type StoredSession } from '../stores/store.ts';
 import { topic } from '../stores/topics.ts';
 
 const EXPIRED_A_SWEEP = 100;
@@ -28,20 +28,32 @@ export function endSession(worker: Worker, sessionId: string): Promise<void> {
   });
 }
 
+function isUnreadable(error: unknown): boolean {
+  return error instanceof CorruptError || error instanceof IncompatibleError;
+}
+
+/** Such a child can never report its end, so its root can never be cancelled. */
+async function hasUnreadableChild(services: Services, rootId: string): Promise<boolean> {
+  const statuses = ['running', 'waiting', 'paused'] as const;
+  const query = { tag: tag.descendantOf(rootId), limit: 1000 };
+  for (const { item } of (await Promise.all(statuses.map((status) => services.store.runs({ ...query, status })))).flat()) {
+    if (await loadState(services, decodeRow(item).run.sessionId).then(() => false, isUnreadable)) return true;
+  }
+  return false;
+}
+
 /** Throws if the session must be kept: it is busy, a child's, of a newer format, or incompatible and not forced. */
 async function checkDeletable(services: Services, stored: StoredSession, force: boolean): Promise<void> {
   try {
-    const { program, persisted, profile } = readFitting(services, stored);
-    const root = profile.ancestors?.[0]?.sessionId;
+    const root = decode<Profile>('profile', stored.profile, `Session "${stored.id}"`).ancestors?.[0]?.sessionId;
     if (root !== undefined) {
-      throw new DetentError(
-        'conflict',
-        `Session "${stored.id}" is that of a child run. Delete "${root}", which takes its whole family.`,
-      );
+      throw new DetentError('conflict', `Session "${stored.id}" is that of a child run. Delete "${root}", which takes its whole family.`);
     }
+    const { program, persisted } = readFitting(services, stored);
     const { runId } = new Tree(program.root, persisted).work;
     // A run whose journal cannot be read cannot be cancelled either, so it does not count.
-    if (runId !== undefined && (await loadState(services, stored.id))) throw stillBusy(stored.id, runId);
+    if (runId === undefined || !(await loadState(services, stored.id))) return;
+    if (!(force && (await hasUnreadableChild(services, stored.id)))) throw stillBusy(stored.id, runId);
   } catch (error) {
     // Deleting is the one thing that can be done with a corrupt session.
     if (!(error instanceof CorruptError || (force && error instanceof IncompatibleError))) throw error;
@@ -77,22 +89,31 @@ export async function deleteSession(
   store.notifier.publish(topic.session(sessionId), sessionId);
 }
 
-/** Deletes some of the sessions that have had no run for that long. */
-export async function deleteExpired(services: Services, retentionMs: number): Promise<void> {
-  const { store, env, definitions } = services;
-  for (const agent of definitions.keys()) {
-    const expired = (): Promise<string[]> => store.idle(agent, env.now() - retentionMs, EXPIRED_A_SWEEP);
-    const sessions = await Promise.all((await expired()).map((id) => store.session(id)));
-    if (sessions.length === 0) continue;
-    // Asked again, since one may have taken a run before its version was read.
-    const stillExpired = new Set(await expired());
-    for (const session of sessions) {
-      if (!session || !stillExpired.has(session.id)) continue;
-      const isKept = await checkDeletable(services, session, false).then(
-        () => false,
-        () => true,
-      );
-      if (!isKept) await deleteFamily(services, session);
+/** Gives what deletes, at each call, some of the sessions that have had no run for that long. */
+export function retention(services: Services, retentionMs: number): () => Promise<void> {
+  const { store, env, definitions, logger } = services;
+  /** Those that this process cannot delete. They stay the oldest, so each sweep has to look past them. */
+  const kept = new Set<string>();
+  async function expire(session: StoredSession): Promise<void> {
+    try {
+      await checkDeletable(services, session, false);
+      await deleteFamily(services, session);
+    } catch (error) {
+      if (isOutage(error)) throw error;
+      if (error instanceof DetentError && error.code === 'conflict') return;
+      kept.add(session.id);
+      logger.warn({ sessionId: session.id, error: messageOf(error) }, 'An expired session was kept.');
     }
   }
+  return async () => {
+    for (const agent of definitions.keys()) {
+      const expired = async (): Promise<string[]> =>
+        (await store.idle(agent, env.now() - retentionMs, EXPIRED_A_SWEEP + kept.size)).filter((id) => !kept.has(id));
+      const sessions = await Promise.all((await expired()).map((id) => store.session(id)));
+      if (sessions.length === 0) continue;
+      // Asked again, since one may have taken a run before its version was read.
+      const stillExpired = new Set(await expired());
+      for (const session of sessions) if (session && stillExpired.has(session.id)) await expire(session);
+    }
+  };
 }

@@ -62,6 +62,15 @@ export interface LateCall {
   isSettled?: true;
 }
 
+export interface Cautions {
+  /** Writes that may have applied. `isLasting` ones hold beyond the run. */
+  doubts: { tool: string; text: string; callId: string; isLasting: boolean }[];
+  /** The ids of the calls whose doubt a person has since seen. */
+  seen: string[];
+  /** The digests of the calls that a person rejected. */
+  rejected: string[];
+}
+
 export type Bulk = Pick<Evidence, 'output' | 'artifacts'>;
 
 /** What an event's entry holds for Detent alone, under `own`. */
@@ -82,6 +91,8 @@ interface Own {
     awaitsLateResult?: true;
     /** Its reservation went back to the budget. */
     released?: true;
+    /** How a child run that completed counts for goals and later writes, if its writes did not succeed as written. */
+    countsAs?: 'failed' | 'simulated';
     /** It arms the ReflectGate. */
     arms?: true;
     /** The tool threw a `TerminalError`. */
@@ -141,6 +152,8 @@ type Internal =
   | { type: 'kept'; callId: string; result: CallResult }
   /** Lines of a child's receipt that changed, at their places in this run's. */
   | { type: 'adopted'; lines: { position: number; line: ReceiptLine }[] }
+  /** What a parent or a child knows that must hold a call back here too. */
+  | ({ type: 'cautioned' } & Cautions)
   | KernelEntry;
 
 export type Entry =
@@ -176,6 +189,7 @@ const INTERNAL: Record<Internal['type'], true> = {
   drafted: true,
   finished: true,
   kept: true,
+  cautioned: true,
   adopted: true,
   moved: true,
   received: true,

@@ -3,6 +3,7 @@ import { DetentError } from '../../guardrails/errors.ts';
 import { digestOf } from '../environment.ts';
 import { activeRun, findLoop, type LoopActor, loopOf, sessionOf } from './active-run.ts';
 import { recordHooks } from './hooks.ts';
+import { sessionOfAncestor } from './family.ts';
 import type { MessageOf } from './messages.ts';
 import { decodeRow, findRow } from './rows.ts';
 import type { Transaction } from './services.ts';
@@ -13,7 +14,14 @@ export async function startRun(tx: Transaction, start: MessageOf<'start'>): Prom
   // Checked inside the transaction, which is tried again if another start takes the id first.
   if (start.mayBeRepeat && (await isRepeat(tx, start))) return;
   const session = sessionOf(tx.tree);
-  if (session.getSnapshot().can({ type: 'open' })) {
+  const isNew = session.getSnapshot().can({ type: 'open' });
+  const parent = start.ancestors?.at(-1);
+  // A child's ids follow from its call's, so a caller may have taken them. Nobody would hear of a refusal.
+  if (parent && (!isNew || (await tx.services.store.run(runId)))) {
+    const error = `The child's id, "${runId}", or that of its session, is taken.`;
+    return tx.post(sessionOfAncestor(parent, start.tenant), { type: 'unstarted', runId: parent.runId, callId: parent.callId, error });
+  }
+  if (isNew) {
     tx.send(session, { type: 'open' }, runId);
     tx.updateProfile({ context, ancestors: start.ancestors, parentSpan: start.parentSpan });
   }
@@ -22,6 +30,7 @@ export async function startRun(tx: Transaction, start: MessageOf<'start'>): Prom
   const loop = findLoop(tx.tree);
   if (onBusy === 'interrupt' && loop) tx.send(loop, { type: 'cancel' });
   tx.write({ type: 'submitted', input, goals, digest }, runId);
+  if (start.cautions) tx.write({ type: 'cautioned', ...start.cautions }, runId);
   tx.send(session, { type: 'submit', runId, urgent: onBusy === 'interrupt' }, runId);
 }
 

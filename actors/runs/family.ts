@@ -1,5 +1,7 @@
 // How a child run is tied to its ancestors: the ids that it gets, the tags that find it, and its reports.
 import type { Run } from '../api/shapes.ts';
+import type { SessionKey } from '../stores/store.ts';
+import type { Ancestor } from './messages.ts';
 import { rowOf } from './rows.ts';
 import type { Profile, Transaction } from './services.ts';
 import { openRequestOf } from './view.ts';
@@ -27,6 +29,10 @@ export function newRequestId({ services, state, tree }: Transaction): string {
 
 export function childRunOfRequest(requestId: string): string | undefined {
   return /^req_\w+\.(run_\w+)$/.exec(requestId)?.[1];
+}
+
+export function sessionOfAncestor({ sessionId, agent }: Ancestor, tenant: string | undefined): SessionKey {
+  return { id: sessionId, agent, tenant };
 }
 
 /**
@@ -60,7 +66,7 @@ export function reportToParent(tx: Transaction): void {
   };
   const progress = child && { status: child.status, requests: child.requests, usage: child.usage };
   tx.post(
-    { id: parent.sessionId, agent: parent.agent, tenant: state.key.tenant },
+    sessionOfAncestor(parent, state.key.tenant),
     {
       type: 'report',
       runId: parent.runId,
@@ -69,6 +75,7 @@ export function reportToParent(tx: Transaction): void {
       lines,
       corrections,
       progress,
+      cautions: run && view.cautionsOf(run),
       ended: run?.ended && child,
     },
   );

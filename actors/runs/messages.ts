@@ -2,7 +2,7 @@ import type { SpanContext } from '@opentelemetry/api';
 import type { Json, JsonObject, ReceiptLine } from '../../guardrails/types.ts';
 import type { FinishedCall, GoalInput, StartOptions } from '../api/inputs.ts';
 import type { Run } from '../api/shapes.ts';
-import type { EntryOf } from '../journal/entries.ts';
+import type { Cautions, EntryOf } from '../journal/entries.ts';
 
 export interface Ancestor {
   agent: string;
@@ -32,6 +32,7 @@ export type Message = { runId: string } & (
       /** Given for a child run. */
       ancestors?: Ancestor[];
       parentSpan?: ParentSpan;
+      cautions?: Cautions;
     }
   | { type: 'steer'; message?: string; goals: GoalInput[] }
   /** `event` is encoded, so that it keeps its Dates. */
@@ -40,6 +41,8 @@ export type Message = { runId: string } & (
   | { type: 'resume' }
   | { type: 'cancel' }
   | { type: 'finish'; callId: string; result: FinishedCall; digest: string }
+  /** To a parent, whose child could not start. */
+  | { type: 'unstarted'; callId: string; error: string }
   /** From a child to its parent, whose call and run these ids name. */
   | {
       type: 'report';
@@ -50,6 +53,7 @@ export type Message = { runId: string } & (
       corrections: EntryOf<'run.corrected'>[];
       /** The whole child run, in the report of its end. */
       ended?: Run;
+      cautions?: Cautions;
       /** Absent from a late correction, which follows the child's end. */
       progress?: Pick<Run, 'status' | 'requests' | 'usage'>;
     }

@@ -34,6 +34,8 @@ export interface RunView {
   repeats: Map<string, number>;
   /** The digests of the calls that a person rejected. */
   rejected: Set<string>;
+  /** The calls whose doubt a person has seen in this run. */
+  seenDoubts: string[];
   /** Why Policy stopped the run, if it did. */
   refusal?: string;
   lastFailure?: string;
@@ -132,6 +134,14 @@ export class SessionView {
         run.unseenGoals.push(...addedByCaller(run.goals, entry.goals));
         run.goals = entry.goals;
         return;
+      case 'cautioned':
+        for (const [tool, { callId }] of this.doubts) if (entry.seen.includes(callId)) this.#clearDoubt(run, tool);
+        for (const { tool, isLasting, ...doubt } of entry.doubts) {
+          if (this.doubts.get(tool)?.callId === doubt.callId || run.seenDoubts.includes(doubt.callId)) continue;
+          this.doubts.set(tool, { ...doubt, entryId: id, runId: isLasting ? undefined : runId });
+        }
+        for (const digest of entry.rejected) run.rejected.add(digest);
+        return;
       case 'drafted':
         run.draft = entry;
         return;
@@ -178,6 +188,14 @@ export class SessionView {
     return [...this.calls.values()].flatMap(({ child }) => child?.requests ?? []);
   }
 
+  cautionsOf(run: RunView): Cautions | undefined {
+    const doubts = [...this.doubts]
+      .filter(([, { runId = run.id }]) => runId === run.id)
+      .map(([tool, { text, callId, runId }]) => ({ tool, text, callId, isLasting: runId === undefined }));
+    if (doubts.length + run.seenDoubts.length + run.rejected.size === 0) return undefined;
+    return { doubts, seen: run.seenDoubts, rejected: [...run.rejected] };
+  }
+
   /** After their last commit, ended runs and calls are in the store alone. */
   endCommit(): void {
     this.changedCalls.clear();
@@ -220,7 +238,7 @@ export class SessionView {
         if (call.attempt === 0) run.usage.toolCalls += 1;
         call.attempt = entry.attempt;
         call.reserved ??= entry.own?.reserved;
-        this.doubts.delete(call.tool);
+        this.#clearDoubt(run, call.tool);
         break;
       case 'call.suspended':
         call.suspended = { at, artifacts: entry.own?.artifacts };
@@ -248,6 +266,12 @@ export class SessionView {
     if (call.line !== undefined) this.#setLine(run.id, call.line, lineOf(call));
   }
 
+  #clearDoubt(run: RunView, tool: string): void {
+    const doubt = this.doubts.get(tool);
+    if (doubt) run.seenDoubts.push(doubt.callId);
+    this.doubts.delete(tool);
+  }
+
   #setLine(runId: string, position: number, line: ReceiptLine): void {
     this.changedLines.set(line.callId, { runId, position, line });
     const run = this.runs.get(runId);
@@ -266,7 +290,7 @@ export class SessionView {
   #record(run: RunView, entry: EntryOf<'call.ended'>, entryId: number, index: Index): void {
     const { evidenceId, callId, tool, outcome, own } = entry;
     this.evidenceCount += 1;
-    index.set(`evidence:${evidenceId}`, { runId: run.id, tool, outcome, entryId } satisfies EvidenceView);
+    index.set(`evidence:${evidenceId}`, { runId: run.id, tool, outcome: own?.countsAs ?? outcome, entryId } satisfies EvidenceView);
     if (own?.resultHash) run.repeats.set(own.resultHash, (run.repeats.get(own.resultHash) ?? 0) + 1);
     if (own?.doubt) {
       this.doubts.set(tool, {
@@ -343,6 +367,7 @@ function newRun(id: string, submitted: EntryOf<'submitted'>, firstId: number, cr
     requests: [],
     repeats: new Map(),
     rejected: new Set(),
+    seenDoubts: [],
   };
 }
 

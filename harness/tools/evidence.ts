@@ -25,6 +25,7 @@ export interface CallResult {
   changes?: ReceiptLine[];
   /** That whole run. */
   childRun?: object;
+  countsAs?: 'failed' | 'simulated';
   /** Who reported it, if the tool itself did not. The tool's own result may still arrive. */
   source?: 'person' | 'reconcile';
 }
