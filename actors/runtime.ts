@@ -1,3 +1,5 @@
+import { DetentError } from '../guardrails/errors.ts';
+import { unknownKeys, warnOfUnknownOptions } from '../guardrails/options.ts';
 import { GRACE_MS } from '../harness/tools/invocation.ts';
 import { checked, waitOptions } from './api/inputs.ts';
 import type { Runtime, GivenOptions } from './api/runtime.ts';
@@ -59,10 +61,10 @@ export async function createRuntimeIn(env: Environment, options: GivenOptions): 
 
   return {
     start: whileOpen(async (...args) => getRun(services, await startRun(worker, ...args))),
-    wait: whileOpen((runId, waiting) => waitForRun(services, runId, waiting)),
+    wait: whileOpen((runId, waiting) => waitForRun(services, runId, known('wait', waiting, 'until', 'signal'))),
     run: whileOpen(async (agent, input, given = {}) => {
-      const { until, ...options } = checked(waitOptions.loose(), given, 'options');
-      return waitForRun(services, await startRun(worker, agent, input, options), { until });
+      const { until, signal, ...options } = checked(waitOptions.loose(), given, 'options');
+      return waitForRun(services, await startRun(worker, agent, input, options), { until, signal: signal as AbortSignal | undefined });
     }),
     get: whileOpen((runId) => getRun(services, runId)),
     list: whileOpen((filter) => listRuns(services, filter)),
@@ -79,19 +81,19 @@ export async function createRuntimeIn(env: Environment, options: GivenOptions): 
       await outlastGrace(services, runId);
     }),
 
-    events: (runId, following) => eventsOf(worker, runId, following),
-    feed: (following) => feedOf(worker, following),
+    events: (runId, following) => eventsOf(worker, runId, known('events', following, 'after', 'signal')),
+    feed: (following) => feedOf(worker, known('feed', following, 'after', 'tenant', 'signal')),
     evidence: whileOpen((runId) => Array.fromAsync(evidenceOf(services, runId))),
     async *streamEvidence(runId, options) {
       worker.checkOpen();
-      yield* evidenceOf(services, runId, options);
+      yield* evidenceOf(services, runId, known('streamEvidence', options, 'id'));
     },
 
     agents: () => listAgents(services),
     workflows: () => listWorkflows(services),
     tools: whileOpen((agent) => listTools(services, agent)),
     exposure: whileOpen((agent, text) => exposureOf(services, agent, text)),
-    guardrails: whileOpen((agent, scope) => getGuardrails(services, agent, scope?.tenant)),
+    guardrails: whileOpen((agent, scope) => getGuardrails(services, agent, known('guardrails', scope, 'tenant')?.tenant)),
     setGuardrails: whileOpen((agent, patch) => setGuardrails(services, agent, patch)),
 
     sessions: {
@@ -116,6 +118,14 @@ export async function createRuntimeIn(env: Environment, options: GivenOptions): 
     diagnostics: diagnosticsOf(worker),
     close: () => (closing ??= close()),
   };
+}
+
+/** An unknown option gets a warning. One that looks like `tenant` is refused, since without that all tenants show. */
+function known<Options extends object | undefined>(method: string, options: Options, ...names: string[]): Options {
+  const misnamed = names.includes('tenant') && unknownKeys(options ?? {}, names).find((key) => /ten+[ae]nt/i.test(key));
+  if (misnamed) throw new DetentError('invalid_input', `${method} has no option "${misnamed}". Rename it to tenant.`);
+  warnOfUnknownOptions(method, options ?? {}, names);
+  return options;
 }
 
 /** Waits for a cancelled run to end, for as long as a write in flight may take. The cancel is stored either way. */

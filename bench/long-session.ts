@@ -76,7 +76,8 @@ async function turn(sessionId: string, costs = newCosts()): Promise<void> {
     );
     return runtime.wait(waiting.id);
   });
-  await charged(costs.get, () => runtime.get(id));
+  // Repeated, since one is too short to time.
+  for (let count = 0; count < 10; count++) await charged(costs.get, () => runtime.get(id));
   await charged(costs.evidence, () =>
     Array.fromAsync(runtime.streamEvidence(id, { id: receipt[0]!.evidenceId })),
   );

@@ -90,7 +90,7 @@ export interface Diagnostics {
     runId: string,
     options?: { after?: number; follow?: boolean; signal?: AbortSignal },
   ): AsyncIterable<TraceStep>;
-  /** Asks the store. `sessions` counts those that this process holds in memory. */
+  /** Whether a commit could be made. `sessions` counts those that this process holds in memory. */
   health(): Promise<{ ok: boolean; store: 'sqlite' | 'redis'; error?: string; sessions: number }>;
   /** Hears what this process does, for metrics and logs. Returns what stops it. */
   observe(listener: (observation: Observation) => void): () => void;

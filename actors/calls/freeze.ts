@@ -39,6 +39,12 @@ export async function toolOf({ registry }: Caller, call: FrozenCall): Promise<Re
   return isSameValue ? registered : undefined;
 }
 
+/** A refinement or a transform that a redeploy added does not show in the fingerprint, which is of JSON Schema. */
+export async function stillParses({ schema }: Registered, call: FrozenCall): Promise<boolean> {
+  const parsed = await schema.accept(call.input);
+  return parsed.ok && (parsed.transformed === undefined) === (call.transformed === undefined);
+}
+
 /** What the tool receives, as JSON. */
 export function valueOf({ input, transformed = input }: Frozen): Json {
   return transformed;

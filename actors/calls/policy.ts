@@ -8,7 +8,7 @@ import { childIdsOf } from '../runs/family.ts';
 import type { Transaction } from '../runs/services.ts';
 import type { CallView } from '../runs/view.ts';
 import { type CallActor, callOf } from './call.ts';
-import { callDigest, toolOf } from './freeze.ts';
+import { callDigest, stillParses, toolOf } from './freeze.ts';
 import { askFor } from './requests.ts';
 import { type JudgedCall, type PolicyResult, readGuardrails, rule } from './rules.ts';
 
@@ -54,7 +54,7 @@ export async function judgeCalls(tx: Transaction, actors: CallActor[]): Promise<
   for (const pending of open) {
     const { call } = pending;
     const registered = await toolOf(callerOf(tx), call);
-    if (!registered) {
+    if (!registered || (call.request && !(await stillParses(registered, call)))) {
       journal(tx, call, { decision: 'supersede', reason: outageOf(tx, call) ?? TOOL_CHANGED });
       verdicts.push({ id: call.id, decision: 'supersede' });
       continue;

@@ -59,7 +59,7 @@ export function diagnosticsOf(worker: Worker): Diagnostics {
     async health() {
       const facts = { store: store.kind, sessions: worker.size };
       if (closed.aborted) return { ok: false, ...facts, error: 'The runtime is closed.' };
-      return store.feedEnd().then(
+      return store.probe().then(
         () => ({ ok: true, ...facts }),
         (error: unknown) => ({ ok: false, ...facts, error: messageOf(error) }),
       );

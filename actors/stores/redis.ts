@@ -1,4 +1,5 @@
 import { DetentError } from '../../guardrails/errors.ts';
+import { warnOfUnknownOptions } from '../../guardrails/options.ts';
 import type { Client } from './redis/client.ts';
 import { RedisConnection } from './redis/connection.ts';
 import { openNamespace } from './redis/open.ts';
@@ -23,8 +24,10 @@ export interface RedisStoreOptions {
  */
 export function redisStore(
   urlOrClient: string | Client,
-  { namespace = 'default', replicas = 0 }: RedisStoreOptions = {},
+  options: RedisStoreOptions = {},
 ): Store {
+  const { namespace = 'default', replicas = 0 } = options;
+  warnOfUnknownOptions('redisStore', options, ['namespace', 'replicas']);
   const isUsable =
     typeof urlOrClient === 'string'
       ? /^rediss?:\/\//.test(urlOrClient) && URL.canParse(urlOrClient)
