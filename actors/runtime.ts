@@ -61,10 +61,15 @@ export async function createRuntimeIn(env: Environment, options: GivenOptions): 
 
   return {
     start: whileOpen(async (...args) => getRun(services, await startRun(worker, ...args))),
-    wait: whileOpen((runId, waiting) => waitForRun(services, runId, known('wait', waiting, 'until', 'signal'))),
+    wait: whileOpen((runId, waiting) =>
+      waitForRun(services, runId, known('wait', waiting, 'until', 'signal')),
+    ),
     run: whileOpen(async (agent, input, given = {}) => {
       const { until, signal, ...options } = checked(waitOptions.loose(), given, 'options');
-      return waitForRun(services, await startRun(worker, agent, input, options), { until, signal: signal as AbortSignal | undefined });
+      return waitForRun(services, await startRun(worker, agent, input, options), {
+        until,
+        signal: signal as AbortSignal | undefined,
+      });
     }),
     get: whileOpen((runId) => getRun(services, runId)),
     list: whileOpen((filter) => listRuns(services, filter)),
@@ -93,7 +98,9 @@ export async function createRuntimeIn(env: Environment, options: GivenOptions): 
     workflows: () => listWorkflows(services),
     tools: whileOpen((agent) => listTools(services, agent)),
     exposure: whileOpen((agent, text) => exposureOf(services, agent, text)),
-    guardrails: whileOpen((agent, scope) => getGuardrails(services, agent, known('guardrails', scope, 'tenant')?.tenant)),
+    guardrails: whileOpen((agent, scope) =>
+      getGuardrails(services, agent, known('guardrails', scope, 'tenant')?.tenant),
+    ),
     setGuardrails: whileOpen((agent, patch) => setGuardrails(services, agent, patch)),
 
     sessions: {
@@ -121,9 +128,15 @@ export async function createRuntimeIn(env: Environment, options: GivenOptions): 
 }
 
 /** An unknown option gets a warning. One that looks like `tenant` is refused, since without that all tenants show. */
-function known<Options extends object | undefined>(method: string, options: Options, ...names: string[]): Options {
-  const misnamed = names.includes('tenant') && unknownKeys(options ?? {}, names).find((key) => /ten+[ae]nt/i.test(key));
-  if (misnamed) throw new DetentError('invalid_input', `${method} has no option "${misnamed}". Rename it to tenant.`);
+function known<Options extends object | undefined>(
+  method: string,
+  options: Options,
+  ...names: string[]
+): Options {
+  const misnamed =
+    names.includes('tenant') && unknownKeys(options ?? {}, names).find((key) => /ten+[ae]nt/i.test(key));
+  if (misnamed)
+    throw new DetentError('invalid_input', `${method} has no option "${misnamed}". Rename it to tenant.`);
   warnOfUnknownOptions(method, options ?? {}, names);
   return options;
 }

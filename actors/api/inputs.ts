@@ -70,7 +70,10 @@ export const callResult = z
     applied: z.boolean().optional(),
   })
   .refine((result) => (result.error === undefined) === 'output' in result, 'Give either output or error')
-  .refine(({ error, applied }) => error !== undefined || applied === undefined, 'applied goes only with error');
+  .refine(
+    ({ error, applied }) => error !== undefined || applied === undefined,
+    'applied goes only with error',
+  );
 
 export const workflowEvent = z.looseObject({ type: name });
 

@@ -142,7 +142,9 @@ function resolutionOf(outcome: Outcome, result: CallResult | undefined): Resolut
 }
 
 function explainStale({ tool, ended, isEdited }: CallView): string {
-  const fate = isEdited ? 'was edited by a person' : `did not succeed (${ended?.own?.countsAs ? 'see its receipt' : ended?.outcome})`;
+  const fate = isEdited
+    ? 'was edited by a person'
+    : `did not succeed (${ended?.own?.countsAs ? 'see its receipt' : ended?.outcome})`;
   return `The call did not run, since the earlier call of ${tool} in the same reply ${fate}. If it is still right, make it again.`;
 }
 

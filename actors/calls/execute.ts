@@ -142,7 +142,13 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
     // A call that is already in doubt refuses it, and the result that the tool waits for settles that too.
     const current = findCall(tx.tree, call.id);
     if (current)
-      tx.trySend(current, { type: 'suspend', at: tx.now(), timeoutMs: result.timeoutMs, note: result.note, sofar: new Payload({ artifacts: result.artifacts, memo: changes() }) });
+      tx.trySend(current, {
+        type: 'suspend',
+        at: tx.now(),
+        timeoutMs: result.timeoutMs,
+        note: result.note,
+        sofar: new Payload({ artifacts: result.artifacts, memo: changes() }),
+      });
   };
   if ('result' in ended) {
     const result = filter ? await filter.attempt(ended.result) : ended.result;
@@ -187,7 +193,12 @@ async function isNowShadowed(ctx: EffectContext, call: CallView): Promise<boolea
 }
 
 /** Ends the call with its result, or corrects its evidence if it has ended. The worker needs no lease for this. */
-async function reportResult(tx: Transaction, callId: string, attempt: number, reported: CallResult): Promise<void> {
+async function reportResult(
+  tx: Transaction,
+  callId: string,
+  attempt: number,
+  reported: CallResult,
+): Promise<void> {
   const actor = findCall(tx.tree, callId);
   const attempts = actor?.getSnapshot().context.attempt ?? (await findLateCall(tx, callId))?.attempt;
   // After a replay, one attempt that applied nothing does not show that the others did not.

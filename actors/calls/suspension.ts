@@ -20,12 +20,20 @@ export function recordSuspension(
   tx: Transaction,
   { id, until, note, sofar }: Extract<CallFact, { type: 'call.suspended' }> & { sofar?: Payload<SoFar> },
 ): void {
-  tx.write({ type: 'call.suspended', callId: id, tool: callOf(tx, id).tool, until: iso(until), note, own: sofar?.value });
+  tx.write({
+    type: 'call.suspended',
+    callId: id,
+    tool: callOf(tx, id).tool,
+    until: iso(until),
+    note,
+    own: sofar?.value,
+  });
 }
 
 /** An output passes the tool's `summarize`, if this process has the tool. */
 function toResult(finished: FinishedCall, callable: Callable | undefined): CallResult {
-  if (!('error' in finished)) return resultOf(callable?.tool, finished.output, finished.output as Json | undefined);
+  if (!('error' in finished))
+    return resultOf(callable?.tool, finished.output, finished.output as Json | undefined);
   const { error, applied } = finished;
   return applied === false
     ? { outcome: 'failed', effect: 'none', error, summary: 'It ended in an error, and applied nothing.' }

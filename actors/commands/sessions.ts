@@ -36,7 +36,9 @@ function isUnreadable(error: unknown): boolean {
 async function hasUnreadableChild(services: Services, rootId: string): Promise<boolean> {
   const statuses = ['running', 'waiting', 'paused'] as const;
   const query = { tag: tag.descendantOf(rootId), limit: 1000 };
-  for (const { item } of (await Promise.all(statuses.map((status) => services.store.runs({ ...query, status })))).flat()) {
+  for (const { item } of (
+    await Promise.all(statuses.map((status) => services.store.runs({ ...query, status })))
+  ).flat()) {
     if (await loadState(services, decodeRow(item).run.sessionId).then(() => false, isUnreadable)) return true;
   }
   return false;
@@ -45,9 +47,13 @@ async function hasUnreadableChild(services: Services, rootId: string): Promise<b
 /** Throws if the session must be kept: it is busy, a child's, of a newer format, or incompatible and not forced. */
 async function checkDeletable(services: Services, stored: StoredSession, force: boolean): Promise<void> {
   try {
-    const root = decode<Profile>('profile', stored.profile, `Session "${stored.id}"`).ancestors?.[0]?.sessionId;
+    const root = decode<Profile>('profile', stored.profile, `Session "${stored.id}"`).ancestors?.[0]
+      ?.sessionId;
     if (root !== undefined) {
-      throw new DetentError('conflict', `Session "${stored.id}" is that of a child run. Delete "${root}", which takes its whole family.`);
+      throw new DetentError(
+        'conflict',
+        `Session "${stored.id}" is that of a child run. Delete "${root}", which takes its whole family.`,
+      );
     }
     const { program, persisted } = readFitting(services, stored);
     const { runId } = new Tree(program.root, persisted).work;
@@ -108,7 +114,9 @@ export function retention(services: Services, retentionMs: number): () => Promis
   return async () => {
     for (const agent of definitions.keys()) {
       const expired = async (): Promise<string[]> =>
-        (await store.idle(agent, env.now() - retentionMs, EXPIRED_A_SWEEP + kept.size)).filter((id) => !kept.has(id));
+        (await store.idle(agent, env.now() - retentionMs, EXPIRED_A_SWEEP + kept.size)).filter(
+          (id) => !kept.has(id),
+        );
       const sessions = await Promise.all((await expired()).map((id) => store.session(id)));
       if (sessions.length === 0) continue;
       // Asked again, since one may have taken a run before its version was read.

@@ -43,7 +43,11 @@ export async function takeMail<T extends Types>(
       if (isOutage(error) || isNewer('message', body)) throw error;
       // Any other is refused, even for a bug. At the head of the inbox it would block every commit, a cancel's too.
       const isExpected = error instanceof DetentError;
-      if (!isExpected) tx.services.logger.error({ sessionId: key.id, ...errorFields(error) }, 'A message could not be applied.');
+      if (!isExpected)
+        tx.services.logger.error(
+          { sessionId: key.id, ...errorFields(error) },
+          'A message could not be applied.',
+        );
       refusals.set(id, { code: isExpected ? error.code : 'conflict', message: messageOf(error) });
       return false;
     }

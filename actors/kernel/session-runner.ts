@@ -213,7 +213,12 @@ export class SessionRunner<T extends Types> {
     if (!tx.isDirty && !isLeaseChanged) return this.#act(settled);
     this.#state = undefined;
     const id = this.#services.env.id();
-    await this.#committer.send({ ...settled, id, commit: { ...toCommit(tx, id, next), hasCaller: job.hasCaller }, sentAt: this.#services.env.now() });
+    await this.#committer.send({
+      ...settled,
+      id,
+      commit: { ...toCommit(tx, id, next), hasCaller: job.hasCaller },
+      sentAt: this.#services.env.now(),
+    });
   }
 
   async #currentState({ opens }: Job<T>): Promise<SessionState<T>> {

@@ -6,7 +6,10 @@ import type { Handler, Types } from './program.ts';
 import type { Transaction } from './transaction.ts';
 import type { Tree } from './tree.ts';
 
-export type Task = { fact: EventObject } | { decision: Decision } | { actor: AnyActorRef; event: KernelEvent };
+export type Task =
+  | { fact: EventObject }
+  | { decision: Decision }
+  | { actor: AnyActorRef; event: KernelEvent };
 
 export interface Conditions {
   now: number;

@@ -19,7 +19,12 @@ export async function startRun(tx: Transaction, start: MessageOf<'start'>): Prom
   // A child's ids follow from its call's, so a caller may have taken them. Nobody would hear of a refusal.
   if (parent && (!isNew || (await tx.services.store.run(runId)))) {
     const error = `The child's id, "${runId}", or that of its session, is taken.`;
-    return tx.post(sessionOfAncestor(parent, start.tenant), { type: 'unstarted', runId: parent.runId, callId: parent.callId, error });
+    return tx.post(sessionOfAncestor(parent, start.tenant), {
+      type: 'unstarted',
+      runId: parent.runId,
+      callId: parent.callId,
+      error,
+    });
   }
   if (isNew) {
     tx.send(session, { type: 'open' }, runId);

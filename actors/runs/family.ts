@@ -56,7 +56,10 @@ export function reportToParent(tx: Transaction): void {
 
   const corrections = entries
     .filter((entry) => entry.type === 'run.corrected')
-    .map(({ output: _output, artifacts: _artifacts, own: _own, ...correction }) => ({ childRunId, ...correction }));
+    .map(({ output: _output, artifacts: _artifacts, own: _own, ...correction }) => ({
+      childRunId,
+      ...correction,
+    }));
   const run = view.runs.get(childRunId);
   const own = [...view.calls.values()].flatMap((call) => openRequestOf(call) ?? []);
   const child: Run | undefined = run && {
@@ -65,18 +68,15 @@ export function reportToParent(tx: Transaction): void {
     receipt: run.ended ? run.receipt : [],
   };
   const progress = child && { status: child.status, requests: child.requests, usage: child.usage };
-  tx.post(
-    sessionOfAncestor(parent, state.key.tenant),
-    {
-      type: 'report',
-      runId: parent.runId,
-      callId: parent.callId,
-      childRunId,
-      lines,
-      corrections,
-      progress,
-      cautions: run && view.cautionsOf(run),
-      ended: run?.ended && child,
-    },
-  );
+  tx.post(sessionOfAncestor(parent, state.key.tenant), {
+    type: 'report',
+    runId: parent.runId,
+    callId: parent.callId,
+    childRunId,
+    lines,
+    corrections,
+    progress,
+    cautions: run && view.cautionsOf(run),
+    ended: run?.ended && child,
+  });
 }

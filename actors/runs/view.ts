@@ -6,7 +6,9 @@ import { withUsed } from '../../harness/planner/selection.ts';
 import type { Request, Run } from '../api/shapes.ts';
 import type { Spending } from '../stores/store.ts';
 import {
+  type Cautions,
   callIdOf,
+  type LateCall,
   type Entry,
   type EntryOf,
   type FrozenCall,
@@ -135,9 +137,11 @@ export class SessionView {
         run.goals = entry.goals;
         return;
       case 'cautioned':
-        for (const [tool, { callId }] of this.doubts) if (entry.seen.includes(callId)) this.#clearDoubt(run, tool);
+        for (const [tool, { callId }] of this.doubts)
+          if (entry.seen.includes(callId)) this.#clearDoubt(run, tool);
         for (const { tool, isLasting, ...doubt } of entry.doubts) {
-          if (this.doubts.get(tool)?.callId === doubt.callId || run.seenDoubts.includes(doubt.callId)) continue;
+          if (this.doubts.get(tool)?.callId === doubt.callId || run.seenDoubts.includes(doubt.callId))
+            continue;
           this.doubts.set(tool, { ...doubt, entryId: id, runId: isLasting ? undefined : runId });
         }
         for (const digest of entry.rejected) run.rejected.add(digest);
@@ -290,7 +294,12 @@ export class SessionView {
   #record(run: RunView, entry: EntryOf<'call.ended'>, entryId: number, index: Index): void {
     const { evidenceId, callId, tool, outcome, own } = entry;
     this.evidenceCount += 1;
-    index.set(`evidence:${evidenceId}`, { runId: run.id, tool, outcome: own?.countsAs ?? outcome, entryId } satisfies EvidenceView);
+    index.set(`evidence:${evidenceId}`, {
+      runId: run.id,
+      tool,
+      outcome: own?.countsAs ?? outcome,
+      entryId,
+    } satisfies EvidenceView);
     if (own?.resultHash) run.repeats.set(own.resultHash, (run.repeats.get(own.resultHash) ?? 0) + 1);
     if (own?.doubt) {
       this.doubts.set(tool, {

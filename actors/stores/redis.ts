@@ -22,10 +22,7 @@ export interface RedisStoreOptions {
  * @example
  * const runtime = await createRuntime({ agents, store: redisStore('redis://127.0.0.1:6379') });
  */
-export function redisStore(
-  urlOrClient: string | Client,
-  options: RedisStoreOptions = {},
-): Store {
+export function redisStore(urlOrClient: string | Client, options: RedisStoreOptions = {}): Store {
   const { namespace = 'default', replicas = 0 } = options;
   warnOfUnknownOptions('redisStore', options, ['namespace', 'replicas']);
   const isUsable =

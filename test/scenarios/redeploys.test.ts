@@ -116,11 +116,14 @@ describe('a tool that is redeployed while its approval waits', () => {
 test.for([
   ['a refinement that it breaks', z.number().refine((usd) => usd < 2)],
   ['a transform', z.number().transform((usd) => usd * 100)],
-] as const)('an approval is superseded when its schema gains %s, which JSON Schema does not show', async ([, usd]) => {
-  const desk = openDesk(call('pay', { usd: 5 }));
-  const deploy = (field) => desk.deploy({ tools: [desk.tool('pay', { input: z.object({ usd: field }) })] });
-  const { id, requests } = await (await deploy(z.number())).run('desk', 'Pay');
-  const later = await deploy(usd);
-  await later.respond(id, requests[0].id, { type: 'approve' });
-  expect((await later.wait(id)).receipt).toMatchObject([{ outcome: 'superseded' }]);
-});
+] as const)(
+  'an approval is superseded when its schema gains %s, which JSON Schema does not show',
+  async ([, usd]) => {
+    const desk = openDesk(call('pay', { usd: 5 }));
+    const deploy = (field) => desk.deploy({ tools: [desk.tool('pay', { input: z.object({ usd: field }) })] });
+    const { id, requests } = await (await deploy(z.number())).run('desk', 'Pay');
+    const later = await deploy(usd);
+    await later.respond(id, requests[0].id, { type: 'approve' });
+    expect((await later.wait(id)).receipt).toMatchObject([{ outcome: 'superseded' }]);
+  },
+);

@@ -216,7 +216,9 @@ eachStore('a child run', (newStore) => {
 
   test('whose write may have applied makes the next call of that tool ask, in any of the family', async () => {
     let calls = 0;
-    const pay = tool('pay', () => (++calls === 1 ? Promise.reject(new Error('socket hang up')) : 'Paid.'), { tier: 'mid' });
+    const pay = tool('pay', () => (++calls === 1 ? Promise.reject(new Error('socket hang up')) : 'Paid.'), {
+      tier: 'mid',
+    });
     const child = agentWith([calling('pay'), 'Over.'], { name: 'child', tools: [pay] });
     const script = [delegating('child'), delegating('child'), calling('pay'), 'Done.'];
     const runtime = await open(newStore(), [agentWith(script, { tools: [helper(child), pay] })]);
@@ -227,28 +229,43 @@ eachStore('a child run', (newStore) => {
   });
 
   test('whose write was rejected cancels the later writes of its reply, and is not asked about again', async () => {
-    const child = agentWith([calling('pay'), 'It was rejected.'], { name: 'child', tools: [tool('pay', () => {}, { tier: 'high' })] });
-    const script = [{ calls: [...delegating('child').calls, ...calling('mail').calls] }, delegating('child'), 'Done.'];
-    const runtime = await open(newStore(), [agentWith(script, { tools: [helper(child), tool('mail', () => {}, { tier: 'mid' })] })]);
+    const child = agentWith([calling('pay'), 'It was rejected.'], {
+      name: 'child',
+      tools: [tool('pay', () => {}, { tier: 'high' })],
+    });
+    const script = [
+      { calls: [...delegating('child').calls, ...calling('mail').calls] },
+      delegating('child'),
+      'Done.',
+    ];
+    const runtime = await open(newStore(), [
+      agentWith(script, { tools: [helper(child), tool('mail', () => {}, { tier: 'mid' })] }),
+    ]);
     const { id, requests } = await runtime.run('clerk', 'Go');
     await runtime.respond(id, requests[0].id, { type: 'reject' });
     expect(outcomes(await runtime.wait(id))).toEqual(['mail cancelled', 'pay rejected', 'pay rejected']);
   });
 
-  test.for(['id', 'sessionId'])('whose %s a caller has taken fails its call, and nothing else', async (option) => {
-    const child = agentWith(['Over.'], { name: 'child' });
-    const runtime = await open(newStore(), [parentOf(child, { rules: [{ decision: 'ask' }] }), child]);
-    const { id, requests } = await runtime.run('clerk', 'Go');
-    const taken = requests[0].callId.replace('call', option === 'id' ? 'run' : 'ses');
-    await runtime.run('child', 'Squat', { [option]: taken, tenant: 'other' });
-    await runtime.respond(id, requests[0].id, { type: 'approve' });
-    expect((await runtime.wait(id)).output).toBe('Done.');
-    expect(await runtime.evidence(id)).toMatchObject([{ error: expect.stringContaining('is taken') }]);
-  });
+  test.for(['id', 'sessionId'])(
+    'whose %s a caller has taken fails its call, and nothing else',
+    async (option) => {
+      const child = agentWith(['Over.'], { name: 'child' });
+      const runtime = await open(newStore(), [parentOf(child, { rules: [{ decision: 'ask' }] }), child]);
+      const { id, requests } = await runtime.run('clerk', 'Go');
+      const taken = requests[0].callId.replace('call', option === 'id' ? 'run' : 'ses');
+      await runtime.run('child', 'Squat', { [option]: taken, tenant: 'other' });
+      await runtime.respond(id, requests[0].id, { type: 'approve' });
+      expect((await runtime.wait(id)).output).toBe('Done.');
+      expect(await runtime.evidence(id)).toMatchObject([{ error: expect.stringContaining('is taken') }]);
+    },
+  );
 
   test('is left alone by a worker that lacks its parent, and holds up a forced deletion only while it can be read', async () => {
     const store = newStore();
-    const child = agentWith([calling('pay'), 'Over.'], { name: 'child', tools: [tool('pay', () => {}, { tier: 'high' })] });
+    const child = agentWith([calling('pay'), 'Over.'], {
+      name: 'child',
+      tools: [tool('pay', () => {}, { tier: 'high' })],
+    });
     const first = await open(store, [parentOf(child)]);
     const { id, sessionId, requests } = await first.run('clerk', 'Go');
     await first.close();

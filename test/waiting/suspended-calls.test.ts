@@ -148,12 +148,20 @@ eachStore('a call that waits', (newStore) => {
 
   test('takes its output as if execute had returned it, even if execute forgot to return its suspension', async () => {
     const summarize = ({ passed }) => ({ summary: 'It was built.', failed: !passed });
-    const build = tool('build', (_, { attach, suspend }) => void [attach({ name: 'log' }), suspend()], { tier: 'mid', summarize });
+    const build = tool('build', (_, { attach, suspend }) => void [attach({ name: 'log' }), suspend()], {
+      tier: 'mid',
+      summarize,
+    });
     const runtime = await open(newStore(), [agentWith([calling('build'), 'Done.'], { tools: [build] })]);
     const { id } = await runtime.run('clerk', 'Go');
     await finish(runtime, id, { output: { passed: false, times: new Map([['unit', 3]]) } });
     expect(await runtime.evidence(id)).toMatchObject([
-      { outcome: 'failed', summary: 'It was built.', output: { times: { unit: 3 } }, artifacts: [{ name: 'log' }] },
+      {
+        outcome: 'failed',
+        summary: 'It was built.',
+        output: { times: { unit: 3 } },
+        artifacts: [{ name: 'log' }],
+      },
     ]);
   });
 
