@@ -57,6 +57,8 @@ export const callSetup = setup({
       context.dispatch?.reconcilable === true && (context.checks ?? 0) < MAX_CHECKS,
     hasSucceeded: ({ event }) => 'outcome' in event && ['succeeded', 'simulated'].includes(event.outcome),
     isLatestAttempt: ({ context, event }) => 'attempt' in event && event.attempt === context.attempt,
+    isOutranked: ({ context, event }) =>
+      context.isFinished === true && 'attempt' in event && event.attempt === context.attempt,
     wasApplied: ({ event }) => 'outcome' in event && event.outcome === 'applied',
     cannotTell: ({ event }) => 'outcome' in event && event.outcome === 'unknown',
     // Until the attempt's timeout has passed, a frozen worker may still wake up and apply it.

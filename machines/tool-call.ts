@@ -82,7 +82,7 @@ export const toolCall = callSetup.createMachine({
         returned: [
           { guard: 'hasSucceeded', target: 'done', actions: 'adoptOutcome' },
           // The work's own result outranks an error of the tool that started it.
-          collect,
+          { ...collect, guard: 'isOutranked' },
           { guard: 'isLatestAttempt', target: 'failed', actions: 'adoptOutcome' },
         ],
         finish: [

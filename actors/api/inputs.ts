@@ -73,6 +73,9 @@ export const callResult = z
   .refine(
     ({ error, applied }) => error !== undefined || applied === undefined,
     'applied goes only with error',
+  )
+  .transform(({ output, error, applied }): FinishedCall =>
+    error === undefined ? { output } : { error, applied },
   );
 
 export const workflowEvent = z.looseObject({ type: name });

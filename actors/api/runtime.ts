@@ -71,7 +71,11 @@ export interface Runtime {
   /** Returns the run once it is neither `queued` nor `running`. An abort rejects, and cancels nothing. */
   wait(runId: string, options?: WaitOptions & { signal?: AbortSignal }): Promise<Run>;
   /** `start`, then `wait`. */
-  run(agent: string, input?: Input, options?: StartOptions & WaitOptions & { signal?: AbortSignal }): Promise<Run>;
+  run(
+    agent: string,
+    input?: Input,
+    options?: StartOptions & WaitOptions & { signal?: AbortSignal },
+  ): Promise<Run>;
   get(runId: string): Promise<Run>;
   /** Newest first. */
   list(filter?: RunFilter): Promise<Page<Run>>;

@@ -64,7 +64,16 @@ export async function startChild(
     { agent: key.agent, sessionId: key.id, runId: parentId, callId, tool },
   ];
   const parentSpan = spanOfDelegation(tx.telemetry, tool, callId);
-  const start = { runId, agent, tenant, context: profile.context, input, ancestors, parentSpan, cautions: tx.view.cautionsOf(activeRun(tx)) };
+  const start = {
+    runId,
+    agent,
+    tenant,
+    context: profile.context,
+    input,
+    ancestors,
+    parentSpan,
+    cautions: tx.view.cautionsOf(activeRun(tx)),
+  };
   tx.post(
     { id: sessionId, agent, tenant },
     { type: 'start', ...start, onBusy: 'reject', digest: callId, mayBeRepeat: false },

@@ -5,7 +5,7 @@ import { asRefusal, type HookDetails, Refusal } from '../../harness/agent/hooks.
 import { type CallResult, textOf } from '../../harness/tools/evidence.ts';
 import { summarize } from '../../harness/tools/invocation.ts';
 import { storable } from '../../harness/tools/storable.ts';
-import { Suspension } from '../../harness/tools/tool.ts';
+import { type Artifact, Suspension } from '../../harness/tools/tool.ts';
 import type { InSession } from '../runs/active-run.ts';
 import { type BoundHook, hookOfActive } from '../runs/hooks.ts';
 import type { CallView } from '../runs/view.ts';
@@ -27,7 +27,8 @@ export class ResultFilter {
   async attempt(returned: CallResult | Suspension): Promise<CallResult | Suspension> {
     if (!(returned instanceof Suspension)) return this.#result(returned).catch(withholding(returned));
     const { timeoutMs, note } = returned;
-    return new Suspension(timeoutMs, note && (await this.text(note, 'note')));
+    const artifacts = await this.#artifacts(returned.artifacts).catch(() => []);
+    return Object.assign(new Suspension(timeoutMs, note && (await this.text(note, 'note'))), { artifacts });
   }
 
   text(text: string, kind: Kind): Promise<string> {
@@ -41,11 +42,17 @@ export class ResultFilter {
   async #result(result: CallResult): Promise<CallResult> {
     const output = await this.#output(result.output, result.textField);
     const error = result.error && (await this.#text(result.error, 'error'));
+    const artifacts = await this.#artifacts(result.artifacts);
+    const summary = await this.#summary(result, output);
+    return { ...result, output, error, thrown: undefined, artifacts, summary };
+  }
+
+  async #artifacts(given: Artifact[] = []): Promise<Artifact[]> {
     const artifacts = [];
-    for (const artifact of result.artifacts ?? []) {
+    for (const artifact of given) {
       artifacts.push({ ...artifact, text: artifact.text && (await this.#text(artifact.text, 'artifact')) });
     }
-    return { ...result, output, error, artifacts, summary: await this.#summary(result, output) };
+    return artifacts;
   }
 
   /** The default summary quotes a short output, so it is made again. A tool's own goes through the hook. */
@@ -102,6 +109,7 @@ function withholding(result: CallResult): (error: unknown) => CallResult {
   const { output: _output, textField: _field, error: thrown, artifacts: _artifacts, ...facts } = result;
   return (error) => ({
     ...facts,
+    thrown: undefined,
     summary: result.effect ? result.summary : 'Its result was withheld.',
     [thrown === undefined ? 'output' : 'error']: noticeOf(error),
   });

@@ -58,7 +58,7 @@ export async function finishCall(
     throw new DetentError('not_found', `Run "${runId}" has no call ${quoted(callId)}.`);
 
   const result = {
-    ...toResult(given, tx.services.agents.get(tx.state.key.agent)?.registry.get(call.tool)),
+    ...toResult(given, tx.services.definitions.get(tx.state.key.agent)?.registry.get(call.tool)),
     artifacts: open?.suspended?.artifacts,
     durationMs: open?.suspended && tx.now() - open.suspended.at,
   };

@@ -20,15 +20,19 @@ export async function finishCall(
 ): Promise<void> {
   const { services } = worker;
   checked(name, callId, 'call id');
-  const { output, error, applied } = checked(callResult, given, 'result');
-  const result: { output?: Json; error?: string; applied?: boolean } = error === undefined ? { output: storable(output, Infinity) } : { error: shortenError(error), applied };
-  checkSize(textOf(result.output), 'The output', services.limits, 'resultBytes');
+  const result = checked(callResult, given, 'result');
+  if ('error' in result) {
+    result.error = shortenError(result.error);
+  } else {
+    result.output = storable(result.output, Infinity);
+    checkSize(textOf(result.output as Json | undefined), 'The output', services.limits, 'resultBytes');
+  }
   const row = await findRow(services, runId);
   // Taken before the hook, so that a repeat is recognised whatever the hook returns.
   const digest = digestOf(result as Json);
   const filter = await resultFilterFor(services, row.run, callId);
-  if (filter && result.error !== undefined) result.error = await filter.text(result.error, 'error');
-  if (filter && 'output' in result) result.output = await filter.output(result.output);
+  if (filter && 'error' in result) result.error = await filter.text(result.error, 'error');
+  if (filter && 'output' in result) result.output = await filter.output(result.output as Json | undefined);
   try {
     await deliver(worker, row.run.sessionId, { type: 'finish', runId, callId, result, digest });
   } catch (error) {

@@ -6,7 +6,15 @@ import { type CallResult, headAndTail, textOf } from './evidence.ts';
 import type { Registered } from '../registry/registry.ts';
 import type { Frozen } from '../schemas/schema.ts';
 import { fieldsOfThrown, storable } from './storable.ts';
-import { type Artifact, ConnectionLost, type Finding, type Suspend, Suspension, type Tool, type ToolContext } from './tool.ts';
+import {
+  type Artifact,
+  ConnectionLost,
+  type Finding,
+  type Suspend,
+  Suspension,
+  type Tool,
+  type ToolContext,
+} from './tool.ts';
 
 /** After its signal is aborted, a write has this long to return a result that stands. */
 export const GRACE_MS = 2000;
@@ -100,7 +108,8 @@ async function execute(invocation: Invocation): Promise<CallResult | Suspension 
     startedAt = performance.now();
     const { signal } = controller;
     let suspension: Suspension | undefined;
-    const suspend: Suspend | undefined = context.suspend && ((options) => (suspension = context.suspend?.(options)) as Suspension);
+    const suspend: Suspend | undefined =
+      context.suspend && ((options) => (suspension = context.suspend?.(options)) as Suspension);
     const toolContext = { ...context, signal, suspend, attach: artifacts.attach };
     // A tool that suspends and forgets the `return` has not succeeded.
     const returned = await finalValue(tool.execute(input, toolContext), signal);
@@ -139,8 +148,14 @@ function logFailure({ tool, context, controller, logger }: Invocation, thrown: u
 }
 
 /** The result of a call that gave a value. `output` is that value as it is stored. */
-export function resultOf(tool: Tool | undefined, returned: unknown, output: CallResult['output']): CallResult {
-  const { summary, failed, textField } = (tool && findingOf(tool, returned)) ?? { summary: summarize(output) };
+export function resultOf(
+  tool: Tool | undefined,
+  returned: unknown,
+  output: CallResult['output'],
+): CallResult {
+  const { summary, failed, textField } = (tool && findingOf(tool, returned)) ?? {
+    summary: summarize(output),
+  };
   return { outcome: failed ? 'failed' : 'succeeded', summary, output, textField };
 }
 
@@ -154,7 +169,7 @@ function findingOf(tool: Tool, returned: unknown): Finding | undefined {
   }
 }
 
-function summarize(output: CallResult['output']): string {
+export function summarize(output: CallResult['output']): string {
   if (Array.isArray(output)) return `Returned ${output.length} ${output.length === 1 ? 'item' : 'items'}.`;
   const text = textOf(output);
   if (text === '') return 'Returned nothing.';
