@@ -2,6 +2,7 @@
 // waits, so a run of Detent's can span several.
 import { type Event, EventType, PROTOCOL_VERSION } from '@ag-ui/core';
 import type { RunEvent } from 'detent';
+import { ChildCalls } from '../child-calls.ts';
 import { follow, type Stop } from '../follow.ts';
 import { callerOf } from '../http/callers.ts';
 import { problemOf } from '../http/problems.ts';
@@ -9,10 +10,9 @@ import { byName } from '../http/schemas.ts';
 import { accepts, type Service, streamOf } from '../http/service.ts';
 import type { Frame } from '../http/streams.ts';
 import { startAs } from '../http/tenancy.ts';
-import { ChildCalls } from './child-calls.ts';
-import { type RunInput, runInput, startOf } from './input.ts';
+import { knownCallsOf, type RunInput, runInput, settledCallsOf, startOf } from './input.ts';
 import { type Answer, interruptsOf, resume, type Resumed } from './interrupts.ts';
-import { Translator } from './translator.ts';
+import { resultOf, Translator } from './translator.ts';
 
 /** The part of a run that one response tells. */
 interface Stretch extends Resumed {
@@ -64,20 +64,23 @@ async function* tell(
     yield { type: EventType.CUSTOM, name: 'detent.warning', value: { interruptId, message } };
   }
   const translator = new Translator(runId);
-  const childCalls = new ChildCalls(runtime, input, stretch.run);
+  const seen = { known: knownCallsOf(input), settled: settledCallsOf(input) };
+  const childCalls = new ChildCalls(runtime, seen, stretch.run);
   const endsAt = (stop: Stop): boolean => isInterrupt(stop, stretch.answered);
   let isNews = stretch.answered.length === 0;
   try {
     for await (const item of follow(runtime, stretch.runId, { signal, endsAt })) {
       if (item.type === 'stop') {
         yield* translator.close();
-        yield* childCalls.results();
+        for await (const result of childCalls.results()) yield resultOf(result);
         for (const request of childCalls.unannounced(item.run)) yield* translator.announce(request);
         yield endingOf(item, { threadId, runId });
         return;
       }
       isNews ||= stretch.answered.some((answer) => comesAfter(item, answer));
-      if (isNews && item.type === 'call.ended') yield* childCalls.results();
+      if (isNews && item.type === 'call.ended') {
+        for await (const result of childCalls.results()) yield resultOf(result);
+      }
       // Old events are translated too, so that a call which the client knows is not announced again.
       const events = [...translator.take(item)];
       if (isNews) yield* events;
