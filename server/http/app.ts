@@ -2,6 +2,7 @@ import { OpenAPIHono } from '@hono/zod-openapi';
 import { DetentError, type Runtime } from 'detent';
 import type { Context, Env, Hono } from 'hono';
 import { aguiRoute } from '../agui/route.ts';
+import { chatRoutes } from '../chat/route.ts';
 import { ownPackage } from '../package.ts';
 import { consoleFiles } from './console.ts';
 import { type AppOptions, settingsOf } from './options.ts';
@@ -48,6 +49,7 @@ export function createApp(runtime: Runtime, options: AppOptions): Hono<Env> {
   sessionRoutes(service);
   agentRoutes(service);
   aguiRoute(service);
+  chatRoutes(service);
   scheduleRoutes(service);
   pluginRoutes(service);
   chartRoutes(service);

@@ -12,6 +12,9 @@ export interface Frame {
 /** Checks the request, and gives the frames. They must end when the signal aborts. */
 type Source = (signal: AbortSignal) => AsyncIterable<Frame> | Promise<AsyncIterable<Frame>>;
 
+/** As a frame's data, the marker that ends a stream of the AI SDK. It is not JSON. */
+export const DONE = Symbol('[DONE]');
+
 const HEARTBEAT_MS = 15_000;
 const HEARTBEAT = ':\n\n';
 
@@ -81,7 +84,7 @@ export class Streams {
 function textOf({ id, event, data }: Frame): string {
   const idLine = id === undefined ? '' : `id: ${id}\n`;
   const eventLine = event === undefined ? '' : `event: ${event}\n`;
-  return `${idLine}${eventLine}data: ${JSON.stringify(data)}\n\n`;
+  return `${idLine}${eventLine}data: ${data === DONE ? DONE.description : JSON.stringify(data)}\n\n`;
 }
 
 function bodyOf(texts: AsyncGenerator<string, void>, life: AbortController): ReadableStream<Uint8Array> {

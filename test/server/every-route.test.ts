@@ -13,6 +13,7 @@ const BODIES = {
   'POST /v1/runs/:id/calls/:callId/result': { output: 'Refunded' },
   'POST /v1/runs/:id/send': { event: { type: 'paid' } },
   'PATCH /v1/agents/:name/guardrails': { shadow: true },
+  'POST /v1/agents/:name/chat': { id: 'c', messages: [{ id: 'm', role: 'user', parts: [{ type: 'text', text: 'Hello' }] }] },
   'POST /v1/agents/:name/agui': { threadId: 't', runId: 'r', messages: [{ role: 'user', content: 'Hello' }] },
 };
 
@@ -41,6 +42,7 @@ async function walk(options = {}) {
         .replace('plugins/:name', 'plugins/audit')
         .replace(':requestId', run.requests[0].id)
         .replace(':callId', run.requests[0].callId)
+        .replace(':chatId', run.sessionId)
         .replace(':evidenceId', 'e1'),
     }));
   expect(routes.length).toBeGreaterThanOrEqual(30);
@@ -212,6 +214,7 @@ describe('every route', () => {
       ['POST /v1/runs', { agent: 'support', input: 'Hello', goals: wrong }],
       [`POST /v1/runs/${run.id}/steer`, { goals: wrong }],
       ['PATCH /v1/agents/support/guardrails', { shadow: wrong }],
+      ['POST /v1/agents/support/chat', { id: 'c', messages: [{ id: 'm', role: 'user', parts: wrong }] }],
       ['POST /v1/agents/support/agui', { ...agui, resume: wrong }],
       ['POST /v1/agents/support/agui', { ...agui, messages: [{ role: 'user', content: wrong }] }],
       ['POST /v1/agents/support/agui', { ...agui, forwardedProps: { detent: { goals: wrong } } }],
