@@ -99,7 +99,8 @@ export async function* followRun(
         }
         if (live === 'none') return;
       }
-      yield* deltas.takeAll();
+      // A delta must not overtake a commit that was made while this reader was busy.
+      if (!isBehind) yield* deltas.takeAll();
       if (await watch.next()) continue;
       isBehind = true;
       // Its end may lie before `after`, or its session may have been deleted, which throws.
