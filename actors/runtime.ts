@@ -86,7 +86,8 @@ export async function createRuntimeIn(env: Environment, options: GivenOptions): 
       await outlastGrace(services, runId);
     }),
 
-    events: (runId, following) => eventsOf(worker, runId, known('events', following, 'after', 'signal')),
+    events: (runId, following) =>
+      eventsOf(worker, runId, known('events', following, 'after', 'follow', 'signal')),
     feed: (following) => feedOf(worker, known('feed', following, 'after', 'tenant', 'signal')),
     evidence: whileOpen((runId) => Array.fromAsync(evidenceOf(services, runId))),
     async *streamEvidence(runId, options) {
