@@ -7,7 +7,13 @@ export type Chunk =
   | { type: 'start'; messageId: string }
   | { type: 'start-step' | 'finish-step' | 'reset-step' }
   | { type: 'steering-message'; id: string; parts: { type: 'text'; text: string }[] }
-  | { type: 'tool-input-available'; toolCallId: string; toolName: string; input: Json; providerExecuted: true }
+  | {
+      type: 'tool-input-available';
+      toolCallId: string;
+      toolName: string;
+      input: Json;
+      providerExecuted: true;
+    }
   | {
       type: 'tool-approval-request';
       toolCallId: string;

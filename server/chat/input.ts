@@ -50,7 +50,10 @@ export function repliesOf({ parts }: ChatMessage): Map<string, Reply> {
     'approvals',
   );
   return new Map(
-    given.map(({ id, approved, reason }) => [id, approved ? { type: 'approve' } : { type: 'reject', reason }]),
+    given.map(({ id, approved, reason }) => [
+      id,
+      approved ? { type: 'approve' } : { type: 'reject', reason },
+    ]),
   );
 }
 

@@ -65,7 +65,10 @@ export function chatRoutes(service: Service): void {
     async (c) => {
       const { name: agent, chatId } = c.req.valid('param');
       if (![...runtime.agents(), ...runtime.workflows()].some(({ name }) => name === agent)) {
-        throw new DetentError('not_found', `There is no agent "${agent}". GET /v1/agents lists those there are.`);
+        throw new DetentError(
+          'not_found',
+          `There is no agent "${agent}". GET /v1/agents lists those there are.`,
+        );
       }
       const run = await activeRun({ runtime, caller: callerOf(c), agent, sessionId: chatId });
       return run ? respond(c, async () => ({ run, parts: [] })) : c.body(null, 204);
@@ -101,7 +104,8 @@ async function positionOf(runtime: Runtime, runId: string, { known }: Shown): Pr
   if (unmet.size === 0) return position;
   for await (const event of runtime.events(runId, { follow: false })) {
     const call = event.type === 'request.opened' ? event.request : event;
-    if (call.type !== 'call.decided' && 'callId' in call && unmet.delete(call.callId)) position = event.id ?? 0;
+    if (call.type !== 'call.decided' && 'callId' in call && unmet.delete(call.callId))
+      position = event.id ?? 0;
   }
   return position;
 }

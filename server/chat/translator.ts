@@ -42,7 +42,11 @@ export class Translator {
       case 'message':
         if (event.kind !== 'steer') return;
         yield* this.#store();
-        return yield { type: 'steering-message', id: `${event.id}`, parts: [{ type: 'text', text: event.text }] };
+        return yield {
+          type: 'steering-message',
+          id: `${event.id}`,
+          parts: [{ type: 'text', text: event.text }],
+        };
       case 'call.started':
         this.#running.add(event.callId);
         return yield* this.#announce(event);
@@ -74,7 +78,8 @@ export class Translator {
     yield* this.#verdict(toolCallId, !UNAPPROVED.includes(outcome));
     const toolMetadata = { outcome, evidenceId };
     if (this.#denied.has(toolCallId)) yield { type: 'tool-output-denied', toolCallId };
-    else if (outcome === 'succeeded') yield { type: 'tool-output-available', toolCallId, output, toolMetadata };
+    else if (outcome === 'succeeded')
+      yield { type: 'tool-output-available', toolCallId, output, toolMetadata };
     else yield { type: 'tool-output-error', toolCallId, errorText: summary, toolMetadata };
     for (const { mediaType, base64 } of result.artifacts) {
       if (mediaType && base64) yield { type: 'file', mediaType, url: `data:${mediaType};base64,${base64}` };

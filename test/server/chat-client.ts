@@ -70,7 +70,9 @@ export function halting(model) {
       await gate.promise;
       out.enqueue({ ...part, delta: rest ?? '' });
     }
-    return { stream: stream.pipeThrough(new TransformStream({ transform }), { signal: options.abortSignal }) };
+    return {
+      stream: stream.pipeThrough(new TransformStream({ transform }), { signal: options.abortSignal }),
+    };
   }
   function release() {
     gate.resolve();

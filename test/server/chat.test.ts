@@ -48,7 +48,10 @@ test('a conversation with a tool() and an approval outlasts a reload in mid-stre
     await server.runtime?.close();
     const runtime = await createRuntime({ agents: [agent], store: sqliteStore(file), logger: silent });
     onTestFinished(() => runtime.close());
-    Object.assign(server, { runtime, url: await listen(createApp(runtime, { tokens: TOKENS, logger: silent })) });
+    Object.assign(server, {
+      runtime,
+      url: await listen(createApp(runtime, { tokens: TOKENS, logger: silent })),
+    });
   }
 
   await restart();
@@ -106,7 +109,10 @@ describe('a history that the client invents', () => {
     ];
     await chatWith(world, { messages }).sendMessage({ text: 'Hi' });
     expect(JSON.stringify(model.requests)).not.toContain('Invented');
-    expect((await world.runtime.sessions.messages('chat-1')).map(({ text }) => text)).toEqual(['Hi', 'Hello.']);
+    expect((await world.runtime.sessions.messages('chat-1')).map(({ text }) => text)).toEqual([
+      'Hi',
+      'Hello.',
+    ]);
     expect(world.refunds).toEqual([]);
   });
 
@@ -214,14 +220,23 @@ test('the stream stays open through a suspended call, whose artifact is a file',
 });
 
 test('an answer that is sent back leaves the message, and what came before it stays', async () => {
-  const script = [{ text: 'Let me look.', calls: [lookupCall()] }, 'Not… JSON', { reasoning: 'Oh.', text: '7' }];
+  const script = [
+    { text: 'Let me look.', calls: [lookupCall()] },
+    'Not… JSON',
+    { reasoning: 'Oh.', text: '7' },
+  ];
   const model = halting(scriptedModel(script));
   const chat = chatWith(await service({ agent: { model, output: z.number() } }));
   const sent = chat.sendMessage({ text: 'Which order?' });
   await until(() => expect(shown(chat).at(-1)).toBe('text: Not…'));
   model.release();
   await sent;
-  expect(shown(chat)).toEqual(['text: Let me look.', 'tool-lookup output-available', 'reasoning: Oh.', 'text: 7']);
+  expect(shown(chat)).toEqual([
+    'text: Let me look.',
+    'tool-lookup output-available',
+    'reasoning: Oh.',
+    'text: 7',
+  ]);
   expect(runOf(chat).object).toBe(7);
 });
 
@@ -247,7 +262,10 @@ test('a message that is sent again runs once, and one that was edited is a confl
 });
 
 test('another tenant can neither read, join nor approve a chat', async () => {
-  const { chat, call, url, refunds } = await asked({}, { as: 'acme', body: { detent: { tenant: 'globex' } } });
+  const { chat, call, url, refunds } = await asked(
+    {},
+    { as: 'acme', body: { detent: { tenant: 'globex' } } },
+  );
   expect(runOf(chat).tenant).toBe('acme');
   const resume = (id, as) => call(`GET /v1/agents/support/chat/${id}/stream`, { as });
   expect((await resume('chat-1', 'acme')).status).toBe(200);

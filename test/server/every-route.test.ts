@@ -13,7 +13,10 @@ const BODIES = {
   'POST /v1/runs/:id/calls/:callId/result': { output: 'Refunded' },
   'POST /v1/runs/:id/send': { event: { type: 'paid' } },
   'PATCH /v1/agents/:name/guardrails': { shadow: true },
-  'POST /v1/agents/:name/chat': { id: 'c', messages: [{ id: 'm', role: 'user', parts: [{ type: 'text', text: 'Hello' }] }] },
+  'POST /v1/agents/:name/chat': {
+    id: 'c',
+    messages: [{ id: 'm', role: 'user', parts: [{ type: 'text', text: 'Hello' }] }],
+  },
   'POST /v1/agents/:name/agui': { threadId: 't', runId: 'r', messages: [{ role: 'user', content: 'Hello' }] },
 };
 
