@@ -1,6 +1,7 @@
 import { hash, randomFillSync } from 'node:crypto';
 import { canonical } from '../guardrails/json.ts';
 import type { Json } from '../guardrails/types.ts';
+import { afterRealMs } from '../harness/tools/within.ts';
 
 /** The clock, ids and randomness. A test passes its own, and so needs no sleeping. */
 export interface Environment {
@@ -31,10 +32,7 @@ function randomId(): string {
 
 export const realEnvironment: Environment = {
   now: () => Date.now(),
-  after(ms, then) {
-    const timer = setTimeout(then, ms);
-    return () => clearTimeout(timer);
-  },
+  after: afterRealMs,
   random: () => Math.random(),
   id: randomId,
 };

@@ -53,6 +53,7 @@ export async function askModel(ctx: EffectContext, question: Question): Promise<
         model,
         settings: agent.definition.settings,
         silenceMs: services.limits.modelSilenceMs,
+        clock: services.env,
         signal: controller.signal,
         onWarning: (warning) => services.logger.warn({ agent: agent.name }, warning),
       }),

@@ -66,7 +66,12 @@ async function instructionsOf(session: InSession): Promise<{ text: string; token
     const text: unknown =
       typeof given === 'string'
         ? given
-        : await within(INSTRUCTIONS_WAIT_MS, () => given(scopeOf(session.state)));
+        : await within(
+            INSTRUCTIONS_WAIT_MS,
+            () => given(scopeOf(session.state)),
+            undefined,
+            session.services.env.after,
+          );
     if (typeof text !== 'string') throw new Error('It must return text.');
     instructions.set(run, (known = { text, tokens: estimateTokens(text) }));
     return known;

@@ -227,5 +227,6 @@ export async function askTool(
     waitMs,
     () => callable.tool[method]?.(input, { ...context, memo, signal, attach() {} }),
     signal,
+    ctx.services.env.after,
   );
 }

@@ -36,7 +36,7 @@ export const LOSSES: Record<Loss, string> = {
 
 /** A preview that fails says so, since the person can still decide from the arguments. */
 export async function previewOf(
-  { state }: Transaction,
+  { state, services }: Transaction,
   call: CallView,
   registered: Registered | undefined,
   { memo } = openMemo(state.control.view.memo),
@@ -45,8 +45,11 @@ export async function previewOf(
   const { tool, schema } = registered;
   try {
     const input = (await schema.parse(call)) as never;
-    const preview: unknown = await within(PREVIEW_WAIT_MS, () =>
-      tool.preview?.(input, { ...scopeOf(state), sessionId: state.key.id, callId: call.id, memo }),
+    const preview: unknown = await within(
+      PREVIEW_WAIT_MS,
+      () => tool.preview?.(input, { ...scopeOf(state), sessionId: state.key.id, callId: call.id, memo }),
+      undefined,
+      services.env.after,
     );
     const text = typeof preview === 'string' ? preview : JSON.stringify(preview);
     return text && headAndTail(text, PREVIEW_CHARS, (_, count) => `${count} characters are not shown`);

@@ -4,6 +4,7 @@ import type {
   LanguageModelV4Prompt,
   LanguageModelV4StreamPart,
 } from '@ai-sdk/provider';
+import { type After, afterRealMs } from '../tools/within.ts';
 import { isClaude, withCacheMarks } from './adapters.ts';
 import { classifyError, type ModelFailure } from './failures.ts';
 import { readEnding, readUsage, type FinishChunk } from './finish.ts';
@@ -38,6 +39,11 @@ export type ModelSettings = Pick<
   | 'providerOptions'
 >;
 
+interface Clock {
+  now: () => number;
+  after: After;
+}
+
 export interface ModelRequest {
   model: Model;
   prompt: LanguageModelV4Prompt;
@@ -48,6 +54,8 @@ export interface ModelRequest {
   settings?: ModelSettings;
   /** How long the model may send nothing, before its first chunk or between two. */
   silenceMs: number;
+  /** What measures the silence. The real clock by default. */
+  clock?: Clock;
   signal: AbortSignal;
   onDelta?(kind: 'text' | 'reasoning', text: string): void;
   /** Called once for each model and warning. */
@@ -65,6 +73,7 @@ export type ModelResult = { usage: TokenUsage } & (
   | { ok: false; failure: ModelFailure }
 );
 
+const REAL_CLOCK: Clock = { now: () => performance.now(), after: afterRealMs };
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const FRAMING_TOKENS_PER_MESSAGE = 4;
 
@@ -94,8 +103,9 @@ class Attempt {
   readonly #connection = new AbortController();
   readonly #reply = new ReplyBuilder((kind, text) => this.#showDelta(kind, text));
   #reader: ReadableStreamDefaultReader<LanguageModelV4StreamPart> | undefined;
-  #timer: NodeJS.Timeout | undefined;
-  #heardAtMs = performance.now();
+  readonly #clock: Clock;
+  #stopTimer: (() => void) | undefined;
+  #heardAtMs: number;
   #isSettled = false;
 
   constructor(request: ModelRequest, withReasoning: boolean, resolve: (result: ModelResult) => void) {
@@ -104,6 +114,8 @@ class Attempt {
     this.#request = { ...request, prompt };
     this.#record = record;
     this.#resolve = resolve;
+    this.#clock = request.clock ?? REAL_CLOCK;
+    this.#heardAtMs = this.#clock.now();
   }
 
   start(): void {
@@ -123,11 +135,11 @@ class Attempt {
   #watchSilence(waitMs: number): void {
     const check = (): void => {
       const { silenceMs } = this.#request;
-      const leftMs = silenceMs - (performance.now() - this.#heardAtMs);
+      const leftMs = silenceMs - (this.#clock.now() - this.#heardAtMs);
       if (leftMs > 0) this.#watchSilence(leftMs);
       else this.#fail(silent(silenceMs));
     };
-    this.#timer = setTimeout(check, Math.min(waitMs, LONGEST_TIMER_MS));
+    this.#stopTimer = this.#clock.after(Math.min(waitMs, LONGEST_TIMER_MS), check);
   }
 
   async #read(): Promise<void> {
@@ -140,7 +152,7 @@ class Attempt {
       if (this.#isSettled) return;
       if (done) return this.#conclude(finish);
       // A raw chunk may be empty, and one with content is followed by its parsed form.
-      if (chunk.type !== 'raw') this.#heardAtMs = performance.now();
+      if (chunk.type !== 'raw') this.#heardAtMs = this.#clock.now();
       if (chunk.type === 'stream-start') {
         for (const warning of chunk.warnings ?? []) this.#warn(describeWarning(this.#request.model, warning));
       }
@@ -178,7 +190,7 @@ class Attempt {
 
   #settle(result: ModelResult): void {
     this.#isSettled = true;
-    clearTimeout(this.#timer);
+    this.#stopTimer?.();
     this.#request.signal.removeEventListener('abort', this.#onAbort);
     this.#resolve(result);
   }
