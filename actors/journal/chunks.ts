@@ -42,7 +42,7 @@ export function encodeChunk<Entry extends object>(
   return encode('chunk', { commit, firstId, at, runId, entries: [first.entry, ...others] });
 }
 
-function decodeChunk<Entry>(text: string, sessionId: string): Chunk<Entry> {
+export function decodeChunk<Entry>(text: string, sessionId: string): Chunk<Entry> {
   const what = `The journal of session "${sessionId}"`;
   const { format, document: chunk } = decodeVersioned<Chunk<Entry>>('chunk', text, what);
   if (!Array.isArray(chunk.entries) || chunk.entries.length === 0) throw new CorruptError(what);

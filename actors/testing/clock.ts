@@ -9,6 +9,13 @@ export class Clock {
     return () => this.#timers.delete(timer);
   }
 
+  /** Moves to the time of the next timer, and says whether there is one. */
+  skip(): boolean {
+    if (this.#timers.size === 0) return false;
+    this.now = Math.max(this.now, Math.min(...this.#timers.values().map(({ at }) => at)));
+    return true;
+  }
+
   /** Says whether any timer was due. */
   ringDue(): boolean {
     const due = [...this.#timers].filter(({ at }) => at <= this.now).sort((a, b) => a.at - b.at);

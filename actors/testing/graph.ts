@@ -32,6 +32,7 @@ const MAX_EDGES = 200_000;
 /** Every reachable state, nearest first. */
 export function explore<State, Event extends EventObject>(
   system: System<State, Event>,
+  limit = MAX_EDGES,
 ): Vertex<State, Event>[] {
   type Visit = Snapshot<unknown> & { vertex: Vertex<State, Event> };
   const visits = new Map<string, Visit>();
@@ -60,7 +61,7 @@ export function explore<State, Event extends EventObject>(
   const paths = getShortestPaths(logic, {
     events: ({ vertex }) => system.eventsIn(vertex.state),
     serializeState: ({ vertex }) => vertex.id,
-    limit: MAX_EDGES,
+    limit,
   });
   return paths.map(({ state: { vertex }, steps }) => {
     // A step holds the event that led to its state, so the first has none of ours.
