@@ -82,6 +82,17 @@ export type Observation =
     }
   | { type: 'commit'; result: 'committed' | 'stale' | 'failed'; durationMs: number };
 
+/** Something of a stored run that this process's definitions no longer fit. */
+export interface Misfit {
+  /** Its state is gone, its waiting approval's tool has changed, or its agent or workflow is gone. */
+  kind: 'incompatible' | 'superseded' | 'orphaned';
+  runId: string;
+  agent: string;
+  requestId?: string;
+  tool?: string;
+  reason: string;
+}
+
 /** For looking inside. State names and actor paths may change in any release. */
 export interface Diagnostics {
   machines(): Chart[];
@@ -90,6 +101,8 @@ export interface Diagnostics {
     runId: string,
     options?: { after?: number; follow?: boolean; signal?: AbortSignal },
   ): AsyncIterable<TraceStep>;
+  /** What `detent verify` asks of each unfinished run. It changes nothing. */
+  misfits(runId: string): Promise<Misfit[]>;
   /** Whether a commit could be made. `sessions` counts those that this process holds in memory. */
   health(): Promise<{ ok: boolean; store: 'sqlite' | 'redis'; error?: string; sessions: number }>;
   /** Hears what this process does, for metrics and logs. Returns what stops it. */

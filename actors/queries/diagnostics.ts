@@ -7,6 +7,7 @@ import { findRow } from '../runs/rows.ts';
 import type { Worker } from '../runs/services.ts';
 import { CompiledWorkflow } from '../workflow/compiled.ts';
 import { charts } from './charts.ts';
+import { misfitsOf } from './misfits.ts';
 import { followRun } from './streams.ts';
 
 function machineAt(path: string, loop: MachineName): MachineName {
@@ -54,6 +55,11 @@ export function diagnosticsOf(worker: Worker): Diagnostics {
           }
         }
       }
+    },
+
+    async misfits(runId) {
+      worker.checkOpen();
+      return misfitsOf(worker.services, runId);
     },
 
     async health() {

@@ -31,6 +31,15 @@ export function refuseNewer(format: number, what: string, newest = FORMAT): void
   );
 }
 
+/** Format 0 is an empty store. */
+export function refuseOlder(format: number, what: string): void {
+  if (format === 0 || format >= FORMAT) return;
+  throw new DetentError(
+    'unsupported_format',
+    `${what} is in format ${format}, and reading it would upgrade it. Use a copy, once "detent runs" has upgraded that.`,
+  );
+}
+
 export class CorruptError extends DetentError {
   constructor(what: string, cause?: unknown, remedy = 'Restore it from a backup, or delete the session.') {
     super('unsupported_format', `${what} is corrupt, and was left untouched. ${remedy}`, { cause });

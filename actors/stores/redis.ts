@@ -53,8 +53,12 @@ export function redisStore(urlOrClient: string | Client, options: RedisStoreOpti
   }
   return {
     kind: 'redis',
-    async connect({ logger }) {
-      return new RedisConnection(await openNamespace(urlOrClient, namespace, logger), replicas, logger);
+    async connect({ logger, keepsFormat }) {
+      return new RedisConnection(
+        await openNamespace(urlOrClient, namespace, { logger, keepsFormat }),
+        replicas,
+        logger,
+      );
     },
   };
 }

@@ -19,8 +19,9 @@ export function sqliteStore(path: string): Store {
   let memory: Promise<Database> | undefined;
   return {
     kind: 'sqlite',
-    async connect({ now }) {
-      const database = path === ':memory:' ? (memory ??= Database.open(path)) : Database.open(path);
+    async connect({ now, keepsFormat }) {
+      const database =
+        path === ':memory:' ? (memory ??= Database.open(path)) : Database.open(path, { keepsFormat });
       return new SqliteConnection(await database, topics, now);
     },
   };

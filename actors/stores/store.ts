@@ -19,6 +19,8 @@ export interface ConnectOptions {
   logger: Logger;
   /** The clock of a store that has none of its own. */
   now: () => number;
+  /** Refuses a store of an older format, which would otherwise be upgraded. */
+  keepsFormat?: boolean;
 }
 
 export interface SessionKey {

@@ -110,6 +110,14 @@ function addServices(program: Command, finish: Finish): void {
       const { work } = await import('./commands/worker.ts');
       finish(await work(worker.optsWithGlobals()));
     });
+  const verifier = program
+    .command('verify')
+    .description("before a deploy: check the config's workflows, and the stored runs against it")
+    .option('--shared', 'other configs use this store too, so pass over their runs')
+    .action(async () => {
+      const { verify } = await import('./commands/verify.ts');
+      finish(await verify(verifier.optsWithGlobals()));
+    });
   for (const command of [server, worker]) {
     const least = command === worker ? 1 : 0;
     command

@@ -1,6 +1,7 @@
 import { DetentError, messageOf } from '../../../guardrails/errors.ts';
 import type { Logger } from '../../../harness/agent/logger.ts';
-import { FORMAT, refuseNewer } from '../format.ts';
+import { FORMAT, refuseNewer, refuseOlder } from '../format.ts';
+import type { ConnectOptions } from '../store.ts';
 import { addressOf, type Client, connect, isCluster } from './client.ts';
 import { Namespace } from './namespace.ts';
 
@@ -8,7 +9,7 @@ import { Namespace } from './namespace.ts';
 export async function openNamespace(
   source: string | Client,
   name: string,
-  logger: Logger,
+  { logger, keepsFormat }: Pick<ConnectOptions, 'logger' | 'keepsFormat'>,
 ): Promise<Namespace> {
   const client = await connect(source);
   const ownPrefix = typeof source === 'string' ? '' : (source.options.keyPrefix ?? '');
@@ -17,7 +18,8 @@ export async function openNamespace(
     await checkServer(client, logger);
     // Read first, so that a server that refuses writes can still be opened, to look at it and clean it up.
     let format = Number(await namespace.reply(client.get(`${namespace.prefix}format`)));
-    if (format < FORMAT) format = await namespace.run<number>('detentUpgrade', FORMAT);
+    if (keepsFormat) refuseOlder(format, `The Redis namespace "${name}"`);
+    else if (format < FORMAT) format = await namespace.run<number>('detentUpgrade', FORMAT);
     refuseNewer(format, `The Redis namespace "${name}"`);
   } catch (error) {
     client.disconnect();

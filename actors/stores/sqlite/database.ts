@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlite';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DetentError, messageOf } from '../../../guardrails/errors.ts';
-import { FORMAT, refuseNewer } from '../format.ts';
+import { FORMAT, refuseNewer, refuseOlder } from '../format.ts';
 import { MIGRATIONS } from './schema.ts';
 
 /** "DTNT". It tells Detent's files from those of other programs. */
@@ -67,10 +67,10 @@ export class Database {
     this.#db.exec(`PRAGMA busy_timeout = ${BLOCKING_WAIT_MS}`);
   }
 
-  static async open(path: string): Promise<Database> {
+  static async open(path: string, { keepsFormat = false } = {}): Promise<Database> {
     const database = await patiently(path, () => new Database(path));
     try {
-      await patiently(path, () => database.#prepareFile());
+      await patiently(path, () => database.#prepareFile(keepsFormat));
     } catch (error) {
       database.#db.close();
       throw error;
@@ -168,8 +168,9 @@ export class Database {
     this.#db.exec(`PRAGMA busy_timeout = ${isLockedOut ? 0 : BLOCKING_WAIT_MS}`);
   }
 
-  #prepareFile(): void {
+  #prepareFile(keepsFormat: boolean): void {
     const format = this.#transaction('BEGIN', () => this.#format());
+    if (keepsFormat) refuseOlder(format, this.#path);
     // A commit changes a little in each of a few pages, and the log takes whole pages.
     if (format === 0) this.#db.exec('PRAGMA page_size = 1024');
     this.#db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON');

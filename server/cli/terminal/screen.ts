@@ -47,6 +47,12 @@ export class Screen {
     this.#delay = setTimeout(() => this.#spinner.start(dim(activity)), SPINNER_DELAY_MS).unref();
   }
 
+  /** As `busy`, for work that reports often. The spinner goes on, and only its text changes. */
+  progress(activity: string): void {
+    if (this.#delay === undefined) this.busy(activity);
+    else this.#spinner.text = dim(activity);
+  }
+
   #begin(next: 'lines' | 'block' | 'stream'): void {
     if (next === this.#last && next !== 'block') return this.#stopSpinner();
     this.settle();
@@ -56,6 +62,7 @@ export class Screen {
 
   #stopSpinner(): void {
     clearTimeout(this.#delay);
+    this.#delay = undefined;
     this.#spinner.stop();
   }
 }
