@@ -5,6 +5,7 @@ import { checked, waitOptions } from './api/inputs.ts';
 import type { Runtime, GivenOptions } from './api/runtime.ts';
 import type { Run } from './api/shapes.ts';
 import { controlRun, steerRun } from './commands/control.ts';
+import { erase } from './commands/erase.ts';
 import { finishCall } from './commands/finish-call.ts';
 import { getGuardrails, setGuardrails } from './commands/guardrails.ts';
 import { respond } from './commands/respond.ts';
@@ -16,7 +17,8 @@ import type { Services } from './runs/services.ts';
 import { exposureOf, listAgents, listTools, listWorkflows } from './queries/agents.ts';
 import { diagnosticsOf } from './queries/diagnostics.ts';
 import { evidenceOf } from './queries/evidence.ts';
-import { getRun, listRequests, listRuns } from './queries/runs.ts';
+import { listRequests } from './queries/requests.ts';
+import { getRun, listRuns } from './queries/runs.ts';
 import { getSession, listSessions, messagesOf } from './queries/sessions.ts';
 import { eventsOf, feedOf, waitForRun } from './queries/streams.ts';
 import { startWorker } from './setup.ts';
@@ -104,6 +106,7 @@ export async function createRuntimeIn(env: Environment, options: GivenOptions): 
     ),
     setGuardrails: whileOpen((agent, patch) => setGuardrails(services, agent, patch)),
 
+    erase: whileOpen((filter) => erase(services, filter)),
     sessions: {
       get: whileOpen((id) => getSession(services, id)),
       list: whileOpen((filter) => listSessions(services, filter)),

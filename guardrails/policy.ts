@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { messageOf } from './errors.ts';
 import { EFFECTS, isMutation } from './tiers.ts';
-import type { Effect, PolicyCall, Rule } from './types.ts';
+import type { ApprovalRule, Effect, PolicyCall, Rule } from './types.ts';
 
 export interface PolicyFacts {
   rules: readonly Rule[];
@@ -13,6 +13,8 @@ export interface PolicyFacts {
   flagged?: string;
   /** The call's effects that are only assumed. Rules match them, but they do not make a mid-tier call ask. */
   assumed?: readonly Effect[];
+  /** A sentence about the untrusted content that the session has read. `granted` then means a grant given since. */
+  untrusted?: string;
   /** A sentence about the cap that this call would pass. */
   shortfall?: string;
 }
@@ -22,16 +24,35 @@ export interface Verdict {
   reason: string;
 }
 
-export const ruleSchema = z.strictObject({
-  tool: z.string().min(1).optional(),
-  effects: z
-    .array(z.enum(EFFECTS))
-    .min(1, 'An empty list matches no call: name an effect, or leave effects out')
-    .optional(),
-  when: z.custom<Rule['when']>((when) => typeof when === 'function', 'Expected a function').optional(),
-  decision: z.enum(['allow', 'ask', 'deny']),
-  reason: z.string().optional(),
-}) satisfies z.ZodType<Rule>;
+const roles = z.array(z.string().min(1)).min(1, 'Nobody holds a role out of an empty list').readonly();
+
+export const approvalRuleSchema = z.strictObject({
+  quorum: z.int().min(1).max(100).optional(),
+  roles: roles.optional(),
+  notStarter: z.boolean().optional(),
+  escalate: z.strictObject({ afterMs: z.int().nonnegative(), roles }).optional(),
+}) satisfies z.ZodType<ApprovalRule>;
+
+export const ruleSchema = z
+  .strictObject({
+    tool: z.string().min(1).optional(),
+    effects: z
+      .array(z.enum(EFFECTS))
+      .min(1, 'An empty list matches no call: name an effect, or leave effects out')
+      .optional(),
+    when: z.custom<Rule['when']>((when) => typeof when === 'function', 'Expected a function').optional(),
+    decision: z.enum(['allow', 'ask', 'deny']),
+    reason: z.string().optional(),
+    approval: z
+      .union([approvalRuleSchema, z.custom<() => ApprovalRule>((value) => typeof value === 'function')])
+      .optional(),
+    afterUntrusted: z.boolean().optional(),
+  })
+  .refine(({ decision, approval }) => !approval || decision === 'ask', 'Only an ask rule takes approval')
+  .refine(
+    ({ decision, afterUntrusted }) => !afterUntrusted || decision === 'allow',
+    'Only an allow rule takes afterUntrusted',
+  ) satisfies z.ZodType<Rule>;
 
 // A rule takes a glob, so one is easily written here too, where it would leave the tools live.
 const shadowedName = z.string().refine((name) => !name.includes('*'), 'Expected a whole name, with no *');
@@ -48,13 +69,16 @@ export function judge(call: PolicyCall, facts: PolicyFacts): Verdict {
   if (shortfall && isMutation(call)) return { decision: 'block', reason: shortfall };
 
   const asked = ruling('ask', rules, call) ?? flagged;
+  const untrusted = call.tier === 'low' ? undefined : facts.untrusted;
   const high = call.tier === 'high' ? 'A high-tier call always needs a person.' : undefined;
-  if (high || doubt) return { decision: 'ask', reason: [doubt, high, asked].filter(Boolean).join(' ') };
+  if (high || doubt)
+    return { decision: 'ask', reason: [doubt, high, asked, untrusted].filter(Boolean).join(' ') };
   if (granted) return { decision: 'allow', reason: 'A person granted this tool for the session.' };
-  if (asked) return { decision: 'ask', reason: asked };
+  if (asked) return { decision: 'ask', reason: untrusted ? `${asked} ${untrusted}` : asked };
 
-  const allowed = ruling('allow', rules, call);
+  const allowed = ruling('allow', rules, call, ({ afterUntrusted }) => !untrusted || afterUntrusted === true);
   if (allowed) return { decision: 'allow', reason: allowed };
+  if (untrusted) return { decision: 'ask', reason: untrusted };
   const reach =
     call.tier === 'mid' &&
     call.effects.find((effect) => effect !== 'write' && !facts.assumed?.includes(effect));
@@ -72,9 +96,14 @@ export function isShadowed(
 }
 
 /** The reason of the first rule with this decision that matches the call. */
-function ruling(decision: Rule['decision'], rules: readonly Rule[], call: PolicyCall): string | undefined {
+function ruling(
+  decision: Rule['decision'],
+  rules: readonly Rule[],
+  call: PolicyCall,
+  applies: (rule: Rule) => boolean = () => true,
+): string | undefined {
   for (const [index, rule] of rules.entries()) {
-    if (rule.decision !== decision) continue;
+    if (rule.decision !== decision || !applies(rule)) continue;
     try {
       if (matches(rule, call)) return rule.reason || `${nameOf(rule, index)} matches this call.`;
     } catch (cause) {
@@ -98,7 +127,7 @@ export function coversTool(
   return !rule.effects || rule.effects.some((effect) => effects.includes(effect));
 }
 
-function matches(rule: Rule, call: PolicyCall): boolean {
+export function matches(rule: Rule, call: PolicyCall): boolean {
   if (!coversTool(rule, call.tool, call.effects)) return false;
   if (!rule.when) return true;
   return Boolean(atOnce<unknown>('when', rule.when(call)));

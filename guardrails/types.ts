@@ -47,6 +47,22 @@ export interface Rule {
   when?(call: PolicyCall): boolean;
   decision: 'allow' | 'ask' | 'deny';
   reason?: string;
+  /** Of an `ask` rule: who must agree. */
+  approval?: ApprovalRule | ((call: PolicyCall) => ApprovalRule | undefined);
+  /** Of an `allow` rule: it holds even after the session has read untrusted content. */
+  afterUntrusted?: boolean;
+}
+
+/** Whom a call asks, if its tier or a rule makes it ask. */
+export interface ApprovalRule {
+  /** How many different people must approve. 1 by default. */
+  quorum?: number;
+  /** Each must hold one of these. */
+  roles?: readonly string[];
+  /** Whoever started the run may not answer. */
+  notStarter?: boolean;
+  /** After that long, those roles are eligible too. */
+  escalate?: { afterMs: number; roles: readonly string[] };
 }
 
 /** What an agent may change for one tenant in one calendar day. */
@@ -81,6 +97,9 @@ export interface ReceiptLine {
   outcome: Outcome;
   mayHaveApplied?: true;
   evidenceId?: string;
+  input?: Json;
+  approvedBy?: string[];
+  edited?: true;
   /** The child run that made the call, and that holds its evidence. */
   runId?: string;
 }

@@ -69,12 +69,8 @@ export function eventFor(verdict: Verdict): CallEvent | undefined {
   if (verdict.decision === 'hold') return undefined;
   if (verdict.decision === 'allow') return { type: 'dispatch', dispatch: verdict.dispatch };
   if (verdict.decision !== 'ask') return { type: 'refuse', outcome: REFUSALS[verdict.decision] };
-  return {
-    type: 'ask',
-    requestId: verdict.requestId,
-    expiresAt: verdict.expiresAt,
-    request: verdict.request,
-  };
+  const { id: _id, decision: _decision, ...ask } = verdict;
+  return { type: 'ask', ...ask };
 }
 
 /**

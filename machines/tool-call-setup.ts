@@ -75,9 +75,9 @@ export const callSetup = setup({
       assertEvent(event, 'xstate.done.actor.approval');
       return { outcome: event.output.outcome as Refusal };
     }),
-    adoptDigest: assign(({ event }) => {
-      assertEvent(event, 'approved');
-      return { digest: event.digest };
+    adoptDigest: assign(({ context, event }) => {
+      assertEvent(event, ['approved', 'ask']);
+      return { digest: event.digest ?? context.digest };
     }),
     reportApproval: sendParent(({ context }) => ({ type: 'approved', id: context.id })),
     useApproval: sendTo('approval', { type: 'dispatch' }),

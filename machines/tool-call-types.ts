@@ -1,4 +1,4 @@
-import type { ApprovalContext, ApprovalEnding } from './approval.ts';
+import type { ApprovalInput, ApprovalEnding } from './approval.ts';
 import type { Payload } from './meta.ts';
 
 /** What Policy knew of the tool at dispatch. The chart recovers by this, whatever the code says by then. */
@@ -21,8 +21,10 @@ export interface Dispatch {
 }
 
 /** Puts the call to a person. */
-export interface Ask extends ApprovalContext {
+export interface Ask extends ApprovalInput {
   request?: Payload;
+  /** Of the arguments, if a person's edit is what is asked about. */
+  digest?: string;
 }
 
 /** Why nobody knows how an attempt ended. */

@@ -55,7 +55,7 @@ export const toolCall = callSetup.createMachine({
             src: 'approval',
             input: ({ event }) => {
               assertEvent(event, 'ask');
-              return { requestId: event.requestId, expiresAt: event.expiresAt };
+              return { requestId: event.requestId, expiresAt: event.expiresAt, needs: event.needs };
             },
             onDone: [
               { guard: 'wasExecuted', target: '#toolCall.running' },
@@ -63,7 +63,7 @@ export const toolCall = callSetup.createMachine({
             ],
           },
           on: {
-            ask: { target: 'gated', reenter: true },
+            ask: { target: 'gated', reenter: true, actions: 'adoptDigest' },
             supersede: { actions: 'supersedeApproval' },
           },
           initial: 'asking',

@@ -10,6 +10,8 @@ export interface Token {
   name: string;
   scopes: readonly TokenScope[];
   tenant?: string;
+  /** For approvals that need a role. */
+  roles?: readonly string[];
 }
 
 export interface Config extends Omit<RuntimeOptions, 'store'> {

@@ -65,6 +65,8 @@ export type Happening =
   | { type: 'event.received'; event: Json; eventId?: string; deferred?: true }
   /** A workflow's machine took a step. `timers` has the earliest 20 that are set. */
   | { type: 'state.changed'; state: StateValue; timers: { event: string; until: string }[] }
+  /** Somebody approved, short of the quorum; or further roles became eligible. `request` is as it now stands. */
+  | { type: 'request.approved' | 'request.escalated'; requestId: string; request: Request }
   | { type: 'retry'; attempt: number; until: string; reason: string }
   | { type: 'compacted'; tokensBefore: number; tokensAfter: number };
 

@@ -32,6 +32,15 @@ export const startOptions = z.strictObject({
   /** Who the user is. Tools, rules and instructions receive it; the model does not. */
   context: json.optional(),
   goals: goals.optional(),
+  /** Who asked for the run. An approval with `notStarter` does not count from them. */
+  by: name.optional(),
+  /** For finding the run, as `key:value`, and for erasing it. */
+  labels: z
+    .record(
+      name.refine((key) => !key.includes(':'), 'Must hold no colon'),
+      z.string(),
+    )
+    .optional(),
   onBusy: z.enum(['queue', 'reject', 'interrupt']).optional(),
 });
 
@@ -41,6 +50,9 @@ const author = {
   by: z.string().max(200).optional(),
   /** How the author was authenticated. The HTTP service puts the token's name here. */
   via: z.string().max(200).optional(),
+  /** Who the reply counts as, where `by` is only what the author says. The HTTP service puts the caller's name here. */
+  subject: z.string().max(200).optional(),
+  roles: z.array(z.string()).readonly().optional(),
 };
 
 export const reply = z.discriminatedUnion('type', [
@@ -92,7 +104,9 @@ export const waitOptions = z.object({
   until: z.enum(['stopped', 'ended']).optional(),
 });
 
-export const requestFilter = z.strictObject({
+const label = z.string().regex(/^[^:]+:/, 'Must be key:value');
+
+export const pageFilter = z.strictObject({
   tenant: name.optional(),
   cursor: z
     .string()
@@ -101,12 +115,23 @@ export const requestFilter = z.strictObject({
   limit: z.int().min(1).max(1000).optional(),
 });
 
-export const sessionFilter = requestFilter.extend({ agent: name.optional() });
+export const sessionFilter = pageFilter.extend({ agent: name.optional() });
+
+export const requestFilter = sessionFilter.extend({
+  tool: z.string().min(1).optional(),
+  /** Words that must all occur, in the tool's name, its arguments, or the run's input or labels. */
+  search: z.string().max(1000).optional(),
+});
+
+export const erasure = z
+  .strictObject({ tenant: name.optional(), label: label.optional() })
+  .refine(({ tenant, label }) => (tenant ?? label) !== undefined, 'Give a tenant, a label or both');
 
 export const runFilter = sessionFilter.extend({
   status: run.shape.status.optional(),
   /** The id of a run, for its children. */
   parentId: name.optional(),
+  label: label.optional(),
   sessionId: name.optional(),
 });
 
@@ -126,6 +151,7 @@ export type FinishedCall = { output: Json | object | undefined } | { error: stri
 export type WaitOptions = z.infer<typeof waitOptions>;
 export type Reply = z.infer<typeof reply>;
 export type RequestFilter = z.infer<typeof requestFilter>;
+export type Erasure = z.infer<typeof erasure>;
 export type SessionFilter = z.infer<typeof sessionFilter>;
 export type RunFilter = z.infer<typeof runFilter>;
 export type GuardrailsPatch = z.infer<typeof guardrailsPatch>;

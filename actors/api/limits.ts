@@ -30,6 +30,9 @@ export interface Limits {
   childDepth: number;
   /** The children of one run that may be unfinished at once. */
   childRuns: number;
+  /** Of one run, and the length of each as `key:value`. */
+  labels: number;
+  labelChars: number;
   toolsPerAgent: number;
   /** A workflow's snapshot: its context, its actors and its timers. */
   workflowBytes: number;
@@ -58,6 +61,8 @@ export const DEFAULT_LIMITS: Limits = {
   suspendMs: 30 * 24 * 3_600_000,
   childDepth: 5,
   childRuns: 64,
+  labels: 16,
+  labelChars: 200,
   toolsPerAgent: 10_000,
   workflowBytes: MIB,
   workflowActors: 1000,
@@ -92,4 +97,20 @@ export function checkedJson(value: unknown, what: string, limits: Limits, limit:
   if (text === undefined) throw new DetentError('invalid_input', `${what} must be plain JSON.`);
   checkSize(text, what, limits, limit);
   return JSON.parse(text) as Json;
+}
+
+export function checkLabels(labels: Record<string, string> = {}, limits: Limits): void {
+  const entries = Object.entries(labels);
+  if (entries.length > limits.labels) {
+    throw new DetentError(
+      'too_large',
+      `A run can have ${limits.labels} labels, not ${entries.length}. Raise limits.labels.`,
+    );
+  }
+  const long = entries.find((entry) => entry.join(':').length > limits.labelChars);
+  if (!long) return;
+  throw new DetentError(
+    'too_large',
+    `The label "${long[0]}" has over ${limits.labelChars} characters. Shorten it, or raise limits.labelChars.`,
+  );
 }

@@ -5,6 +5,7 @@ import type { Store } from '../stores/store.ts';
 import type { Diagnostics } from './diagnostics.ts';
 import type { RunEvent, StoredEvent } from './events.ts';
 import type {
+  Erasure,
   FinishedCall,
   GuardrailsPatch,
   Reply,
@@ -80,8 +81,8 @@ export interface Runtime {
   /** Newest first. */
   list(filter?: RunFilter): Promise<Page<Run>>;
 
-  /** Everything that waits for a person, oldest first. */
-  requests(filter?: RequestFilter): Promise<Page<Request>>;
+  /** Everything that waits for a person, oldest first. `total` counts all that match. */
+  requests(filter?: RequestFilter): Promise<Page<Request> & { total: number }>;
   /** The same reply again succeeds and does nothing. A different or late one is a `conflict`. */
   respond(runId: string, requestId: string, reply: Reply): Promise<Run>;
   /** Gives a suspended call its result, even an early or a late one. Another result for the same call is a `conflict`. */
@@ -119,6 +120,9 @@ export interface Runtime {
   guardrails(agent: string, options?: { tenant?: string }): Promise<Guardrails>;
   /** Stored, so it holds for every worker and tenant, and outranks the agent's definition. */
   setGuardrails(agent: string, patch: GuardrailsPatch): Promise<Guardrails>;
+
+  /** Deletes, for good, the sessions of a tenant or those with a run that has the label. A busy one is only counted. */
+  erase(filter: Erasure): Promise<{ deleted: number; busy: number }>;
 
   sessions: {
     get(sessionId: string): Promise<Session>;

@@ -52,6 +52,10 @@ export const request = z.discriminatedUnion('type', [
     /** When true, the call is only simulated, whatever shadow mode is by the time of the reply. */
     shadow: z.boolean(),
     expiresAt: instant,
+    /** How many different people must approve, and the roles that are eligible now. Absent in format 1. */
+    needs: z.object({ quorum: z.number(), roles: z.array(z.string()).optional() }).optional(),
+    /** Who has approved so far. */
+    approvals: z.array(z.object({ by: z.string(), at: instant })).optional(),
   }),
   requestBase.extend({ type: z.literal('unknown_outcome') }),
 ]);
@@ -72,6 +76,9 @@ export const run = z.object({
   tenant: z.string().optional(),
   /** The run and the call that started it, if it is a child. */
   parent: z.object({ runId: z.string(), callId: z.string() }).optional(),
+  /** Who started it, or its root. */
+  startedBy: z.string().optional(),
+  labels: z.record(z.string(), z.string()).optional(),
   /** The beginning of the input, for lists. */
   title: z.string(),
   createdAt: instant,
@@ -103,6 +110,10 @@ export const run = z.object({
       outcome,
       mayHaveApplied: z.literal(true).optional(),
       evidenceId: z.string().optional(),
+      /** What the tool got, or would have. A long one is the beginning of its JSON, as text. */
+      input: json.optional(),
+      approvedBy: z.array(z.string()).optional(),
+      edited: z.literal(true).optional(),
       /** The child run that made the call, and that holds its evidence. */
       runId: z.string().optional(),
     }),

@@ -29,6 +29,8 @@ export interface Workflow {
   budget?: Budget;
   /** Simulates every `mid` and `high` write, or those of the named tools and actors. */
   shadow?: boolean | readonly string[];
+  /** Globs of the tools and actors whose output strangers can write. */
+  untrusted?: readonly string[];
   /** Stored with a run at each step, and given to `migrate`. */
   version?: string | number;
   /** Asked when a run's state or one of its running actors is missing from the machine. It must change nothing. */

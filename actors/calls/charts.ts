@@ -3,7 +3,8 @@ import { toolCall } from '../../machines/tool-call.ts';
 import type { Chart } from '../kernel/snapshot.ts';
 
 export const callCharts: Chart[] = [
-  { machine: approval, migrations: [] },
+  // Version 2 only adds a state, and context that may be absent.
+  { machine: approval, migrations: [(actor) => actor] },
   {
     machine: toolCall,
     migrations: [

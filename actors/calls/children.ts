@@ -7,7 +7,7 @@ import { Payload } from '../../machines/meta.ts';
 import type { CallFact } from '../../machines/tool-call-types.ts';
 import type { Run } from '../api/shapes.ts';
 import { activeRun, callerOf } from '../runs/active-run.ts';
-import { childIdsOf } from '../runs/family.ts';
+import { childIdsOf, untrustedIn } from '../runs/family.ts';
 import type { MessageOf } from '../runs/messages.ts';
 import type { Transaction } from '../runs/services.ts';
 import { spanOfDelegation } from '../runs/telemetry.ts';
@@ -64,10 +64,14 @@ export async function startChild(
     { agent: key.agent, sessionId: key.id, runId: parentId, callId, tool },
   ];
   const parentSpan = spanOfDelegation(tx.telemetry, tool, callId);
+  const { by, labels } = activeRun(tx).submitted;
   const start = {
     runId,
     agent,
     tenant,
+    by,
+    labels,
+    untrusted: untrustedIn(tx, parentId),
     context: profile.context,
     input,
     ancestors,
@@ -101,6 +105,7 @@ export function controlChild(
 
 export async function takeReport(tx: Transaction, report: MessageOf<'report'>): Promise<void> {
   const { runId, callId, childRunId, progress, ended } = report;
+  if (report.untrusted && !tx.view.untrusted) tx.write({ type: 'tainted', source: report.untrusted }, runId);
   await adoptLines(tx, report);
   for (const correction of report.corrections) {
     tx.write(correction, runId);

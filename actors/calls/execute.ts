@@ -9,7 +9,7 @@ import { within } from '../../harness/tools/within.ts';
 import type { CallContext, Loss } from '../../machines/tool-call-types.ts';
 import { correctReceipt, findLateCall } from './correction.ts';
 import { isCoveredBy, toolOf } from './freeze.ts';
-import { guardiansOver, isShadowedBy } from './guardrails.ts';
+import { guardiansOver, isShadowedBy, isUntrusted } from './guardrails.ts';
 import type { Transaction } from '../runs/services.ts';
 import { Payload } from '../../machines/meta.ts';
 import { callerOf, scopeOf } from '../runs/active-run.ts';
@@ -69,7 +69,10 @@ export function recordIntent(
 ): void {
   const { tool, input, readOnly } = callOf(tx, id);
   if (charge) spend(tx, charge.value, 1);
-  const own = charge && { reserved: charge.value.map(({ caps: _caps, ...reserved }) => reserved) };
+  const reserved = charge?.value.map(({ caps: _caps, ...spending }) => spending);
+  // Decided here, since the process that takes the result may not know the agent.
+  const untrusted = isUntrusted(tx, tool) || undefined;
+  const own = (reserved ?? untrusted) && { reserved, untrusted };
   tx.write({ type: 'call.started', callId: id, tool, input, attempt, own });
   if (!readOnly) tx.staged.sync = true;
 }

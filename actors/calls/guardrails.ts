@@ -1,6 +1,6 @@
 // The guardrails over a session's calls: its own agent's and, for a child run, those of every ancestor.
 import { DetentError } from '../../guardrails/errors.ts';
-import { isShadowed } from '../../guardrails/policy.ts';
+import { coversTool, isShadowed } from '../../guardrails/policy.ts';
 import type { PolicyCall, Rule } from '../../guardrails/types.ts';
 import { callerOf, type InSession } from '../runs/active-run.ts';
 import type { Caller } from '../runs/services.ts';
@@ -36,6 +36,14 @@ export function rulesOver(session: InSession): Rule[] {
       })),
   );
   return [...(own?.rules ?? []), ...inherited];
+}
+
+/** Whether the session's agent, or an ancestor, lists the tool as untrusted. An ancestor that is not known here may. */
+export function isUntrusted({ services, state }: InSession, tool: string): boolean {
+  return [state.key, ...(state.profile.ancestors ?? [])].some(({ agent }) => {
+    const { untrusted = [] } = services.definitions.get(agent)?.definition ?? { untrusted: ['*'] };
+    return untrusted.some((glob) => coversTool({ tool: glob }, tool));
+  });
 }
 
 /** Reads each one's budget and shadow switch from the store. */

@@ -12,13 +12,15 @@ import { controlChild, failToStart, startChild, takeReport } from './children.ts
 import { recordEnding } from './evidence.ts';
 import { execute, recordIntent, simulate } from './execute.ts';
 import { reconcile } from './reconcile.ts';
-import { askAboutOutcome, openApproval } from './requests.ts';
+import { askAboutOutcome, openApproval, updateApproval } from './requests.ts';
 import { collectResult, finishCall, keepResult, onCancel, recordSuspension } from './suspension.ts';
 
 export const callHandlers = {
   decisions: { simulate, collect: collectResult },
   facts: {
     'call.asked': openApproval,
+    'request.approved': updateApproval,
+    'request.escalated': updateApproval,
     'call.started': recordIntent,
     'call.unknown': askAboutOutcome,
     'call.suspended': recordSuspension,

@@ -6,6 +6,7 @@ import { headAndTail } from '../../harness/tools/evidence.ts';
 import { openMemo } from '../../harness/tools/memo.ts';
 import type { Registered } from '../../harness/registry/registry.ts';
 import { within } from '../../harness/tools/within.ts';
+import type { ApprovalFact } from '../../machines/approval.ts';
 import { Payload } from '../../machines/meta.ts';
 import type { Ask, Loss } from '../../machines/tool-call-types.ts';
 import type { Resolution } from '../api/events.ts';
@@ -16,6 +17,7 @@ import type { Transaction } from '../runs/services.ts';
 import type { EntryOf } from '../journal/entries.ts';
 import { callerOf, scopeOf } from '../runs/active-run.ts';
 import { newRequestId } from '../runs/family.ts';
+import { publicNeeds } from './needs.ts';
 import { callOf } from './call.ts';
 import { type CallView, openRequestOf } from '../runs/view.ts';
 import { valueOf } from './freeze.ts';
@@ -95,10 +97,12 @@ export async function askFor(tx: Transaction, { call, registered, policy }: Judg
     preview: await previewOf(tx, call, registered, opened),
     shadow: policy.shadow,
     expiresAt: iso(expiresAt),
+    needs: publicNeeds(policy.needs ?? { quorum: 1, roles: [] }),
+    approvals: [],
   };
   const memo = opened.changes();
   const entry: Opening = { type: 'request.opened', requestId, request, own: memo && { memo } };
-  return { requestId, expiresAt, request: new Payload(entry) };
+  return { requestId, expiresAt, needs: policy.needs, request: new Payload(entry) };
 }
 
 export function openApproval(
@@ -109,15 +113,44 @@ export function openApproval(
   tx.write(request.value);
 }
 
+/** Journals an approval short of the quorum, or an escalation, with the request as it then stands. */
+export function updateApproval(tx: Transaction, fact: ApprovalFact): void {
+  const { type, requestId } = fact;
+  const open = tx.view.calls
+    .values()
+    .map(openRequestOf)
+    .find((request) => request?.id === requestId);
+  // The same transaction may have gone on to close it.
+  if (open?.type !== 'approval') return;
+  const change =
+    fact.type === 'request.approved'
+      ? { approvals: [...(open.approvals ?? []), { by: fact.by, at: iso(tx.now()) }] }
+      : { needs: publicNeeds({ quorum: open.needs?.quorum ?? 1, roles: fact.roles }) };
+  tx.write({ type, requestId, request: { ...open, ...change } });
+}
+
 export function askAboutOutcome(tx: Transaction, { id, loss }: { id: string; loss: Loss }): void {
   const requestId = newRequestId(tx);
   const basis = basisOf(tx, requestId, callOf(tx, id), `${LOSSES[loss]} ${IN_DOUBT}`);
   tx.write({ type: 'request.opened', requestId, request: { type: 'unknown_outcome', ...basis } });
 }
 
-export function closeRequest(tx: Transaction, call: CallView, resolution: Resolution, reply?: Reply): void {
+export function closeRequest(
+  tx: Transaction,
+  call: CallView,
+  resolution: Resolution,
+  reply?: Reply,
+  approvedBy?: string[],
+): void {
   const request = openRequestOf(call);
   if (request) {
-    tx.write({ type: 'request.closed', requestId: request.id, callId: call.id, resolution, reply });
+    tx.write({
+      type: 'request.closed',
+      requestId: request.id,
+      callId: call.id,
+      resolution,
+      reply,
+      own: approvedBy && { approvedBy },
+    });
   }
 }

@@ -1,45 +1,52 @@
-import { DetentError, messageOf } from '../../guardrails/errors.ts';
-import { isJsonObject, jsonCopy } from '../../guardrails/json.ts';
-import type { Json, Tier } from '../../guardrails/types.ts';
+import { DetentError } from '../../guardrails/errors.ts';
+import { jsonCopy } from '../../guardrails/json.ts';
+import type { Json } from '../../guardrails/types.ts';
 import { quoted } from '../../guardrails/wording.ts';
-import type { Frozen } from '../../harness/schemas/schema.ts';
+import { ineligibility, type Needs, type Person } from '../../machines/approval.ts';
 import { Payload } from '../../machines/meta.ts';
 import type { Reply } from '../api/inputs.ts';
 import type { Request } from '../api/shapes.ts';
 import { digestOf } from '../environment.ts';
 import type { EntryOf } from '../journal/entries.ts';
-import { callerOf } from '../runs/active-run.ts';
+import { settleWithoutEffects } from '../kernel/settle.ts';
+import { missing } from '../runs/active-run.ts';
 import type { Transaction } from '../runs/services.ts';
 import { type CallView, type ClosedRequest, openRequestOf } from '../runs/view.ts';
-import { type ApprovalActor, approvalOf, findCall } from './call.ts';
-import { callDigest, toolOf } from './freeze.ts';
+import { type ApprovalActor, approvalOf, type CallActor, findCall } from './call.ts';
+import { checkEdit, type Edit } from './edit.ts';
 import { outageOf } from './policy.ts';
 import { settledBy } from './reconcile.ts';
-import { closeRequest } from './requests.ts';
-import { readGuardrails, rule } from './rules.ts';
+import { askFor, closeRequest } from './requests.ts';
 
-type Approval = Extract<Request, { type: 'approval' }>;
+/** A reply to an approval request that is still open. */
+interface Answer {
+  call: CallView;
+  actor: CallActor;
+  request: Extract<Request, { type: 'approval' }>;
+  reply: Exclude<Reply, { type: 'resolve' }>;
+  person: Person;
+}
 
 /** Applies a person's reply to a request, or throws why it cannot count. */
 export async function applyReply(
   tx: Transaction,
   runId: string,
   requestId: string,
-  reply: Reply,
+  { subject, roles, ...reply }: Reply,
 ): Promise<void> {
+  const person = { name: subject ?? reply.by, roles };
   const call = tx.view.calls
     .values()
     .find((each) => each.runId === runId && openRequestOf(each)?.id === requestId);
   const actor = call && findCall(tx.tree, call.id);
   if (!call?.request || !actor) {
     const closed = await tx.state.control.index.get<ClosedRequest>(`request:${requestId}`);
-    if (closed?.runId === runId) return checkRepeat(closed, reply);
+    if (closed?.runId === runId) return checkRepeat(closed, reply, person);
     throw new DetentError('not_found', `Run "${runId}" has no request ${quoted(requestId)}.`);
   }
 
-  const approval = approvalOf(actor);
-  if (call.request.type === 'approval' && approval && reply.type !== 'resolve') {
-    return decide(tx, call, call.request, approval, reply);
+  if (call.request.type === 'approval' && reply.type !== 'resolve') {
+    return decide(tx, { call, actor, request: call.request, reply, person });
   }
   if (call.request.type === 'approval' || reply.type !== 'resolve') {
     const fitting = call.request.type === 'approval' ? "'approve' or 'reject'" : "'resolve'";
@@ -53,8 +60,15 @@ export async function applyReply(
   closeRequest(tx, call, 'resolved', reply);
 }
 
-function checkRepeat({ requestId, resolution, reply: first }: EntryOf<'request.closed'>, reply: Reply): void {
-  if (first && digestOf(first as Json) === digestOf(reply as Json)) return;
+function checkRepeat(
+  { requestId, resolution, reply: first, own }: EntryOf<'request.closed'>,
+  reply: Reply,
+  { name = '' }: Person,
+): void {
+  // One of a quorum, whose reply was not the last.
+  const wasCounted = own?.approvedBy.slice(0, -1).includes(name);
+  if (wasCounted && reply.type === 'approve' && reply.input === undefined) return;
+  if (first && digestOf(first as object as Json) === digestOf(reply as object as Json)) return;
   const outcome = first?.type === 'resolve' ? ` as ${first.outcome}` : '';
   const author = [first?.by && ` by ${first.by}`, first?.via && ` (with the token "${first.via}")`]
     .filter(Boolean)
@@ -65,20 +79,35 @@ function checkRepeat({ requestId, resolution, reply: first }: EntryOf<'request.c
   );
 }
 
-async function decide(
-  tx: Transaction,
-  call: CallView,
-  request: Approval,
-  approval: ApprovalActor,
-  reply: Exclude<Reply, { type: 'resolve' }>,
-): Promise<void> {
-  const expired = (): DetentError =>
-    new DetentError(
-      'conflict',
-      `Request "${request.id}" expired at ${request.expiresAt}. This reply changed nothing.`,
-    );
+function approvalIn(actor: CallActor): ApprovalActor {
+  return approvalOf(actor) ?? missing('approval');
+}
+
+/** The chart refuses the same replies. This says why. */
+function checkStanding(tx: Transaction, { actor, request, person }: Answer): void {
+  const approval = approvalIn(actor);
+  const refuse = (code: 'conflict' | 'forbidden', why: string): never => {
+    throw new DetentError(code, `Request "${request.id}" ${why}. This reply changed nothing.`);
+  };
+  if (tx.now() >= approval.getSnapshot().context.expiresAt)
+    refuse('conflict', `expired at ${request.expiresAt}`);
+  // Its escalation may be due, with no worker there to have noticed.
+  tx.trySend(approval, { type: 'deadline', at: tx.now() });
+  const { needs } = approval.getSnapshot().context;
+  const obstacle = ineligibility(needs, person);
+  if (obstacle === 'unnamed') refuse('forbidden', 'needs to know who answers, so give `by`');
+  if (obstacle === 'starter') refuse('forbidden', 'cannot be answered by whoever started the run');
+  if (obstacle === 'role') {
+    refuse('forbidden', `needs the role ${needs?.roles.map((list) => list.join(' or ')).join(', and ')}`);
+  }
+}
+
+async function decide(tx: Transaction, answer: Answer): Promise<void> {
+  const { call, actor, request, reply, person } = answer;
+  const at = tx.now();
+  checkStanding(tx, answer);
   if (reply.type === 'reject') {
-    if (!tx.trySend(approval, { type: 'reject', at: tx.now() })) throw expired();
+    tx.send(approvalIn(actor), { type: 'reject', at, person });
     return closeRequest(tx, call, 'rejected', reply);
   }
 
@@ -90,19 +119,20 @@ async function decide(
       `${outage} Request "${request.id}" still waits. Reload the plugin and approve again, or reject it.`,
     );
   }
-  const edit = reply.input === undefined ? undefined : await checkEdit(tx, call, reply.input);
-  if (reply.remember && (request.tier === 'high' || edit?.tier === 'high')) {
-    throw new DetentError(
-      'invalid_input',
-      'A high-tier call always needs a person, so it cannot be remembered. Approve it without remember.',
-    );
-  }
-  const digest = edit ? callDigest(call.tool, edit.frozen) : request.digest;
-  if (!tx.trySend(approval, { type: 'approve', at: tx.now(), digest })) throw expired();
-  if (edit && digest !== request.digest) {
-    tx.write({ type: 'edited', callId: call.id, ...edit.frozen, digest, fingerprint: edit.fingerprint });
-  }
-  closeRequest(tx, call, 'approved', reply);
+  const checked = reply.input === undefined ? undefined : await checkEdit(tx, call, reply.input);
+  const edit = checked?.entry.digest === request.digest ? undefined : checked;
+  const { needs } = approvalIn(actor).getSnapshot().context;
+  if (reply.remember) checkRememberable([request.tier, edit?.policy.tier], needs ?? edit?.policy.needs);
+  if (edit) tx.write(edit.entry);
+  if (edit && !(takesOne(needs, person) && takesOne(edit.policy.needs, person)))
+    await askAgain(tx, answer, edit);
+
+  const approval = approvalIn(actor);
+  const { approvers = [] } = approval.getSnapshot().context;
+  // The chart takes nothing from someone who has approved already, or from an editor who is no longer eligible.
+  tx.trySend(approval, { type: 'approve', at, digest: call.digest ?? '', person });
+  if (!actor.getSnapshot().hasTag('approved')) return;
+  closeRequest(tx, call, 'approved', reply, person.name ? [...approvers, person.name] : undefined);
 
   const { grants } = tx.state.profile;
   // What was only shown as a simulation grants nothing for real.
@@ -111,33 +141,26 @@ async function decide(
   }
 }
 
-/** Edited arguments pass Normalize and Policy like the model's own. If they fail, the request stays open. */
-async function checkEdit(
-  tx: Transaction,
-  call: CallView,
-  edited: unknown,
-): Promise<{ frozen: Frozen; fingerprint: string; tier: Tier }> {
-  const refuse = (why: string): never => {
-    throw new DetentError('invalid_input', `The edit was refused, and the request still waits. ${why}`);
-  };
-  const registered = await toolOf(callerOf(tx), call);
-  if (!registered) {
+function takesOne(needs: Needs | undefined, person: Person): boolean {
+  return (needs?.quorum ?? 1) === 1 && ineligibility(needs, person) === undefined;
+}
+
+/** An edit is a new question. Those who approved the old arguments have not seen these, so they count for nothing. */
+async function askAgain(tx: Transaction, { call, actor, request, reply }: Answer, edit: Edit): Promise<void> {
+  closeRequest(tx, call, 'superseded', reply);
+  const policy = { ...edit.policy, reason: `A person edited the arguments. ${request.reason}` };
+  const ask = await askFor(tx, { call, registered: edit.registered, policy });
+  tx.send(actor, { type: 'ask', ...ask, digest: edit.entry.digest });
+  await settleWithoutEffects(tx);
+}
+
+function checkRememberable(tiers: (string | undefined)[], needs: Needs | undefined): void {
+  const why = tiers.includes('high')
+    ? 'A high-tier call always needs a person'
+    : needs && 'This call needs particular people';
+  if (why)
     throw new DetentError(
-      'conflict',
-      `The tool ${call.tool} was removed or changed after this call was made. Reject the request.`,
+      'invalid_input',
+      `${why}, so it cannot be remembered. Approve it without remember.`,
     );
-  }
-  if (!isJsonObject(edited)) return refuse('The input must be an object of arguments.');
-  const accepted = await registered.schema.acceptEdit(edited, call.input);
-  if (!accepted.ok) return refuse(accepted.problem);
-  const { input, transformed, isRemade } = accepted;
-  const frozen = { input, transformed, isRemade };
-  const guardians = await readGuardrails(tx, [call]);
-  const policy = await rule(tx, { ...call, ...frozen }, registered, guardians).catch((error: unknown) =>
-    refuse(messageOf(error)),
-  );
-  if (policy.decision === 'deny' || policy.decision === 'block') {
-    refuse(`Policy would ${policy.decision} it: ${policy.reason}`);
-  }
-  return { frozen, fingerprint: registered.fingerprint, tier: policy.tier };
 }

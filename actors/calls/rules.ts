@@ -11,12 +11,15 @@ import { chargeFor } from '../../harness/tools/spending.ts';
 import type { Services, SessionState, Transaction } from '../runs/services.ts';
 import type { CallView } from '../runs/view.ts';
 import type { Spending } from '../stores/store.ts';
+import type { Needs } from '../../machines/approval.ts';
+import { needsOf } from './needs.ts';
 import { tierOf } from './freeze.ts';
 import { type Guardian, guardiansOver, isShadowedBy, rulesOver } from './guardrails.ts';
 
 export interface PolicyResult extends Verdict {
   tier: Tier;
   shadow: boolean;
+  needs?: Needs;
   /** The id of the entry that left an earlier call in doubt, if a person must see this one for that reason. */
   doubtId?: number;
   /** One for each budget that binds the call. */
@@ -81,15 +84,23 @@ export async function rule(
   const charge = charges.length > 0 ? charges.map((each) => each.charge) : undefined;
   const known = tx.view.doubts.get(call.tool);
   const doubt = known && (known.runId ?? call.runId) === call.runId ? known : undefined;
+  const { untrusted } = tx.view;
+  const needs = await needsOf(tx, { call, frozen, rules }, registered);
+  const isGranted =
+    untrusted && tier !== 'low'
+      ? untrusted.grants.has(call.tool)
+      : tx.state.profile.grants.includes(call.tool);
   const verdict = judge(frozen, {
     rules,
-    granted: tx.state.profile.grants.includes(call.tool),
+    // One person's grant cannot stand in for a quorum or a role.
+    granted: isGranted && !needs,
+    untrusted: untrusted && `The session has read untrusted content (${untrusted.source}).`,
     doubt: doubt?.text,
     assumed: tool.assumedEffects,
     flagged: await flaggedForApproval(tool, { ...scope, id: call.id, input: () => schema.parse(call) }),
     shortfall: charges.find(({ over }) => over)?.over,
   });
-  return { ...verdict, tier, shadow, doubtId: doubt?.entryId, charge };
+  return { ...verdict, tier, shadow, needs, doubtId: doubt?.entryId, charge };
 }
 
 /** A child is never judged without its ancestors' guardrails, so only a process that has them runs it. */

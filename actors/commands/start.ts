@@ -1,7 +1,7 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import type { Json } from '../../guardrails/types.ts';
 import { checked, type StartOptions, startOptions } from '../api/inputs.ts';
-import { checkedJson, checkSize } from '../api/limits.ts';
+import { checkedJson, checkLabels, checkSize } from '../api/limits.ts';
 import { digestOf } from '../environment.ts';
 import { deliver } from '../kernel/deliver.ts';
 import type { MessageOf } from '../runs/messages.ts';
@@ -53,7 +53,8 @@ export async function prepareStart(
   const input = await textOf(definition, written);
   checkSize(input, 'The input', limits, 'inputBytes');
   const options = checked(startOptions, given, 'options');
-  const { tenant, goals = [], onBusy = 'queue' } = options;
+  const { tenant, goals = [], onBusy = 'queue', by, labels } = options;
+  checkLabels(labels, limits);
   if (definition.acceptInput && goals.length > 0)
     throw new DetentError('invalid_input', 'A workflow takes no goals. Its machine says when it is done.');
   checkRequired(services.agents.get(agent), goals);
@@ -61,14 +62,15 @@ export async function prepareStart(
     options.context === undefined
       ? undefined
       : checkedJson(options.context, 'The context', limits, 'inputBytes');
-  const wanted = { agent, input, tenant, context, goals, onBusy };
+  const wanted = { agent, input, tenant, context, goals, onBusy, labels };
   // A workflow's schema may draw a default afresh, so a repeat is told by what the caller wrote.
+  // `by` is left out, since the same start may be repeated under another token.
   const digest = digestOf({ ...wanted, input: asWritten ?? input, sessionId: options.sessionId } as Json);
   const runId = options.id ?? `run_${env.id()}`;
   const id = options.sessionId ?? `ses_${env.id()}`;
   const mayBeRepeat = options.id !== undefined;
   return {
     session: { id, agent, tenant },
-    message: { type: 'start', runId, ...wanted, digest, mayBeRepeat },
+    message: { type: 'start', runId, ...wanted, by, digest, mayBeRepeat },
   };
 }

@@ -75,7 +75,7 @@ export type Bulk = Pick<Evidence, 'output' | 'artifacts'>;
 
 /** What an event's entry holds for Detent alone, under `own`. */
 interface Own {
-  'call.started': { reserved: Spending[] };
+  'call.started': { reserved?: Spending[]; /** Strangers can write its output. */ untrusted?: true };
   'call.ended': {
     /** Said to the model after the result. */
     notes?: string[];
@@ -108,6 +108,7 @@ interface Own {
   'call.suspended': SoFar;
   /** Absent in format 1, and from a child's correction. */
   'run.corrected': LateCall;
+  'request.closed': { approvedBy: string[] };
   compacted: Compaction;
   'state.changed': { transitions: Transition[] };
 }
@@ -116,7 +117,14 @@ type WithOwn<Event> = Event extends { type: keyof Own } ? Event & { own?: Own[Ev
 
 /** Entries that are not events. */
 type Internal =
-  | { type: 'submitted'; input: string; goals?: GoalInput[]; digest: string }
+  | {
+      type: 'submitted';
+      input: string;
+      goals?: GoalInput[];
+      digest: string;
+      by?: string;
+      labels?: Run['labels'];
+    }
   /** `actions` lists what awaits a result: the calls, and the Planner's own actions. */
   | {
       type: 'replied';
@@ -154,6 +162,8 @@ type Internal =
   | { type: 'adopted'; lines: { position: number; line: ReceiptLine }[] }
   /** What a parent or a child knows that must hold a call back here too. */
   | ({ type: 'cautioned' } & Cautions)
+  /** Untrusted content came from a parent or a child. */
+  | { type: 'tainted'; source: string }
   | KernelEntry;
 
 export type Entry =
@@ -190,6 +200,7 @@ const INTERNAL: Record<Internal['type'], true> = {
   finished: true,
   kept: true,
   cautioned: true,
+  tainted: true,
   adopted: true,
   moved: true,
   received: true,
@@ -201,7 +212,7 @@ function isInternal(entry: Entry): entry is Internal {
 
 /** The call that an entry is about, if it is about one. */
 export function callIdOf(entry: Entry): string | undefined {
-  if (entry.type === 'request.opened') return entry.request.callId;
+  if ('request' in entry) return entry.request.callId;
   return 'callId' in entry ? entry.callId : undefined;
 }
 

@@ -1,9 +1,10 @@
-import { checked, type RequestFilter, type RunFilter, requestFilter, runFilter } from '../api/inputs.ts';
-import type { Page, Request, Run } from '../api/shapes.ts';
+import { DetentError } from '../../guardrails/errors.ts';
+import { checked, type RunFilter, runFilter } from '../api/inputs.ts';
+import type { Page, Run } from '../api/shapes.ts';
 import { IncompatibleError } from '../kernel/snapshot.ts';
 import { readFitting } from '../kernel/state.ts';
 import { tag } from '../runs/family.ts';
-import { decodeRequest, findRun, toRun } from '../runs/rows.ts';
+import { findRun, toRun } from '../runs/rows.ts';
 import type { Services } from '../runs/services.ts';
 import { readPage } from './pages.ts';
 
@@ -26,13 +27,13 @@ export async function getRun(services: Services, runId: string): Promise<Run> {
 }
 
 export async function listRuns(services: Services, filter: RunFilter = {}): Promise<Page<Run>> {
-  const { parentId, ...rest } = checked(runFilter, filter, 'filter');
-  const wanted = { ...rest, tag: parentId && tag.childOf(parentId) };
+  const { parentId, label, ...rest } = checked(runFilter, filter, 'filter');
+  if (parentId && label)
+    throw new DetentError(
+      'invalid_input',
+      'Filter by parentId or by label. A child has the labels of its root.',
+    );
+  const wanted = { ...rest, tag: parentId ? tag.childOf(parentId) : label && tag.labelled(label) };
   const page = await readPage(services, wanted, (query) => services.store.runs(query), toRun);
   return { ...page, items: await Promise.all(page.items.map((run) => withCompatibility(services, run))) };
-}
-
-export async function listRequests(services: Services, filter: RequestFilter = {}): Promise<Page<Request>> {
-  const wanted = checked(requestFilter, filter, 'filter');
-  return readPage(services, wanted, (query) => services.store.requests(query), decodeRequest);
 }

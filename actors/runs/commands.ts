@@ -10,7 +10,7 @@ import type { Transaction } from './services.ts';
 
 /** Opens the session if need be, and queues the run. */
 export async function startRun(tx: Transaction, start: MessageOf<'start'>): Promise<void> {
-  const { runId, input, goals, digest, context, onBusy } = start;
+  const { runId, input, goals, digest, context, onBusy, by, labels } = start;
   // Checked inside the transaction, which is tried again if another start takes the id first.
   if (start.mayBeRepeat && (await isRepeat(tx, start))) return;
   const session = sessionOf(tx.tree);
@@ -34,8 +34,9 @@ export async function startRun(tx: Transaction, start: MessageOf<'start'>): Prom
   recordHooks(tx);
   const loop = findLoop(tx.tree);
   if (onBusy === 'interrupt' && loop) tx.send(loop, { type: 'cancel' });
-  tx.write({ type: 'submitted', input, goals, digest }, runId);
+  tx.write({ type: 'submitted', input, goals, digest, by, labels }, runId);
   if (start.cautions) tx.write({ type: 'cautioned', ...start.cautions }, runId);
+  if (start.untrusted) tx.write({ type: 'tainted', source: start.untrusted }, runId);
   tx.send(session, { type: 'submit', runId, urgent: onBusy === 'interrupt' }, runId);
 }
 

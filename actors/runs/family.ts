@@ -7,13 +7,16 @@ import type { Profile, Transaction } from './services.ts';
 import { openRequestOf } from './view.ts';
 
 export const tag = {
+  labelled: (label: string): string => `label:${label.toWellFormed()}`,
   childOf: (runId: string): string => `parent:${runId}`,
   descendantOf: (rootSessionId: string): string => `family:${rootSessionId}`,
 };
 
-export function tagsOf({ ancestors = [] }: Profile): string[] | undefined {
+/** A child shows its root's labels, but is found only through its root. */
+export function tagsOf({ ancestors = [] }: Profile, labels: Run['labels'] = {}): string[] {
   const [root, parent] = [ancestors[0], ancestors.at(-1)];
-  return root && parent && [tag.childOf(parent.runId), tag.descendantOf(root.sessionId)];
+  if (root && parent) return [tag.childOf(parent.runId), tag.descendantOf(root.sessionId)];
+  return Object.entries(labels).map((entry) => tag.labelled(entry.join(':')));
 }
 
 /** Made from the call's id, so that the call names its child before that exists. */
@@ -33,6 +36,11 @@ export function childRunOfRequest(requestId: string): string | undefined {
 
 export function sessionOfAncestor({ sessionId, agent }: Ancestor, tenant: string | undefined): SessionKey {
   return { id: sessionId, agent, tenant };
+}
+
+/** The untrusted content that the session has read, named so that another run's request can point to it. */
+export function untrustedIn({ view, state }: Transaction, runId: string): string | undefined {
+  return view.untrusted && `${view.untrusted.source}, by way of ${state.key.agent}'s run ${runId}`;
 }
 
 /**
@@ -77,6 +85,7 @@ export function reportToParent(tx: Transaction): void {
     corrections,
     progress,
     cautions: run && view.cautionsOf(run),
+    untrusted: untrustedIn(tx, childRunId),
     ended: run?.ended && child,
   });
 }

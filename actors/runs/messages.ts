@@ -24,6 +24,8 @@ export type Message = { runId: string } & (
       context?: Json;
       input: string;
       goals?: GoalInput[];
+      by?: string;
+      labels?: Run['labels'];
       onBusy: NonNullable<StartOptions['onBusy']>;
       /** Of all that `start` was given, to tell a repeat from a clash. */
       digest: string;
@@ -33,6 +35,8 @@ export type Message = { runId: string } & (
       ancestors?: Ancestor[];
       parentSpan?: ParentSpan;
       cautions?: Cautions;
+      /** The untrusted content that its parent has read, and that may have shaped its task. */
+      untrusted?: string;
     }
   | { type: 'steer'; message?: string; goals: GoalInput[] }
   /** `event` is encoded, so that it keeps its Dates. */
@@ -54,6 +58,7 @@ export type Message = { runId: string } & (
       /** The whole child run, in the report of its end. */
       ended?: Run;
       cautions?: Cautions;
+      untrusted?: string;
       /** Absent from a late correction, which follows the child's end. */
       progress?: Pick<Run, 'status' | 'requests' | 'usage'>;
     }

@@ -1,12 +1,12 @@
 // What a commit stores for queries, beside the journal: run rows, receipt lines, open requests and the feed.
 import { fromBlob } from '../journal/blobs.ts';
-import { blobKeyOf, type JournalRecord, toEvent } from '../journal/entries.ts';
+import { blobKeyOf, toEvent } from '../journal/entries.ts';
 import type { Continuation } from '../kernel/continuation.ts';
 import { encode } from '../stores/format.ts';
 import type { Commit } from '../stores/store.ts';
 import { topic } from '../stores/topics.ts';
 import { reportToParent, tagsOf } from './family.ts';
-import { rowOf } from './rows.ts';
+import { encodeRequest, rowOf } from './rows.ts';
 import { observe, type Transaction } from './services.ts';
 import type { SessionView } from './view.ts';
 
@@ -23,7 +23,7 @@ export function project(tx: Transaction, commit: Commit, { blockedOn }: Continua
   }
   reportToParent(tx);
   addRuns(commit, tx, at, blockedOn);
-  addRequestsAndFeed(commit, records);
+  addRequestsAndFeed(commit, tx);
 }
 
 /** Rewrites the row of the active run, and of any other that an entry is about. */
@@ -50,18 +50,22 @@ function addRuns(
       status: row.run.status,
       isNew,
       row: encode('run', row),
-      tags: isNew ? tagsOf(state.profile) : undefined,
+      tags: isNew ? tagsOf(state.profile, run.submitted.labels) : undefined,
     });
     // Whoever waits for a run is not woken by each of its steps.
     if (!goesOn || id !== runId) commit.signals.push(topic.run(id));
   }
 }
 
-function addRequestsAndFeed(commit: Commit, records: readonly JournalRecord[]): void {
+function addRequestsAndFeed(commit: Commit, { records, view }: Transaction): void {
   for (const record of records) {
     const { entry, runId } = record;
-    if (entry.type === 'request.opened') {
-      commit.opened.push({ id: entry.requestId, runId, request: encode('request', entry.request) });
+    if ('request' in entry) {
+      commit.opened.push({
+        id: entry.requestId,
+        runId,
+        request: encodeRequest(entry.request, view.runs.get(runId)),
+      });
     }
     if (entry.type === 'request.closed') commit.closed.push({ id: entry.requestId, runId });
     if (entry.type.startsWith('run.') || entry.type.startsWith('request.')) {

@@ -5,7 +5,7 @@ import type { Blocker } from '../../machines/meta.ts';
 import type { Request, Run, RunStatus } from '../api/shapes.ts';
 import { iso } from '../environment.ts';
 import { publicGoals } from '../journal/entries.ts';
-import { decode } from '../stores/format.ts';
+import { decode, encode } from '../stores/format.ts';
 import type { StoredRun } from '../stores/store.ts';
 import type { Services, SessionState } from './services.ts';
 import type { RunView } from './view.ts';
@@ -23,6 +23,7 @@ export interface RunRow {
 }
 
 const TITLE_CHARS = 120;
+const SEARCHED_CHARS = 2000;
 
 export function rowOf(
   { key, tree, profile, control }: SessionState,
@@ -41,6 +42,8 @@ export function rowOf(
     sessionId: key.id,
     tenant: key.tenant,
     parent: parent && { runId: parent.runId, callId: parent.callId },
+    startedBy: submitted.by,
+    labels: submitted.labels,
     title: clip(submitted.input, TITLE_CHARS),
     createdAt: iso(view.createdAt),
     updatedAt: iso(at),
@@ -80,8 +83,26 @@ export function decodeRow({ row }: StoredRun): RunRow {
   return decode<RunRow>('run', row, 'A stored run');
 }
 
+/** With what a search needs of its run. Format 1 has no `about`. */
+export function encodeRequest(request: Request, run: RunView | undefined): string {
+  const { input = '', labels = {} } = run?.submitted ?? {};
+  const about = [clip(input, SEARCHED_CHARS), ...Object.entries(labels).map((label) => label.join(':'))].join(
+    ' ',
+  );
+  return encode('request', { ...request, about });
+}
+
+export function decodeSearchable(text: string): { request: Request; about: string } {
+  const { about = '', ...request } = decode<Request & { about?: string }>(
+    'request',
+    text,
+    'A stored request',
+  );
+  return { request, about };
+}
+
 export function decodeRequest(text: string): Request {
-  return decode<Request>('request', text, 'A stored request');
+  return decodeSearchable(text).request;
 }
 
 export function toRun(stored: StoredRun): Run {

@@ -42,7 +42,7 @@ export interface LiveReply {
 /** What calls and commands need of an agent or a workflow. */
 export interface Caller {
   name: string;
-  definition: Pick<Agent, 'name' | 'rules' | 'budget' | 'shadow' | 'knowledge'>;
+  definition: Pick<Agent, 'name' | 'rules' | 'budget' | 'shadow' | 'knowledge' | 'untrusted'>;
   registry: Registry;
   limits: { approvalTtlMs: number };
   /** Throws if one of the names can be no tool's. */

@@ -1,5 +1,6 @@
 import { addedByCaller, isDroppedOnCaller } from '../../guardrails/goals.ts';
 import type { Goal, Outcome, ReceiptLine } from '../../guardrails/types.ts';
+import { clip } from '../../guardrails/wording.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
 import { foldMemo, type MemoEntries } from '../../harness/tools/memo.ts';
 import { withUsed } from '../../harness/planner/selection.ts';
@@ -16,6 +17,8 @@ import {
 } from '../journal/entries.ts';
 import type { Index } from '../journal/lookup.ts';
 import type { Fold } from '../journal/projection.ts';
+
+const RECEIPT_INPUT_CHARS = 1000;
 
 /** A run that has not ended, or ends in the commit that is being made. */
 export interface RunView {
@@ -61,6 +64,8 @@ export interface CallView extends FrozenCall {
   requestedId?: number;
   closed?: EntryOf<'request.closed'>;
   isEdited?: boolean;
+  approvedBy?: string[];
+  isUntrusted?: boolean;
   attempt: number;
   reserved?: Spending[];
   suspended?: { at: number } & Pick<EntryOf<'kept'>['result'], 'artifacts'>;
@@ -95,6 +100,8 @@ export class SessionView {
   /** The receipt lines that the commit in progress has changed, by call. */
   readonly changedLines = new Map<string, { runId: string; position: number; line: ReceiptLine }>();
   evidenceCount = 0;
+  /** The first untrusted content that the session read, and the tools that were granted since. Nothing clears it. */
+  untrusted: { source: string; grants: Set<string> } | undefined;
   /** By tool. A doubt from a throw lasts for its run, and one from an unknown outcome until a person has seen it. */
   readonly doubts = new Map<string, { text: string; callId: string; entryId: number; runId?: string }>();
   /** The tools that were called or found, the latest last. */
@@ -110,6 +117,7 @@ export class SessionView {
     const { id, at, runId, entry } = record;
     if (entry.type === 'submitted') this.runs.set(runId, newRun(runId, entry, id, at));
     if (entry.type === 'run.corrected') this.#correct(entry, id, index);
+    if (entry.type === 'tainted') this.#taint(entry.source);
     if (entry.type === 'finished') index.set(`result:${entry.callId}`, { runId, digest: entry.digest });
     for (const { position, line } of entry.type === 'adopted' ? entry.lines : []) {
       index.set(`line:${line.callId}`, { position });
@@ -227,8 +235,19 @@ export class SessionView {
         call.requestedId = id;
         call.closed = undefined;
         break;
+      case 'request.approved':
+      case 'request.escalated':
+        call.request = entry.request;
+        break;
       case 'request.closed':
         call.closed = entry;
+        if (entry.resolution === 'approved') {
+          // Format 1 names the approver only in the reply.
+          call.approvedBy = entry.own?.approvedBy ?? (entry.reply?.by ? [entry.reply.by] : undefined);
+          const isGrant = entry.reply?.type === 'approve' && entry.reply.remember;
+          if (isGrant && call.request?.type === 'approval' && !call.request.shadow)
+            this.untrusted?.grants.add(call.tool);
+        }
         index.set(`request:${entry.requestId}`, { ...entry, runId: run.id } satisfies ClosedRequest);
         if (entry.resolution !== 'rejected') break;
         for (const digest of [call.digest, call.writtenDigest]) if (digest) run.rejected.add(digest);
@@ -241,6 +260,7 @@ export class SessionView {
       case 'call.started':
         if (call.attempt === 0) run.usage.toolCalls += 1;
         call.attempt = entry.attempt;
+        call.isUntrusted ||= entry.own?.untrusted;
         call.reserved ??= entry.own?.reserved;
         this.#clearDoubt(run, call.tool);
         break;
@@ -256,6 +276,7 @@ export class SessionView {
         call.child = entry.own;
         break;
       case 'call.ended':
+        if (call.isUntrusted) this.#taint(`${entry.evidenceId}, from ${call.tool}`);
         call.kept = call.suspended = undefined;
         call.ended = { ...entry, output: undefined, artifacts: [] };
         this.calls.delete(call.id);
@@ -274,6 +295,10 @@ export class SessionView {
     const doubt = this.doubts.get(tool);
     if (doubt) run.seenDoubts.push(doubt.callId);
     this.doubts.delete(tool);
+  }
+
+  #taint(source: string): void {
+    this.untrusted ??= { source, grants: new Set() };
   }
 
   #setLine(runId: string, position: number, line: ReceiptLine): void {
@@ -344,21 +369,19 @@ export function openRequestOf({ request, closed }: CallView): Request | undefine
 }
 
 function lineOf(call: CallView): ReceiptLine {
-  const { id: callId, tool, tier, ended } = call;
-  if (ended) {
+  const { id: callId, tool, tier, ended, approvedBy, input: given, transformed = given } = call;
+  const json = JSON.stringify(transformed);
+  const input = json.length > RECEIPT_INPUT_CHARS ? clip(json, RECEIPT_INPUT_CHARS) : transformed;
+  const line = { callId, tool, tier, input, approvedBy, edited: call.isEdited || undefined };
+  if (ended)
     return {
-      callId,
-      tool,
-      tier,
+      ...line,
       outcome: ended.outcome,
       mayHaveApplied: ended.mayHaveApplied,
       evidenceId: ended.evidenceId,
     };
-  }
   const isInDoubt = openRequestOf(call)?.type === 'unknown_outcome';
-  return isInDoubt
-    ? { callId, tool, tier, outcome: 'unknown', mayHaveApplied: true }
-    : { callId, tool, tier, outcome: 'pending' };
+  return isInDoubt ? { ...line, outcome: 'unknown', mayHaveApplied: true } : { ...line, outcome: 'pending' };
 }
 
 function newRun(id: string, submitted: EntryOf<'submitted'>, firstId: number, createdAt: number): RunView {

@@ -103,6 +103,7 @@ export interface Commit {
   /** The id of a new run must be free. Its `tags` are indexed then, and never change. */
   runs: { id: string; status: RunStatus; isNew: boolean; row: string; tags?: string[] }[];
   lines: { runId: string; position: number; line: string }[];
+  /** One that is open already is replaced, and keeps its position. */
   opened: { id: string; runId: string; request: string }[];
   closed: { id: string; runId: string }[];
   feed: string[];
@@ -173,6 +174,7 @@ export interface Connection {
   sessions(query: PageQuery & { agent?: string }): Promise<Positioned<StoredSession>[]>;
   runs(query: RunQuery): Promise<Positioned<StoredRun>[]>;
   requests(query: PageQuery): Promise<Positioned<string>[]>;
+  requestCount(tenant: string | undefined): Promise<number>;
   /** Positions rise in the order of the commits, so an event never appears behind one that was already read. */
   feed(query: PageQuery): Promise<Positioned<string>[]>;
   /** The position of the feed's newest event. */

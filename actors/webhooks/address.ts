@@ -16,6 +16,8 @@ const FEED_TYPES = Object.keys({
   'run.ended': true,
   'run.corrected': true,
   'request.opened': true,
+  'request.approved': true,
+  'request.escalated': true,
   'request.closed': true,
 } satisfies Record<FeedType, true>);
 

@@ -52,6 +52,7 @@ const workflowSchema = z.strictObject({
   rules: z.array(ruleSchema).optional(),
   budget: budgetSchema.optional(),
   shadow: shadowSchema.optional(),
+  untrusted: z.array(z.string().min(1)).optional(),
   version: z.union([z.string(), z.number()]).optional(),
   migrate: z.custom(isFunction, 'Expected a function').optional(),
 });

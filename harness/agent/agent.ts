@@ -44,6 +44,8 @@ export interface Agent {
   plugins?: readonly Plugin[];
   knowledge?: Knowledge;
   rules?: readonly Rule[];
+  /** Globs of the tools whose output strangers can write. Once a session has read one, nothing above `low` runs unasked. */
+  untrusted?: readonly string[];
   budget?: Budget;
   /** Simulates every `mid` and `high` write, or those of the named tools. */
   shadow?: boolean | readonly string[];
@@ -95,6 +97,7 @@ const agentSchema = z.strictObject({
   plugins: z.array(z.unknown()).optional(),
   knowledge: z.custom(isFunction, 'Expected a function').optional(),
   rules: z.array(ruleSchema).optional(),
+  untrusted: z.array(z.string().min(1)).optional(),
   budget: budgetSchema.optional(),
   shadow: shadowSchema.optional(),
   reflect: z.boolean().optional(),

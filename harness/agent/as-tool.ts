@@ -11,7 +11,7 @@ const task = z.object({
 });
 
 /** What a child run can be of: an agent's definition, or a compiled workflow. */
-export type Delegate = Pick<Agent, 'name' | 'tools' | 'plugins' | 'hooks'>;
+export type Delegate = Pick<Agent, 'name' | 'tools' | 'plugins' | 'hooks' | 'knowledge'>;
 
 type Options = { description: string; name?: string };
 

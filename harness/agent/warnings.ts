@@ -3,7 +3,7 @@ import { ignoredOption, unknownKeys } from '../../guardrails/options.ts';
 import { coversTool } from '../../guardrails/policy.ts';
 import { derivedTier } from '../../guardrails/tiers.ts';
 import type { ModelSettings } from '../models/call.ts';
-import { isApprovalFlag } from '../tools/approval.ts';
+import { isApprovalFlag, isApprovalRule } from '../tools/approval.ts';
 import { type Tool, TOOL_OPTIONS } from '../tools/tool.ts';
 import type { Agent } from './agent.ts';
 import { delegateOf, withDelegates } from './as-tool.ts';
@@ -32,6 +32,16 @@ export function warnOfIdleOptions(agent: Omit<Agent, 'model'>, logger: Logger): 
   }
   warnOfHookGaps(agent, warn);
 
+  for (const tool of (agent.tools ?? []).filter(
+    (each) => isApprovalRule(each.approval) && !asksByItself(each),
+  )) {
+    if (rules.some((rule) => rule.decision === 'ask' && coversTool(rule, tool.name, tool.effects))) continue;
+    warn(
+      { tool: tool.name },
+      'approval says whom to ask, but neither its tier nor a rule makes this tool ask.',
+    );
+  }
+
   const caps = Object.keys(budget?.amounts ?? {});
   // Rules and budgets bind the agent's child runs too.
   const family = withDelegates([agent]);
@@ -45,6 +55,14 @@ export function warnOfIdleOptions(agent: Omit<Agent, 'model'>, logger: Logger): 
   if (family.some(({ plugins = [] }) => plugins.length > 0)) return;
   if (caps.length > 0 && spenders.length === 0) {
     warn({ amounts: caps }, 'The budget caps amounts, but no tool declares spends.');
+  }
+  const names = [
+    ...tools.map((tool) => tool.name),
+    ...(family.some(({ knowledge }) => knowledge) ? ['retrieve'] : []),
+  ];
+  for (const tool of agent.untrusted ?? []) {
+    if (names.some((each) => coversTool({ tool }, each))) continue;
+    warn({ tool }, 'untrusted names a tool that the agent lacks. Check its spelling.');
   }
   for (const rule of rules) {
     const { tool, effects } = rule;
@@ -82,6 +100,11 @@ export function warnOfToolOptions(
       warn({ tool: tool.name, option }, ignoredOption(`Tool "${tool.name}"`, option, TOOL_OPTIONS));
     }
   }
+}
+
+function asksByItself(tool: Tool): boolean {
+  const tier = tool.tier ?? derivedTier(tool);
+  return tier === 'mid' ? tool.effects?.some((effect) => effect !== 'write') === true : tier !== 'low';
 }
 
 function isNeverCharged(tool: Tool): boolean {

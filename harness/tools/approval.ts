@@ -14,6 +14,11 @@ export function isApprovalFlag(key: string): boolean {
   return APPROVAL_FLAG.test(foldName(key));
 }
 
+/** A tool's `approval` says whom to ask. Another framework's, such as `true`, says to ask. */
+export function isApprovalRule(approval: unknown): approval is NonNullable<Tool['approval']> {
+  return typeof approval === 'function' || (typeof approval === 'object' && approval !== null);
+}
+
 /**
  * The reason why a tool's own flag asks for a person, if it does. `needsApproval` may be a function, which
  * is called as the AI SDK calls it. Any other function counts as `true`, since its signature is not known.
@@ -25,6 +30,7 @@ export async function flaggedForApproval(
   // A tool that is an instance of a class has `needsApproval()` on its prototype.
   for (const key of new Set(['needsApproval', ...Object.keys(tool).filter(isApprovalFlag)])) {
     let flag: unknown = Reflect.get(tool, key);
+    if (key === 'approval' && isApprovalRule(flag)) continue;
     if (key === 'needsApproval' && typeof flag === 'function') {
       const decide = flag.bind(tool);
       const options = { toolCallId: call.id, messages: [], tenant: call.tenant, context: call.context };

@@ -1,8 +1,10 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { z } from 'zod';
 import { DetentError } from '../../guardrails/errors.ts';
+import { approvalRuleSchema } from '../../guardrails/policy.ts';
+import { describeFaults } from '../../guardrails/wording.ts';
 import { EFFECTS, isTier, TIERS } from '../../guardrails/tiers.ts';
-import type { Effect, JsonObject, Scope, Tier } from '../../guardrails/types.ts';
+import type { ApprovalRule, Effect, JsonObject, PolicyCall, Scope, Tier } from '../../guardrails/types.ts';
 import { isStandardSchema } from '../schemas/libraries.ts';
 import type { Memo } from './memo.ts';
 
@@ -86,6 +88,10 @@ export interface ToolDefinition<Input, Schema, Context = ToolContext, Output = u
   timeoutMs?: number;
   /** Change it to supersede the approvals that wait on the old behaviour. */
   version?: string | number;
+  /** Who must agree, when its tier or a rule makes a call ask. By default, any one person. */
+  approval?:
+    | ApprovalRule
+    | ((call: Omit<PolicyCall, 'input'> & { input: Input }) => ApprovalRule | undefined);
   /** What the call counts against `budget.amounts`, such as `{ usd: 20 }`. */
   spends?(input: Input): Record<string, number>;
   /** Text or a diff, shown in approvals and recorded in shadow mode. It must change nothing. */
@@ -126,6 +132,7 @@ export const TOOL_OPTIONS: readonly string[] = [
   'pinned',
   'timeoutMs',
   'version',
+  'approval',
   'spends',
   'preview',
   'reconcile',
@@ -183,6 +190,9 @@ function mistakeIn(tool: Tool): string | undefined {
   if (typeof tool.execute !== 'function') return 'execute must be a function';
   if (tool.onCancel !== undefined && typeof tool.onCancel !== 'function')
     return 'onCancel must be a function';
+  const faults =
+    typeof tool.approval === 'object' && approvalRuleSchema.safeParse(tool.approval).error?.issues;
+  if (faults) return `approval is wrong. ${describeFaults(faults)}`;
   if (tier !== undefined && typeof tier !== 'function' && !isTier(tier)) {
     return `tier must be ${TIERS.join(', ')}, or a function that gives one`;
   }

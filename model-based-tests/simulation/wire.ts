@@ -107,6 +107,7 @@ export function wire(process: Process): Store {
     sessions: remote(store.sessions),
     runs: remote(store.runs),
     requests: remote(store.requests),
+    requestCount: remote(store.requestCount),
     feed: remote(store.feed),
     feedEnd: remote(store.feedEnd),
     due: remote(store.due),

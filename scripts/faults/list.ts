@@ -28,8 +28,8 @@ const IN_THE_MACHINES: Fault[] = [
   {
     name: 'take an approval after it has expired',
     file: 'machines/approval.ts',
-    from: 'event.at < context.expiresAt',
-    to: 'event.at <= context.expiresAt',
+    from: 'event.at < expiresAt',
+    to: 'event.at <= expiresAt',
     suite: 'machines.test.ts',
   },
   {
@@ -101,7 +101,7 @@ const IN_THE_RUNTIME: Fault[] = [
   {
     name: 'skip the approval',
     file: 'actors/calls/rules.ts',
-    from: 'return { ...verdict, tier, shadow, doubtId: doubt?.entryId, charge };',
+    from: 'return { ...verdict, tier, shadow, needs, doubtId: doubt?.entryId, charge };',
     to: "return { ...verdict, shadow, charge, tier: tier === 'high' ? 'mid' : tier, decision: verdict.decision === 'ask' ? 'allow' : verdict.decision };",
     suite: 'tree.test.ts',
   },
@@ -133,8 +133,8 @@ const IN_THE_RUNTIME: Fault[] = [
   {
     name: 'count the budget afterwards',
     file: 'actors/runs/project.ts',
-    from: '  addRequestsAndFeed(commit, records);',
-    to: `  addRequestsAndFeed(commit, records);
+    from: '  addRequestsAndFeed(commit, tx);',
+    to: `  addRequestsAndFeed(commit, tx);
   commit.spendings = [...view.changedCalls.values()].flatMap(({ ended, reserved }) => (ended && reserved) || []);`,
     suite: 'tree.test.ts',
   },

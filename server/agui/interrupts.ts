@@ -1,4 +1,5 @@
 // Requests as interrupts, and their answers as replies.
+import { authorOf } from '../http/callers.ts';
 import { isDeepStrictEqual } from 'node:util';
 import type { Interrupt } from '@ag-ui/core';
 import { DetentError, type Reply, type Request, type Run, type Runtime } from 'detent';
@@ -146,7 +147,7 @@ async function interruptedRun(
 
 async function give(runtime: Runtime, run: Run, { requestId, reply }: Answer, caller: Caller): Promise<true> {
   if (!reply) await abandon(runtime, run, requestId, caller);
-  else if (reply.type !== 'look') await runtime.respond(run.id, requestId, { ...reply, via: caller.name });
+  else if (reply.type !== 'look') await runtime.respond(run.id, requestId, { ...reply, ...authorOf(caller) });
   return true;
 }
 
@@ -190,7 +191,7 @@ async function abandon(runtime: Runtime, run: Run, requestId: string, caller: Ca
     }
     // Nobody may guess at an unknown outcome, so the run ends with the doubt in its receipt.
     else if (request?.type === 'unknown_outcome') await runtime.cancel(run.id);
-    else await runtime.respond(run.id, requestId, { type: 'reject', via: caller.name });
+    else await runtime.respond(run.id, requestId, { type: 'reject', ...authorOf(caller) });
   } catch (error) {
     if (!(error instanceof DetentError) || error.code !== 'conflict') throw error;
   }

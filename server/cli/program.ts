@@ -150,6 +150,7 @@ function addReplies(program: Command, finish: Finish): void {
       .argument('<run>', "the run's id")
       .argument('[request]', "the request's id, when the run has several")
       .option('--by <name>', 'who answers, for the record (default: your user name)', filled)
+      .option('--roles <roles...>', 'the roles that they hold')
       .action(async (runId: string, requestId: string | undefined, fields: object, command: Command) => {
         const { answer } = await import('./commands/reply.ts');
         const given = checked(reply, { type: name, ...fields }, 'reply');

@@ -1,6 +1,6 @@
 // Who is calling, and what their scopes allow.
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { DetentError, type Token } from 'detent';
+import { DetentError, type Reply, type Token } from 'detent';
 import type { Context } from 'hono';
 import { z } from 'zod';
 import type { TokenScope } from '../../actors/api/config.ts';
@@ -31,6 +31,11 @@ export function identifier(settings: Settings): (c: Context) => Promise<Caller> 
     if (found) callers.set(c, found);
     return callerOf(c);
   };
+}
+
+/** A reply counts as the authenticated caller's, with the caller's roles, whatever its body says. */
+export function authorOf({ name, roles = [] }: Caller): Pick<Reply, 'via' | 'subject' | 'roles'> {
+  return { via: name, subject: name, roles };
 }
 
 /** Any one of the scopes will do. */
@@ -71,7 +76,9 @@ function byFunction(authenticate: Authenticate, { logger }: Settings): Authentic
     if (!found) return undefined;
     const parsed = caller.safeParse(found);
     if (!parsed.success) {
-      throw new Error(`authenticate must give { name, scopes, tenant? }.\n${z.prettifyError(parsed.error)}`);
+      throw new Error(
+        `authenticate must give { name, scopes, tenant?, roles? }.\n${z.prettifyError(parsed.error)}`,
+      );
     }
     if (parsed.data.tenant !== undefined) return parsed.data;
 

@@ -41,7 +41,12 @@ export type AppOptions = (
 
 export const scope = z.enum(['read', 'run', 'approve', 'signal', 'admin']);
 
-export const caller = z.object({ name, scopes: z.array(scope).readonly(), tenant: name.optional() });
+export const caller = z.object({
+  name,
+  scopes: z.array(scope).readonly(),
+  tenant: name.optional(),
+  roles: z.array(z.string()).readonly().optional(),
+});
 
 // Strict, because a misspelt `tenant` would make a token that sees everything.
 const token = z.strictObject({

@@ -31,7 +31,7 @@ export const schedule = named('Schedule', scheduleInfo);
 export const plugin = named('Plugin', shapes.plugin);
 
 export const runPage = pageOf(run);
-export const requestPage = pageOf(request);
+export const requestPage = z.object({ items: z.array(request), cursor: z.string().optional(), total: z.int() });
 export const sessionPage = pageOf(session);
 
 export const startOptions = inputs.startOptions.extend({
@@ -49,12 +49,12 @@ export const send = named('Send', inputs.sendOptions.extend({ event: inputs.work
 export const callResult = named('CallResult', inputs.callResult);
 export const guardrailsPatch = bounded(named('GuardrailsPatch', inputs.guardrailsPatch));
 
-// `via` is the service's to say.
+// Who answers is the service's to say. So are their `roles`, which replace any in the body.
 const [approve, reject, resolve] = inputs.reply.options;
 export const replies = {
-  approve: approve.omit({ via: true }),
-  reject: reject.omit({ via: true }),
-  resolve: resolve.omit({ via: true }),
+  approve: approve.omit({ via: true, subject: true }),
+  reject: reject.omit({ via: true, subject: true }),
+  resolve: resolve.omit({ via: true, subject: true }),
 };
 export const reply = named(
   'Reply',
@@ -63,6 +63,9 @@ export const reply = named(
 
 export const byId = z.object({ id: inputs.name });
 export const byName = z.object({ name: inputs.name });
+export const erasure = inputs.erasure;
+export const erased = z.object({ deleted: z.int(), busy: z.int() });
+
 export const byTenant = inputs.requestFilter.pick({ tenant: true });
 
 const limit = z.preprocess(Number, inputs.requestFilter.shape.limit.unwrap()).optional();

@@ -29,7 +29,7 @@ export async function startAs(
   { agent, input, ...options }: StartOptions & { agent: string; input?: Json },
 ): Promise<Run> {
   try {
-    return await runtime.start(agent, input, confined(caller, options));
+    return await runtime.start(agent, input, { ...confined(caller, options), by: caller.name });
   } catch (error) {
     // The runtime refuses an id that another tenant holds, in words that may describe what holds it.
     if (caller.tenant !== undefined) await hideForeignIds(runtime, caller, options);

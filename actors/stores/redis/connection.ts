@@ -147,6 +147,10 @@ export class RedisConnection implements Connection {
     });
   }
 
+  requestCount(tenant: string | undefined): Promise<number> {
+    return this.#namespace.reply(this.#namespace.client.zcard(this.#prefix + scoped('requests', tenant)));
+  }
+
   async feed({ tenant, cursor = 0, limit }: PageQuery): Promise<Positioned<string>[]> {
     const key = this.#prefix + scoped('feed', tenant);
     const entries = await this.#namespace.reply(

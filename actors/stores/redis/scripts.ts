@@ -151,7 +151,7 @@ for _, line in ipairs(commit.lines) do
   call('HSET', 'run:' .. line.runId, 'line:' .. line.position, line.line)
 end
 for _, request in ipairs(commit.opened) do
-  local position = nextPosition()
+  local position = tonumber(call('ZSCORE', 'requests', request.id .. ' ' .. request.runId)) or nextPosition()
   call('HSET', 'run:' .. request.runId, 'request:' .. request.id, whole(position) .. ' ' .. request.request)
   add('requests', tenant, position, request.id .. ' ' .. request.runId)
 end

@@ -164,7 +164,9 @@ function writeViews(db: Database, commit: Commit, session: number): void {
     db.run('INSERT OR REPLACE INTO receipts VALUES (?, ?, ?)', runId, position, line);
   }
   for (const { id, runId, request } of commit.opened) {
-    db.run('INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)', runId, id, tenant, request);
+    const sql =
+      'INSERT INTO requests VALUES (NULL, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET request = excluded.request';
+    db.run(sql, runId, id, tenant, request);
   }
   for (const { id, runId } of commit.closed) {
     db.run('DELETE FROM requests WHERE run = ? AND id = ?', runId, id);

@@ -136,6 +136,12 @@ export class SqliteConnection implements Connection {
     return this.#page('SELECT position, request AS item FROM requests', 'ASC', page, {}, itemOf);
   }
 
+  requestCount(tenant: string | undefined): Promise<number> {
+    const [where, ...values] = tenant === undefined ? [''] : ['WHERE tenant = ?', tenant];
+    const sql = `SELECT count(*) AS count FROM requests ${where}`;
+    return this.#db.read(() => this.#db.get<{ count: number }>(sql, ...values)?.count ?? 0);
+  }
+
   feed(page: PageQuery): Promise<Positioned<string>[]> {
     return this.#page('SELECT position, event AS item FROM feed', 'ASC', page, {}, itemOf);
   }

@@ -35,6 +35,7 @@ export async function workspaceAgent(project: Project, model: Agent['model']): P
     tools: workspaceTools(workspace, { hidden }).map((tool) => ({ ...tool, pinned: true })),
     knowledge: folderKnowledge(workspace, { hidden }),
     plugins,
+    untrusted: ['fetch_url'],
     budget: { actions: 1000 },
     limits: { exposedTools: 40 },
     // Last, because it may write to the store, which bad input must not.

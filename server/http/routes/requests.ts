@@ -1,4 +1,4 @@
-import { callerOf } from '../callers.ts';
+import { authorOf, callerOf } from '../callers.ts';
 import * as schemas from '../schemas.ts';
 import { accepts, gives, type Service } from '../service.ts';
 import { confined, visibleRun } from '../tenancy.ts';
@@ -38,7 +38,7 @@ export function requestRoutes(service: Service): void {
       const caller = callerOf(c);
       const { id, requestId } = c.req.valid('param');
       await visibleRun(runtime, caller, id);
-      const run = await runtime.respond(id, requestId, { ...c.req.valid('json'), via: caller.name });
+      const run = await runtime.respond(id, requestId, { ...c.req.valid('json'), ...authorOf(caller) });
       return c.json(await awaited(c, runtime, run, c.req.valid('query')));
     },
   );

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { callerOf } from '../callers.ts';
 import * as schemas from '../schemas.ts';
-import { gives, type Service } from '../service.ts';
+import { accepts, gives, type Service } from '../service.ts';
 import { confined, visibleSession } from '../tenancy.ts';
 
 export function sessionRoutes(service: Service): void {
@@ -91,5 +91,18 @@ export function sessionRoutes(service: Service): void {
       await runtime.sessions.delete(id, { force: c.req.valid('query').force === 'true' });
       return c.body(null, 204);
     },
+  );
+
+  api.openapi(
+    service.route({
+      method: 'post',
+      path: '/v1/erase',
+      access: 'admin',
+      operationId: 'erase',
+      summary: 'Delete the sessions of a tenant, or those with a label, for good',
+      request: { body: accepts(schemas.erasure) },
+      responses: { 200: gives('How many were deleted, and how many are busy and were left', schemas.erased) },
+    }),
+    async (c) => c.json(await runtime.erase(confined(callerOf(c), c.req.valid('json')))),
   );
 }

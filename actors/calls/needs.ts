@@ -1,0 +1,50 @@
+// Who must agree to a call: the tool's `approval`, and that of every `ask` rule that matches, all together.
+import { approvalRuleSchema, atOnce, matches } from '../../guardrails/policy.ts';
+import type { ApprovalRule, PolicyCall, Rule } from '../../guardrails/types.ts';
+import { describeFaults } from '../../guardrails/wording.ts';
+import { isApprovalRule } from '../../harness/tools/approval.ts';
+import type { Callable } from '../../harness/tools/invocation.ts';
+import type { Needs } from '../../machines/approval.ts';
+import type { Request } from '../api/shapes.ts';
+import { activeRun } from '../runs/active-run.ts';
+import type { Transaction } from '../runs/services.ts';
+import type { CallView } from '../runs/view.ts';
+
+function checkedRule(given: unknown): ApprovalRule | [] {
+  if (atOnce('approval', given) === undefined) return [];
+  const { data, error } = approvalRuleSchema.safeParse(given);
+  if (error) throw new Error(`Its approval can never be met. ${describeFaults(error.issues)}.`);
+  return data;
+}
+
+/** Gives nothing if any one person will do. Throws if the user's code does, or gives what cannot be met. */
+export async function needsOf(
+  tx: Transaction,
+  { call, frozen, rules }: { call: CallView; frozen: PolicyCall; rules: readonly Rule[] },
+  { tool, schema }: Callable,
+): Promise<Needs | undefined> {
+  const own = isApprovalRule(tool.approval) ? tool.approval : undefined;
+  const all = [
+    typeof own === 'function' ? own({ ...frozen, input: (await schema.parse(call)) as never }) : own,
+    ...rules
+      .filter((rule) => rule.approval && matches(rule, frozen))
+      .map(({ approval }) => (typeof approval === 'function' ? approval(frozen) : approval)),
+  ].flatMap(checkedRule);
+
+  const quorum = Math.max(1, ...all.map((rule) => rule.quorum ?? 1));
+  const roles = all.flatMap((rule) => (rule.roles ? [[...rule.roles]] : []));
+  const starter = all.some((rule) => rule.notStarter) ? activeRun(tx).submitted.by : undefined;
+  const delays = all.flatMap(({ escalate }) => escalate?.afterMs ?? []);
+  if (quorum === 1 && roles.length + delays.length === 0 && starter === undefined) return undefined;
+  // Several escalations become one, at the latest of their times, so that none comes early.
+  const wider = all.flatMap((rule) => (rule.roles ? [[...rule.roles, ...(rule.escalate?.roles ?? [])]] : []));
+  const escalation = delays.length > 0 ? { at: tx.now() + Math.max(...delays), roles: wider } : undefined;
+  return { quorum, roles, starter, escalation };
+}
+
+export function publicNeeds({
+  quorum,
+  roles,
+}: Pick<Needs, 'quorum' | 'roles'>): NonNullable<Extract<Request, { type: 'approval' }>['needs']> {
+  return { quorum, roles: roles.length > 0 ? [...new Set(roles.flat())] : undefined };
+}
