@@ -26,12 +26,30 @@ export const sessionSpec: Spec = {
   },
 };
 
+const APPROVERS = [
+  { name: 'first', roles: ['support'] },
+  { name: 'second', roles: ['support'] },
+  { name: 'senior', roles: ['finance'] },
+  { name: 'starter', roles: ['support'] },
+];
+
 export const approvalSpec: Spec = {
   machine: approval,
-  inputs: [{ requestId: 'request', expiresAt: 100 }],
+  inputs: [
+    undefined,
+    {
+      quorum: 2,
+      roles: [['support']],
+      starter: 'starter',
+      escalation: { at: 50, roles: [['support', 'finance']] },
+    },
+  ].map((needs) => ({ requestId: 'request', expiresAt: 100, needs })),
   events: [
-    { type: 'approve', at: 99, digest: 'digest' },
-    { type: 'reject', at: 99 },
+    ...[undefined, ...APPROVERS].flatMap((person) => [
+      { type: 'approve', at: 99, digest: 'digest', person },
+      { type: 'reject', at: 99, person },
+    ]),
+    { type: 'deadline', at: 50 },
     { type: 'deadline', at: 100 },
     { type: 'supersede' },
     { type: 'dispatch' },
@@ -39,10 +57,11 @@ export const approvalSpec: Spec = {
   neverTaken: [
     { type: 'approve', at: 100, digest: 'digest' },
     { type: 'reject', at: 100 },
-    { type: 'deadline', at: 99 },
+    { type: 'deadline', at: 49 },
   ],
   accepts: {
     waiting: ['approve', 'reject', 'deadline', 'supersede'],
+    escalated: ['approve', 'reject', 'deadline', 'supersede'],
     approved: ['dispatch', 'supersede'],
   },
 };

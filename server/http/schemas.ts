@@ -31,7 +31,11 @@ export const schedule = named('Schedule', scheduleInfo);
 export const plugin = named('Plugin', shapes.plugin);
 
 export const runPage = pageOf(run);
-export const requestPage = z.object({ items: z.array(request), cursor: z.string().optional(), total: z.int() });
+export const requestPage = z.object({
+  items: z.array(request),
+  cursor: z.string().optional(),
+  total: z.int(),
+});
 export const sessionPage = pageOf(session);
 
 export const startOptions = inputs.startOptions.extend({

@@ -69,7 +69,9 @@ test('it outlasts a compaction, the run and a restart', async () => {
   const store = newSqliteStore();
   const { sent, ...more } = office();
   const script = ({ prompt, tools }) => {
-    const last = prompt.at(-1).content[0].text;
+    const last = prompt.findLast(
+      ({ role, content }) => role === 'user' && !content[0].text.startsWith('[Detent]'),
+    ).content[0].text;
     if (tools.length === 0 || prompt.at(-1).role === 'tool') return 'Noted.';
     return last === 'Read'
       ? calling('mail__read')

@@ -14,7 +14,7 @@ describe('runs', () => {
     const { call, runtime, refunds } = await service();
     const started = await call('POST /v1/runs?wait=true', { json: start });
     expect(started).toMatchObject({ status: 201, body: { status: 'waiting' } });
-    expect((await call('GET /v1/requests')).body).toEqual({ items: started.body.requests });
+    expect((await call('GET /v1/requests')).body).toEqual({ items: started.body.requests, total: 1 });
 
     const { body: run } = await call(`${replyRoute(started.body)}?wait=true`, { json: { type: 'approve' } });
     expect(run).toMatchObject({ status: 'completed', output: 'All settled.' });

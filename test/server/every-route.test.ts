@@ -12,6 +12,7 @@ const BODIES = {
   'POST /v1/runs/:id/requests/:requestId': { type: 'approve' },
   'POST /v1/runs/:id/calls/:callId/result': { output: 'Refunded' },
   'POST /v1/runs/:id/send': { event: { type: 'paid' } },
+  'POST /v1/erase': { label: 'customer:none' },
   'PATCH /v1/agents/:name/guardrails': { shadow: true },
   'POST /v1/agents/:name/chat': {
     id: 'c',
@@ -25,7 +26,7 @@ function scopeOf(route) {
   if (route.startsWith('GET')) return 'read';
   if (route.includes('/requests/')) return 'approve';
   if (route.endsWith('/result')) return 'signal';
-  return /^(PATCH|DELETE|POST \/v1\/plugins)/.test(route) ? 'admin' : 'run';
+  return /^(PATCH|DELETE|POST \/v1\/(plugins|erase))/.test(route) ? 'admin' : 'run';
 }
 
 /** Every route in the app's own table, aimed at a run that waits for an approval. */

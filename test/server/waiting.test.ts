@@ -21,7 +21,7 @@ test('a token that can only signal finishes a call, once, and learns nothing of 
   expect(await give({ output: 'live' })).toMatchObject({ status: 204 });
   expect(await give({ output: 'down' })).toMatchObject({ status: 409 });
   expect(await runtime.evidence(run.id)).toMatchObject([{ outcome: 'succeeded', output: 'live' }]);
-  const unknown = await call(`POST /v1/runs/${run.id}/calls/call_none/result`, { json: {} });
+  const unknown = await call(`POST /v1/runs/${run.id}/calls/call_none/result`, { json: { output: 'live' } });
   expect(unknown.body).toMatchObject({ status: 404, detail: expect.stringContaining('call_none') });
 });
 
@@ -38,7 +38,7 @@ test('?until=ended waits through an approval and a suspended call, on each route
   await expect
     .poll(() => runtime.get(stopped.requests[0].runId))
     .toMatchObject({ blockedOn: { reason: 'call' } });
-  await call(resultRoute(stopped), { json: {} });
+  await call(resultRoute(stopped), { json: { output: 'live' } });
   for (const { body } of await Promise.all(responses)) expect(body.output).toBe('All done.');
 });
 
@@ -55,7 +55,7 @@ test("metrics count a child's work and its correction once, under its own agent"
   const { call, runtime } = await service(TEAM());
   const run = await approve(runtime, await runtime.run('support', 'Ship it'));
   await runtime.cancel(run.id);
-  await call(resultRoute(run), { json: {} });
+  await call(resultRoute(run), { json: { output: 'live' } });
   expect((await runtime.get(run.id)).receipt).toMatchObject([{ outcome: 'succeeded' }]);
   const lines = (await call('GET /metrics')).body.split('\n');
   expect(
