@@ -19,7 +19,7 @@ import { diagnosticsOf } from './queries/diagnostics.ts';
 import { evidenceOf } from './queries/evidence.ts';
 import { listRequests } from './queries/requests.ts';
 import { getRun, listRuns } from './queries/runs.ts';
-import { getSession, listSessions, messagesOf } from './queries/sessions.ts';
+import { fileOf, getSession, listSessions, messagesOf } from './queries/sessions.ts';
 import { eventsOf, feedOf, waitForRun } from './queries/streams.ts';
 import { startWorker } from './setup.ts';
 
@@ -111,6 +111,7 @@ export async function createRuntimeIn(env: Environment, options: GivenOptions): 
       get: whileOpen((id) => getSession(services, id)),
       list: whileOpen((filter) => listSessions(services, filter)),
       messages: whileOpen((id) => messagesOf(services, id)),
+      file: whileOpen((id, fileId) => fileOf(services, id, fileId)),
       end: whileOpen((id) => endSession(worker, id).then(() => getSession(services, id))),
       delete: whileOpen((id, options) => deleteSession(services, id, options)),
     },

@@ -3,6 +3,7 @@ import { clip } from '../../guardrails/wording.ts';
 import { withoutTags } from '../../harness/tools/delimiter.ts';
 import { headAndTail } from '../../harness/tools/evidence.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
+import { filesOf } from '../../harness/models/files.ts';
 import { estimateTokens } from '../../harness/models/tokens.ts';
 import { textIn } from '../../harness/models/reply.ts';
 import { controlAlias } from '../../harness/planner/controls.ts';
@@ -100,7 +101,8 @@ function recentTurns(turns: Turn[], budget: number): { recent: Turn[]; resultCha
 
 function excerpt(turn: Turn, chars: number): string {
   if (turn.kind !== 'exchange') {
-    return `${turn.kind === 'user' ? 'User' : 'Note'}: ${clip(turn.text, chars * 4)}`;
+    const files = filesOf(turn).map(({ name }) => ` (attached: ${name})`);
+    return `${turn.kind === 'user' ? 'User' : 'Note'}: ${clip(turn.text, chars * 4)}${files.join('')}`;
   }
   const said = turn.parts.flatMap((part) => {
     if (part.type === 'call') return `Called ${part.name} ${clip(JSON.stringify(part.input), chars)}`;

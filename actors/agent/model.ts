@@ -14,6 +14,7 @@ import { activeRun, agentOf, failRun, loopOf } from '../runs/active-run.ts';
 import { type Change, type EffectContext, observe, type Transaction } from '../runs/services.ts';
 import { inSpan, providerName } from '../runs/telemetry.ts';
 import { answerFilterOf } from './answer-hook.ts';
+import { fileSourceOf } from './files.ts';
 import { openReply } from './live-reply.ts';
 import { normalizeReply, withholdsText } from './normalize.ts';
 import { type PromptPrefix, prefixOf } from './prompt-prefix.ts';
@@ -51,6 +52,7 @@ export async function askModel(ctx: EffectContext, question: Question): Promise<
       callModel({
         ...question,
         model,
+        files: fileSourceOf(ctx),
         settings: agent.definition.settings,
         silenceMs: services.limits.modelSilenceMs,
         clock: services.env,

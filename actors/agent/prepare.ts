@@ -18,11 +18,11 @@ export function beginRun(tx: Transaction): void {
   const { carriedGoals } = tx.view;
   const { id: sessionId, agent, tenant } = tx.state.key;
   tx.send(sessionOf(tx.tree), { type: 'begin' });
-  const { input, goals = [] } = activeRun(tx).submitted;
+  const { input, files, goals = [] } = activeRun(tx).submitted;
   // Whatever the run before this one had yet to hear. Unlike `joinInbox`, this needs no transcript.
   tx.write({ type: 'joined' });
   tx.write({ type: 'run.started', agent, sessionId, tenant });
-  tx.write({ type: 'message', role: 'user', kind: 'request', text: input });
+  tx.write({ type: 'message', role: 'user', kind: 'request', text: input, ...(files && { files }) });
   addGoals(tx, carriedGoals.slice(0, MAX_GOALS - goals.length), goals);
 }
 

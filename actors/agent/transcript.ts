@@ -56,7 +56,8 @@ export class Transcript {
         delete this.capacities[UNNAMED_MODEL];
         return;
       case 'message':
-        if (entry.kind === 'request') this.#push({ id, kind: 'user', runId, text: entry.text });
+        if (entry.kind === 'request')
+          this.#push({ id, kind: 'user', runId, text: entry.text, files: entry.files });
         if (entry.kind === 'steer') this.inbox.push({ id, kind: 'user', runId, text: entry.text });
         return;
       case 'noted':
@@ -79,7 +80,8 @@ export class Transcript {
           entry.own?.blob?.shown ?? shownText({ ...entry, notes, reader, textField }, this.#shownChars);
         const { callId: actionId, outcome, evidenceId } = entry;
         if (this.open?.actions.includes(actionId)) {
-          return this.#answer({ actionId, text, outcome, evidenceId, reader });
+          const files = entry.own?.files?.map((file) => ({ ...file, from: evidenceId }));
+          return this.#answer({ actionId, text, outcome, evidenceId, reader, files });
         }
         // A fault of the whole reply, which has no call to answer.
         return void this.inbox.push({ id, kind: 'note', text });

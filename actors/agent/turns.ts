@@ -1,6 +1,7 @@
 // The transcript's turns, their sizes, and the two ways in which they are rewritten: compaction and refusal.
 import type { LanguageModelV4Message } from '@ai-sdk/provider';
 import type { Outcome } from '../../guardrails/types.ts';
+import { filesOf, type TurnFile } from '../../harness/models/files.ts';
 import { delimit, splitDelimited } from '../../harness/tools/delimiter.ts';
 import { cutContent, headAndTail } from '../../harness/tools/evidence.ts';
 import { messagesOf, type Origin, type Part } from '../../harness/models/history.ts';
@@ -13,11 +14,12 @@ export interface Result {
   outcome?: Outcome;
   evidenceId?: string;
   reader?: string;
+  files?: TurnFile[];
 }
 
 /** `id` is that of the entry which brought it into the transcript. */
 export type Turn = { id: number } & (
-  | { kind: 'user'; runId: string; text: string }
+  | { kind: 'user'; runId: string; text: string; files?: TurnFile[] }
   /** Of a summary, `notes` is the part that the next one starts from. `isRefusal` marks input that was left out. */
   | { kind: 'note'; text: string; notes?: string; isRefusal?: true }
   | { kind: 'exchange'; parts: Part[]; results: Result[]; origin?: Origin }
@@ -26,6 +28,7 @@ export type Turn = { id: number } & (
 export const PREVIEW_CHARS = 300;
 const MARKER_CHARS = 100;
 const TOKENS_A_MESSAGE = 8;
+const TOKENS_A_FILE_LABEL = 50;
 
 function tokensOf(messages: readonly LanguageModelV4Message[]): number {
   const texts = messages.flatMap(textsOf);
@@ -33,7 +36,11 @@ function tokensOf(messages: readonly LanguageModelV4Message[]): number {
 }
 
 export function sizeOf(turns: readonly Turn[]): number {
-  return tokensOf(turns.flatMap((turn) => messagesOf(turn)));
+  const files = turns.flatMap(filesOf);
+  return files.reduce(
+    (sum, { tokens, isCompacted }) => sum + TOKENS_A_FILE_LABEL + (isCompacted ? 0 : tokens),
+    tokensOf(turns.flatMap((turn) => messagesOf(turn))),
+  );
 }
 
 export function isPinned(turn: Turn, runId: string): boolean {
@@ -67,13 +74,25 @@ function shortened(text: string, chars: number, gap: string): string {
   );
 }
 
+/** Keeps only the names of its files. */
+function withFilesCompacted(turn: Turn): Turn {
+  if (filesOf(turn).length === 0 || turn.kind === 'note') return turn;
+  const named = <Holder extends { files?: TurnFile[] }>(holder: Holder): Holder => ({
+    ...holder,
+    files: holder.files?.map((file) => ({ ...file, isCompacted: true })),
+  });
+  return turn.kind === 'user' ? named(turn) : { ...turn, results: turn.results.map(named) };
+}
+
 export function compacted(
   turns: readonly Turn[],
   { previewThrough, summary, resultChars }: Compaction,
   runId: string,
 ): Turn[] {
   const cut = turns.map((turn) =>
-    withResultsCut(turn, turn.id <= previewThrough ? PREVIEW_CHARS : (resultChars ?? Infinity)),
+    turn.id <= previewThrough && !isPinned(turn, runId)
+      ? withResultsCut(withFilesCompacted(turn), PREVIEW_CHARS)
+      : withResultsCut(turn, resultChars ?? Infinity),
   );
   if (!summary) return cut;
   const { through, notes, facts } = summary;
@@ -104,6 +123,7 @@ export function withoutRefusedInput(turns: readonly Turn[], id: number): Turn[] 
   if (exchange?.kind === 'exchange' && (!hasMessage || isRepeated)) {
     const results = exchange.results.map((result) => ({
       ...result,
+      files: undefined,
       text: `${result.outcome ? `Outcome: ${result.outcome}. ` : ''}The result ${LEFT_OUT}`,
     }));
     kept[last] = { ...exchange, results };

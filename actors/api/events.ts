@@ -41,7 +41,7 @@ export type Happening =
       /** The child run that made the call, if this run did not. */
       childRunId?: string;
     }
-  | ({ type: 'message' } & Pick<Message, 'role' | 'kind' | 'text'>)
+  | ({ type: 'message' } & Pick<Message, 'role' | 'kind' | 'text' | 'files'>)
   | ({ type: 'think'; missingPerspectives: string[] } & ThinkCard)
   | ({ type: 'reflect' } & Omit<ReflectCard, 'answer'>)
   | { type: 'goals'; goals: Run['goals'] }

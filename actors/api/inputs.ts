@@ -19,6 +19,20 @@ export const name = z
   .refine((text) => text.isWellFormed() && !/\p{Cc}/u.test(text), 'Must hold no control characters')
   .refine((text) => text !== '.' && text !== '..', 'Must be more than dots');
 
+export const inputPart = z.discriminatedUnion('type', [
+  z.strictObject({ type: z.literal('text'), text: z.string() }),
+  z.strictObject({
+    type: z.literal('file'),
+    mediaType: z.string().max(200),
+    /** Bytes, base64 or a `data:` URL. */
+    data: z.custom<Uint8Array | string>(
+      (data) => typeof data === 'string' || data instanceof Uint8Array,
+      'Must be a Uint8Array, or base64',
+    ),
+    name: z.string().min(1).max(255).optional(),
+  }),
+]);
+
 const goalText = z.string().trim().min(1).max(2000);
 const goals = z
   .array(z.union([goalText, z.strictObject({ text: goalText, requires: z.string().min(1).optional() })]))
@@ -143,6 +157,7 @@ export const guardrailsPatch = z.strictObject({
 });
 
 export type StartOptions = z.infer<typeof startOptions>;
+export type InputPart = z.infer<typeof inputPart>;
 export type GoalInput = z.infer<typeof goals>[number];
 export type Steer = z.infer<typeof steer>;
 export type WorkflowEvent = z.infer<typeof workflowEvent>;

@@ -6,6 +6,12 @@ import type { Json } from '../../guardrails/types.ts';
 export interface Limits {
   /** One input text, steer or session context. */
   inputBytes: number;
+  /** One image or PDF. */
+  fileBytes: number;
+  /** The files of one input, or of one result. */
+  filesPerInput: number;
+  /** The files in one request to a model. Past it, those of earlier turns are left out. */
+  promptFileBytes: number;
   argumentBytes: number;
   argumentDepth: number;
   /** One result, with its artifacts, as stored. */
@@ -46,6 +52,9 @@ const MIB = 1024 * 1024;
 
 export const DEFAULT_LIMITS: Limits = {
   inputBytes: MIB,
+  fileBytes: 20 * MIB,
+  filesPerInput: 20,
+  promptFileBytes: 12 * MIB,
   argumentBytes: MIB,
   argumentDepth: 64,
   resultBytes: 8 * MIB,

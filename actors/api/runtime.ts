@@ -67,7 +67,7 @@ type Input = Json | object;
 
 /** Every method works from any process that shares the store. Misuse throws a `DetentError`. */
 export interface Runtime {
-  /** Returns the run once it is stored. The same `id` again returns the same run. An agent's input is text, and a workflow's any JSON. */
+  /** Returns the run once it is stored. The same `id` again returns the same run. An agent's input is text or a list of text and file parts, and a workflow's any JSON. */
   start(agent: string, input?: Input, options?: StartOptions): Promise<Run>;
   /** Returns the run once it is neither `queued` nor `running`. An abort rejects, and cancels nothing. */
   wait(runId: string, options?: WaitOptions & { signal?: AbortSignal }): Promise<Run>;
@@ -129,6 +129,8 @@ export interface Runtime {
     /** Newest first. */
     list(filter?: SessionFilter): Promise<Page<Session>>;
     messages(sessionId: string): Promise<Message[]>;
+    /** The content of a file that a message or an artifact names. */
+    file(sessionId: string, fileId: string): Promise<{ mediaType: string; data: Uint8Array }>;
     /** An ended session takes no more runs. One with an unfinished run is a `conflict`, here and in `delete`. */
     end(sessionId: string): Promise<Session>;
     /** Removes the session, its runs, its journal and its part of the feed. An incompatible one needs `force`. */

@@ -128,6 +128,16 @@ export const run = z.object({
   }),
 });
 
+/** An image or a PDF. `sessions.file` gives its content. */
+const file = z.object({
+  id: z.string(),
+  name: z.string(),
+  mediaType: z.string(),
+  bytes: z.number(),
+  /** An estimate of what it takes of a model's window. */
+  tokens: z.number(),
+});
+
 export const evidence = z.object({
   id: z.string(),
   callId: z.string(),
@@ -145,6 +155,9 @@ export const evidence = z.object({
       uri: z.string().optional(),
       text: z.string().optional(),
       base64: z.string().optional(),
+      /** Of one that was attached with `show`: the file, or why it was refused. */
+      file: file.optional(),
+      error: z.string().optional(),
     }),
   ),
   summary: z.string(),
@@ -174,6 +187,7 @@ export const message = z.object({
   role: z.enum(['user', 'assistant']),
   kind: z.enum(['request', 'steer', 'commentary', 'answer', 'question', 'guarded']),
   text: z.string(),
+  files: z.array(file).optional(),
 });
 
 export const guardrails = z.object({

@@ -4,6 +4,7 @@ import type { CallResult } from '../../harness/tools/evidence.ts';
 import type { Transaction } from '../runs/services.ts';
 import { mayHaveApplied } from './evidence.ts';
 import type { EntryOf, LateCall } from '../journal/entries.ts';
+import { stageArtifacts } from '../journal/files.ts';
 
 type Correction = EntryOf<'run.corrected'>;
 
@@ -37,7 +38,7 @@ export async function correctReceipt(tx: Transaction, callId: string, result: Ca
     own: late,
     output,
     error,
-    artifacts: artifacts?.length ? artifacts : undefined,
+    artifacts: artifacts?.length ? stageArtifacts(tx.staged.blobs, artifacts) : undefined,
     summary,
   };
   tx.write(correction, runId);

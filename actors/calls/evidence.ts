@@ -10,6 +10,7 @@ import type { CallEnding } from '../../machines/tool-call-types.ts';
 import type { Resolution } from '../api/events.ts';
 import { toBlob } from '../journal/blobs.ts';
 import type { EntryOf, FrozenCall } from '../journal/entries.ts';
+import { stageArtifacts } from '../journal/files.ts';
 import { activeRun } from '../runs/active-run.ts';
 import type { Transaction } from '../runs/services.ts';
 import type { CallView } from '../runs/view.ts';
@@ -52,11 +53,12 @@ function write(
     tool,
     input,
     ...facts,
-    artifacts: facts.artifacts ?? [],
+    artifacts: stageArtifacts(tx.staged.blobs, facts.artifacts),
     answerReadiness: facts.outcome === 'succeeded',
     openGoals: activeRun(tx).goals.flatMap((goal) => (goal.status === 'open' ? goal.id : [])),
     durationMs: facts.durationMs ?? 0,
   };
+  if (entry.artifacts.length > 0) entry.own = withShownFiles(entry);
   const blob = toBlob({ output: entry.output, artifacts: entry.artifacts });
   if (!blob) return tx.write(entry);
   tx.staged.blobs.push(blob);
@@ -67,6 +69,18 @@ function write(
     artifacts: [],
     own: { ...entry.own, blob: { key: blob.key, shown } },
   });
+}
+
+/** Adds the files that the model is to see, and tells it of those that were refused. */
+function withShownFiles({ artifacts, own }: Ended): Ended['own'] {
+  const files = artifacts.flatMap(({ file }) => file ?? []);
+  const refused = artifacts.filter(({ error }) => error).length;
+  const note = `${refused} of the files that came with this result could not be read, so you have not seen them.`;
+  return {
+    ...own,
+    files: files.length > 0 ? files : undefined,
+    notes: refused > 0 ? [note, ...(own?.notes ?? [])] : own?.notes,
+  };
 }
 
 export function mayHaveApplied(

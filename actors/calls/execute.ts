@@ -121,7 +121,6 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
       // A replay that cannot run is reported as lost, not failed: the first attempt may have applied.
       if (!callable) return attempt > 1 ? { loss } : { result: GONE };
       if (leftMs <= 0) return { result: TOO_LATE };
-      const { resultBytes } = services.limits;
       const { tool, schema } = callable;
       const running = invoke({
         tool,
@@ -129,7 +128,7 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
         frozen: call,
         context: { ...context, memo, suspend: suspendUpTo(services.limits.suspendMs) },
         timeoutMs: leftMs,
-        resultBytes,
+        limits: services.limits,
         logger: services.logger,
         controller,
         mayStart,

@@ -10,6 +10,7 @@ import type { FinishedCall } from '../api/inputs.ts';
 import { iso } from '../environment.ts';
 import { missing } from '../runs/active-run.ts';
 import type { SoFar } from '../journal/entries.ts';
+import { stageArtifacts } from '../journal/files.ts';
 import type { MessageOf } from '../runs/messages.ts';
 import type { Change, EffectContext, Transaction } from '../runs/services.ts';
 import { type CallActor, callOf, findCall } from './call.ts';
@@ -26,7 +27,7 @@ export function recordSuspension(
     tool: callOf(tx, id).tool,
     until: iso(until),
     note,
-    own: sofar?.value,
+    own: sofar && { ...sofar.value, artifacts: stageArtifacts(tx.staged.blobs, sofar.value.artifacts) },
   });
 }
 

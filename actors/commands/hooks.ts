@@ -15,12 +15,13 @@ async function passInput(
   hook: BoundHook<'input'>,
   text: string,
   kind: HookDetails['input']['kind'],
+  files?: HookDetails['input']['files'],
 ): Promise<string> {
-  const passed = await hook(text, { kind }).catch((error: unknown) => {
+  const passed = await hook(text, { kind, ...(files && { files }) }).catch((error: unknown) => {
     const { isFault, message } = asRefusal(error);
     throw new DetentError(isFault ? 'conflict' : 'invalid_input', `The ${kind} was not stored. ${message}`);
   });
-  if (passed.trim() === '') {
+  if (passed.trim() === '' && !files) {
     throw new DetentError('invalid_input', `The ${kind} was not stored. The input hook left nothing of it.`);
   }
   checkSize(passed, `The ${kind}, after the input hook,`, limits, 'inputBytes');
@@ -51,7 +52,8 @@ export async function filterStart(
     ? await hookOfStored(services, { id: runId, sessionId, agent }, 'input')
     : bindHook(services, agent, 'input', { runId, sessionId, tenant, context });
   if (!hook) return start;
-  const input = await passInput(services, hook, start.input, 'request');
+  const files = start.files?.map(({ file }) => file);
+  const input = await passInput(services, hook, start.input, 'request', files);
   return { ...start, input, goals: await passGoals(services, hook, start.goals ?? []) };
 }
 

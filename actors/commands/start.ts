@@ -5,19 +5,11 @@ import { checkedJson, checkLabels, checkSize } from '../api/limits.ts';
 import { digestOf } from '../environment.ts';
 import { deliver } from '../kernel/deliver.ts';
 import type { MessageOf } from '../runs/messages.ts';
-import { type Caller, definitionNamed, type Services, type Worker } from '../runs/services.ts';
+import { definitionNamed, type Services, type Worker } from '../runs/services.ts';
 import type { SessionKey } from '../stores/store.ts';
 import { checkRequired } from './control.ts';
 import { filterStart } from './hooks.ts';
-
-async function textOf(definition: Caller, input: unknown): Promise<string> {
-  if (definition.acceptInput) return definition.acceptInput(input);
-  if (typeof input === 'string' && input.trim() !== '') return input;
-  throw new DetentError(
-    'invalid_input',
-    'The input must be text, and not empty. Say what the agent should do.',
-  );
-}
+import { readInput } from './input.ts';
 
 /** Stores a run, in a new session or at the end of one's queue, and gives its id. */
 export async function startRun(
@@ -50,7 +42,9 @@ export async function prepareStart(
     definition.acceptInput && written !== undefined
       ? checkedJson(written, 'The input', limits, 'inputBytes')
       : undefined;
-  const input = await textOf(definition, written);
+  const { input, files } = definition.acceptInput
+    ? { input: await definition.acceptInput(written) }
+    : await readInput(written, limits);
   checkSize(input, 'The input', limits, 'inputBytes');
   const options = checked(startOptions, given, 'options');
   const { tenant, goals = [], onBusy = 'queue', by, labels } = options;
@@ -64,13 +58,14 @@ export async function prepareStart(
       : checkedJson(options.context, 'The context', limits, 'inputBytes');
   const wanted = { agent, input, tenant, context, goals, onBusy, labels };
   // A workflow's schema may draw a default afresh, so a repeat is told by what the caller wrote.
+  const repeatable = files ? [input, ...files.map(({ file }) => file)] : (asWritten ?? input);
   // `by` is left out, since the same start may be repeated under another token.
-  const digest = digestOf({ ...wanted, input: asWritten ?? input, sessionId: options.sessionId } as Json);
+  const digest = digestOf({ ...wanted, input: repeatable, sessionId: options.sessionId } as Json);
   const runId = options.id ?? `run_${env.id()}`;
   const id = options.sessionId ?? `ses_${env.id()}`;
   const mayBeRepeat = options.id !== undefined;
   return {
     session: { id, agent, tenant },
-    message: { type: 'start', runId, ...wanted, by, digest, mayBeRepeat },
+    message: { type: 'start', runId, ...wanted, files, by, digest, mayBeRepeat },
   };
 }

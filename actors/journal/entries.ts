@@ -1,5 +1,6 @@
 // The journal's format. Everything that grows with a session is here, and the rest is a view of it.
 import type { Goal, Json, ReceiptLine, Tier } from '../../guardrails/types.ts';
+import type { FileInfo } from '../../harness/files/file.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
 import type { Origin, Part } from '../../harness/models/history.ts';
 import type { Frozen } from '../../harness/schemas/schema.ts';
@@ -97,6 +98,8 @@ interface Own {
     arms?: true;
     /** The tool threw a `TerminalError`. */
     terminal?: true;
+    /** The artifacts that the model is shown. */
+    files?: FileInfo[];
     /** The key of the blob that holds its `Bulk`, if that was too large for the journal, and what the model read of it. */
     blob?: { key: string; shown: string };
     memo?: MemoEntries;
@@ -120,6 +123,7 @@ type Internal =
   | {
       type: 'submitted';
       input: string;
+      files?: FileInfo[];
       goals?: GoalInput[];
       digest: string;
       by?: string;

@@ -1,3 +1,6 @@
+import { DetentError } from '../../guardrails/errors.ts';
+import { quoted } from '../../guardrails/wording.ts';
+import { mediaTypeOf } from '../../harness/files/file.ts';
 import { checked, type SessionFilter, sessionFilter } from '../api/inputs.ts';
 import type { Message, Page, Session } from '../api/shapes.ts';
 import { iso } from '../environment.ts';
@@ -6,6 +9,7 @@ import { noSuchSession, readSnapshot } from '../kernel/state.ts';
 import { Tree } from '../kernel/tree.ts';
 import { sessionOf } from '../runs/active-run.ts';
 import { readJournal } from '../journal/entries.ts';
+import { readFile } from '../journal/files.ts';
 import type { StoredSession } from '../stores/store.ts';
 import { readPage } from './pages.ts';
 
@@ -55,9 +59,22 @@ export async function messagesOf(services: Services, id: string): Promise<Messag
   for await (const commit of readJournal(services.store, id, 0)) {
     for (const { entry, runId, at } of commit) {
       if (entry.type === 'message') {
-        messages.push({ runId, at: iso(at), role: entry.role, kind: entry.kind, text: entry.text });
+        const { type: _type, ...message } = entry;
+        messages.push({ runId, at: iso(at), ...message });
       }
     }
   }
   return messages;
+}
+
+export async function fileOf(
+  services: Services,
+  id: string,
+  fileId: string,
+): Promise<{ mediaType: string; data: Uint8Array }> {
+  await findSession(services, id);
+  const data = await readFile(services.store, id, fileId);
+  const mediaType = data && (await mediaTypeOf(data));
+  if (data && mediaType) return { mediaType, data };
+  throw new DetentError('not_found', `Session "${id}" has no file ${quoted(fileId)}.`);
 }

@@ -1,6 +1,7 @@
 // What a person's start, pause, resume and cancel do to a session. A refusal is a `DetentError`.
 import { DetentError } from '../../guardrails/errors.ts';
 import { digestOf } from '../environment.ts';
+import { stageFile } from '../journal/files.ts';
 import { activeRun, findLoop, type LoopActor, loopOf, sessionOf } from './active-run.ts';
 import { recordHooks } from './hooks.ts';
 import { sessionOfAncestor } from './family.ts';
@@ -34,7 +35,8 @@ export async function startRun(tx: Transaction, start: MessageOf<'start'>): Prom
   recordHooks(tx);
   const loop = findLoop(tx.tree);
   if (onBusy === 'interrupt' && loop) tx.send(loop, { type: 'cancel' });
-  tx.write({ type: 'submitted', input, goals, digest, by, labels }, runId);
+  const files = start.files?.map((file) => stageFile(tx.staged.blobs, file));
+  tx.write({ type: 'submitted', input, files, goals, digest, by, labels }, runId);
   if (start.cautions) tx.write({ type: 'cautioned', ...start.cautions }, runId);
   if (start.untrusted) tx.write({ type: 'tainted', source: start.untrusted }, runId);
   tx.send(session, { type: 'submit', runId, urgent: onBusy === 'interrupt' }, runId);

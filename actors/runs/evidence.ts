@@ -2,6 +2,7 @@
 import type { Evidence } from '../api/shapes.ts';
 import { readBlob } from '../journal/blobs.ts';
 import { type Bulk, blobKeyOf, type EntryOf, type JournalRecord, readJournal } from '../journal/entries.ts';
+import { withContents } from '../journal/files.ts';
 import type { Index } from '../journal/lookup.ts';
 import { CorruptError } from '../stores/format.ts';
 import type { Connection } from '../stores/store.ts';
@@ -18,7 +19,11 @@ export async function readBulk(
   record: JournalRecord,
 ): Promise<Bulk | undefined> {
   const key = blobKeyOf(record);
-  return key ? readBlob(store, sessionId, key, `A large result of run "${record.runId}"`) : undefined;
+  const what = `A large result of run "${record.runId}"`;
+  const bulk = key ? await readBlob<Bulk>(store, sessionId, key, what) : undefined;
+  const { entry } = record;
+  if (entry.type !== 'call.ended' || !entry.own?.files) return bulk;
+  return { ...bulk, artifacts: await withContents(store, sessionId, (bulk ?? entry).artifacts) };
 }
 
 export async function readRecord(store: Connection, sessionId: string, id: number): Promise<JournalRecord> {
@@ -39,5 +44,8 @@ export async function toEvidence(
   const { entry } = await readRecord(store, sessionId, correctionId);
   const { type: _kind, own: _late, ...correction } = entry as EntryOf<'run.corrected'>;
   const { mayHaveApplied: _doubt, output: _output, error: _error, ...rest } = evidence;
-  return { ...rest, ...correction, answerReadiness: correction.outcome === 'succeeded' };
+  const artifacts = correction.artifacts
+    ? await withContents(store, sessionId, correction.artifacts)
+    : rest.artifacts;
+  return { ...rest, ...correction, artifacts, answerReadiness: correction.outcome === 'succeeded' };
 }

@@ -1,5 +1,6 @@
 import type { SpanContext } from '@opentelemetry/api';
 import type { Json, JsonObject, ReceiptLine } from '../../guardrails/types.ts';
+import type { CheckedFile } from '../../harness/files/file.ts';
 import type { FinishedCall, GoalInput, StartOptions } from '../api/inputs.ts';
 import type { Run } from '../api/shapes.ts';
 import type { Cautions, EntryOf } from '../journal/entries.ts';
@@ -23,6 +24,7 @@ export type Message = { runId: string } & (
       tenant?: string;
       context?: Json;
       input: string;
+      files?: CheckedFile[];
       goals?: GoalInput[];
       by?: string;
       labels?: Run['labels'];

@@ -44,7 +44,7 @@ export function rowOf(
     parent: parent && { runId: parent.runId, callId: parent.callId },
     startedBy: submitted.by,
     labels: submitted.labels,
-    title: clip(submitted.input, TITLE_CHARS),
+    title: clip(submitted.input || (submitted.files ?? []).map(({ name }) => name).join(', '), TITLE_CHARS),
     createdAt: iso(view.createdAt),
     updatedAt: iso(at),
     ...ending,

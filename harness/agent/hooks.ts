@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { messageOf } from '../../guardrails/errors.ts';
 import type { ReceiptLine, Scope } from '../../guardrails/types.ts';
 import { clip } from '../../guardrails/wording.ts';
+import type { FileInfo } from '../files/file.ts';
 import { within } from '../tools/within.ts';
 
 export interface RunOfHook extends Scope {
@@ -22,7 +23,7 @@ export type Hook<Details> = (
 export type HookResult = void | undefined | string | { refuse: string };
 
 export interface HookDetails {
-  input: { kind: 'request' | 'steer' | 'goal' };
+  input: { kind: 'request' | 'steer' | 'goal'; files?: FileInfo[] };
   toolResult: { kind: 'output' | 'error' | 'summary' | 'artifact' | 'note'; tool: string; callId: string };
   answer: { kind: 'answer' | 'question' | 'guarded' | 'commentary'; receipt: ReceiptLine[] };
 }

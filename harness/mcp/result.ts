@@ -1,5 +1,7 @@
+import { detectMediaType } from '@ai-sdk/provider-utils';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import { MEDIA_TYPES } from '../files/file.ts';
 import { parseKeepingDigits } from '../schemas/native.ts';
 import type { Artifact } from '../tools/tool.ts';
 
@@ -63,10 +65,16 @@ function readBlock(raw: unknown, position: number, attach: (artifact: Artifact) 
   const block = knownBlock.safeParse(raw).data;
   if (!block) return JSON.stringify(raw);
   if (block.type === 'text') return block.text;
-  const artifact = artifactOf(block, position);
+  const artifact = shownIfPossible(artifactOf(block, position));
   attach(artifact);
   const label = `[${block.type}: ${[artifact.uri ?? artifact.name, artifact.mediaType].filter(Boolean).join(', ')}]`;
   return artifact.text === undefined ? label : `${label}\n${artifact.text}`;
+}
+
+/** Servers often label every image as a PNG, so the content decides. Anything else stays a plain artifact. */
+function shownIfPossible(artifact: Artifact): Artifact {
+  const mediaType = detectMediaType({ data: Buffer.from(artifact.base64?.slice(0, 64) ?? '', 'base64') });
+  return mediaType && MEDIA_TYPES.includes(mediaType) ? { ...artifact, mediaType, show: true } : artifact;
 }
 
 function artifactOf(

@@ -48,8 +48,10 @@ function withTurnsTaken(options: LanguageModelV4CallOptions): LanguageModelV4Cal
   for (const message of options.prompt) {
     const last = prompt.at(-1);
     if (message.role === 'user' && last?.role === 'user') {
+      const parts = [...last.content, ...message.content];
       const text = [last, message].flatMap(textsOf).join('\n\n');
-      prompt[prompt.length - 1] = { role: 'user', content: [{ type: 'text', text }] };
+      const hasFile = parts.some(({ type }) => type === 'file');
+      prompt[prompt.length - 1] = { role: 'user', content: hasFile ? parts : [{ type: 'text', text }] };
       continue;
     }
     if (message.role === 'user' && last?.role === 'tool') {

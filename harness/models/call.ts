@@ -4,9 +4,20 @@ import type {
   LanguageModelV4Prompt,
   LanguageModelV4StreamPart,
 } from '@ai-sdk/provider';
+import { messageOf } from '../../guardrails/errors.ts';
 import { type After, afterRealMs } from '../tools/within.ts';
 import { isClaude, withCacheMarks } from './adapters.ts';
 import { classifyError, type ModelFailure } from './failures.ts';
+import {
+  type Contents,
+  type FileSource,
+  hasFiles,
+  loadFiles,
+  mayRefuseFiles,
+  suspectsOf,
+  withBareData,
+  withoutFiles,
+} from './files.ts';
 import { readEnding, readUsage, type FinishChunk } from './finish.ts';
 import { type HistoryTurn, holdsReasoning, replay } from './history.ts';
 import { type Model, nameOfModel } from './providers.ts';
@@ -49,6 +60,8 @@ export interface ModelRequest {
   prompt: LanguageModelV4Prompt;
   /** The session's turns, which follow the prompt. */
   history?: readonly HistoryTurn[];
+  /** Has the content of the history's files. */
+  files?: FileSource;
   tools: LanguageModelV4FunctionTool[];
   toolUse: 'auto' | 'none';
   settings?: ModelSettings;
@@ -79,8 +92,34 @@ const FRAMING_TOKENS_PER_MESSAGE = 4;
 
 /** One attempt at a reply. It never throws and always settles, even if the model ignores the signal. */
 export async function callModel(request: ModelRequest): Promise<ModelResult> {
+  const { model, history = [], files } = request;
+  const name = nameOfModel(model);
+  let contents: Contents;
+  try {
+    contents = files && history.some(hasFiles) ? await loadFiles(name, history, files) : new Map();
+  } catch (error) {
+    const message = `A file could not be read. ${messageOf(error)}`;
+    return { ok: false, failure: { kind: 'transient', message }, usage: noUsage() };
+  }
+  const result = await sendWith(request, contents);
+  if (result.ok || !mayRefuseFiles(result.failure)) return result;
+  // No list says which model takes which files, so a refusal is put down to them if it ends without them.
+  for (const suspects of suspectsOf(name, history, contents)) {
+    const retried = await sendWith(request, withoutFiles(contents, suspects));
+    if (!retried.ok && mayRefuseFiles(retried.failure)) continue;
+    if (!retried.ok) return retried;
+    request.onWarning?.(
+      `${result.failure.message} It answered once told that it cannot see ${suspects.length} of the files.`,
+    );
+    const origin = { ...retried.reply.origin, model: name, refusedFiles: suspects.map(({ id }) => id) };
+    return { ...retried, reply: { ...retried.reply, origin } };
+  }
+  return result;
+}
+
+async function sendWith(request: ModelRequest, contents: Contents): Promise<ModelResult> {
   const send = (withReasoning: boolean): Promise<ModelResult> =>
-    new Promise((resolve) => new Attempt(request, withReasoning, resolve).start());
+    new Promise((resolve) => new Attempt(request, { withReasoning, contents }, resolve).start());
   const result = await send(true);
   if (result.ok || !refusesReasoning(result.failure) || !holdsReasoning(request.history ?? [])) return result;
   // Reasoning can lapse for causes that the history does not show, such as another account or a user's middleware.
@@ -108,9 +147,13 @@ class Attempt {
   #heardAtMs: number;
   #isSettled = false;
 
-  constructor(request: ModelRequest, withReasoning: boolean, resolve: (result: ModelResult) => void) {
+  constructor(
+    request: ModelRequest,
+    form: Parameters<typeof replay>[3],
+    resolve: (result: ModelResult) => void,
+  ) {
     const { model, history = [] } = request;
-    const { prompt, record } = replay(nameOfModel(model), request, history, { withReasoning });
+    const { prompt, record } = replay(nameOfModel(model), request, history, form);
     this.#request = { ...request, prompt };
     this.#record = record;
     this.#resolve = resolve;
@@ -221,6 +264,7 @@ async function openStream(
   abortSignal: AbortSignal,
 ): Promise<ReadableStreamDefaultReader<LanguageModelV4StreamPart>> {
   const options: LanguageModelV4CallOptions = { ...settings, prompt, abortSignal, includeRawChunks: true };
+  if (model.specificationVersion !== 'v4') options.prompt = prompt.map(withBareData);
   // Providers refuse an empty list of tools, and a choice with no list.
   if (tools.length > 0) {
     options.tools = tools;

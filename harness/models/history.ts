@@ -8,6 +8,7 @@ import type {
 } from '@ai-sdk/provider';
 import type { JsonObject } from '../../guardrails/types.ts';
 import { escapeImitations, FROM_DETENT } from '../tools/delimiter.ts';
+import { type Contents, type TurnFile, withFiles } from './files.ts';
 import { hostFieldsOf, isInThinkTag } from './host-fields.ts';
 import type { ModelReply, ReplyPart } from './reply.ts';
 
@@ -23,18 +24,20 @@ export interface Origin {
   model: string;
   /** Of a reply with signed reasoning: a digest of the request that it answered. */
   binding?: string;
+  /** The ids of the files that the model would not take, and answered without. */
+  refusedFiles?: string[];
 }
 
 /** A reply, and the results of its actions in their order. */
 export interface Exchange {
   kind: 'exchange';
   parts: Part[];
-  results: readonly { text: string }[];
+  results: readonly { text: string; files?: TurnFile[] }[];
   origin?: Origin;
 }
 
 /** A turn must not be changed once it has been sent, because its messages are cached by its identity. */
-export type HistoryTurn = { kind: 'user' | 'note'; text: string } | Exchange;
+export type HistoryTurn = { kind: 'user' | 'note'; text: string; files?: TurnFile[] } | Exchange;
 
 /** What a request holds before its history. */
 export interface Prefix {
@@ -59,7 +62,7 @@ export function replay(
   model: string,
   prefix: Prefix,
   history: readonly HistoryTurn[],
-  { withReasoning = true } = {},
+  { withReasoning = true, contents = new Map() }: { withReasoning?: boolean; contents?: Contents } = {},
 ): { prompt: LanguageModelV4Prompt; record: (parts: ReplyPart[]) => Pick<ModelReply, 'parts' | 'origin'> } {
   const prompt = [...prefix.prompt];
   const bindingSoFar = runningDigest(prefix, prompt);
@@ -72,7 +75,8 @@ export function replay(
   }
 
   for (const turn of history) {
-    prompt.push(...messagesOf(turn, turn.kind === 'exchange' ? formOf(turn) : 'verbatim'));
+    const messages = messagesOf(turn, turn.kind === 'exchange' ? formOf(turn) : 'verbatim');
+    prompt.push(...(contents.size > 0 ? withFiles(turn, messages, contents) : messages));
   }
   return {
     prompt,

@@ -1,9 +1,9 @@
 // What a call's result looks like: as it is stored, and as the model sees it.
 import { isJsonObject } from '../../guardrails/json.ts';
 import type { Json, JsonObject, Outcome, ReceiptLine } from '../../guardrails/types.ts';
+import type { KeptArtifact } from './artifacts.ts';
 import { delimit, escapeImitations } from './delimiter.ts';
 import type { MemoEntries } from './memo.ts';
-import type { Artifact } from './tool.ts';
 
 export interface CallResult {
   outcome: 'succeeded' | 'simulated' | 'failed' | 'timed_out';
@@ -14,7 +14,7 @@ export interface CallResult {
   error?: string;
   /** The `name` and own fields of what the tool threw, for a workflow's `onError`. The journal does not keep them. */
   thrown?: JsonObject;
-  artifacts?: Artifact[];
+  artifacts?: KeptArtifact[];
   durationMs?: number;
   /** Of a failure: `none` is proof that nothing was applied, and `unknown` follows a throw. */
   effect?: 'none' | 'unknown';

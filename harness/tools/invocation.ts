@@ -5,9 +5,9 @@ import type { Logger } from '../agent/logger.ts';
 import { type CallResult, headAndTail, textOf } from './evidence.ts';
 import type { Registered } from '../registry/registry.ts';
 import type { Frozen } from '../schemas/schema.ts';
+import { type ArtifactLimits, Artifacts } from './artifacts.ts';
 import { fieldsOfThrown, storable } from './storable.ts';
 import {
-  type Artifact,
   ConnectionLost,
   type Finding,
   type Suspend,
@@ -28,7 +28,7 @@ export interface Invocation extends Callable {
   frozen: Frozen;
   context: Omit<ToolContext, 'signal' | 'attach'>;
   timeoutMs: number;
-  resultBytes: number;
+  limits: ArtifactLimits;
   logger: Logger;
   /** Aborted to cancel. It is the tool's signal too, and a timeout aborts it. */
   controller: AbortController;
@@ -89,11 +89,11 @@ export function invoke(invocation: Invocation): Promise<Attempt> {
 
 /** Gives nothing when the tool's connection dropped. */
 async function execute(invocation: Invocation): Promise<CallResult | Suspension | undefined> {
-  const { tool, schema, context, controller, resultBytes } = invocation;
-  const artifacts = new Artifacts(resultBytes);
+  const { tool, schema, context, controller, limits } = invocation;
+  const artifacts = new Artifacts(limits);
   let startedAt: number | undefined;
-  const spent = (): Pick<CallResult, 'artifacts' | 'durationMs'> => ({
-    artifacts: artifacts.kept,
+  const spent = async (): Promise<Pick<CallResult, 'artifacts' | 'durationMs'>> => ({
+    artifacts: await artifacts.kept(),
     durationMs: startedAt === undefined ? 0 : Math.round(performance.now() - startedAt),
   });
   try {
@@ -114,8 +114,8 @@ async function execute(invocation: Invocation): Promise<CallResult | Suspension 
     // A tool that suspends and forgets the `return` has not succeeded.
     const returned = await finalValue(tool.execute(input, toolContext), signal);
     const suspended = returned instanceof Suspension ? returned : returned === undefined && suspension;
-    if (suspended) return Object.assign(suspended, { artifacts: artifacts.kept });
-    return { ...resultOf(tool, returned, storable(returned, resultBytes)), ...spent() };
+    if (suspended) return Object.assign(suspended, { artifacts: await artifacts.kept() });
+    return { ...resultOf(tool, returned, storable(returned, limits.resultBytes)), ...(await spent()) };
   } catch (thrown) {
     logFailure(invocation, thrown);
     if (isInstance(thrown, ConnectionLost)) return undefined;
@@ -127,7 +127,7 @@ async function execute(invocation: Invocation): Promise<CallResult | Suspension 
       error: shortenError(messageOf(thrown)),
       thrown: fieldsOfThrown(thrown),
       ...(isInstance(thrown, TerminalError) && { terminal: true }),
-      ...spent(),
+      ...(await spent()),
     };
   }
 }
@@ -176,28 +176,4 @@ export function summarize(output: CallResult['output']): string {
   return text.length > 80 || text.includes('\n')
     ? `Returned ${text.length} characters.`
     : `Returned: ${text}`;
-}
-
-/** A call's artifacts. Past the limit an artifact keeps its name, and loses its content. */
-class Artifacts {
-  readonly kept: Artifact[] = [];
-  #bytesLeft: number;
-
-  constructor(bytes: number) {
-    this.#bytesLeft = bytes;
-  }
-
-  readonly attach = (artifact: Artifact): void => {
-    const text = (field: keyof Artifact): string | undefined =>
-      typeof artifact?.[field] === 'string' ? artifact[field] : undefined;
-    const label = { name: text('name') ?? 'artifact', mediaType: text('mediaType'), uri: text('uri') };
-    const whole = { ...label, text: text('text'), base64: text('base64') };
-    for (const candidate of [whole, { ...label, text: 'Not stored: it is past limits.resultBytes.' }]) {
-      const bytes = Buffer.byteLength(JSON.stringify(candidate));
-      if (bytes > this.#bytesLeft) continue;
-      this.#bytesLeft -= bytes;
-      this.kept.push(candidate);
-      return;
-    }
-  };
 }

@@ -17,6 +17,8 @@ export interface Artifact {
   /** Its content, as text or as base64. */
   text?: string;
   base64?: string;
+  /** Shows an image or a PDF to the model, which is told so if it cannot take it. Needs `mediaType` and `base64`. */
+  show?: boolean;
 }
 
 export interface ToolContext extends Scope {

@@ -1,7 +1,7 @@
 import { ResumeEntrySchema, UserMessageSchema } from '@ag-ui/core/schemas';
 import { DetentError, type StartOptions } from 'detent';
 import { z } from 'zod';
-import { checked, name } from '../../actors/api/inputs.ts';
+import { checked, type InputPart, name } from '../../actors/api/inputs.ts';
 import { bounded } from '../http/limits.ts';
 import { startOptions } from '../http/schemas.ts';
 
@@ -37,13 +37,19 @@ export function settledCallsOf({ messages }: RunInput): Set<unknown> {
   return new Set(messages.map((message) => Object(message).toolCallId));
 }
 
-export function startOf(input: RunInput): StartOptions & { input: string } {
+export function startOf(input: RunInput): StartOptions & { input: string | InputPart[] } {
   const options = checked(forwarded, Object(input.forwardedProps).detent, 'forwardedProps.detent');
   // A queued run would hang behind an interrupt that this client may not know of.
-  return { ...options, input: textOf(input), id: input.runId, sessionId: input.threadId, onBusy: 'reject' };
+  return {
+    ...options,
+    input: contentOf(input),
+    id: input.runId,
+    sessionId: input.threadId,
+    onBusy: 'reject',
+  };
 }
 
-function textOf(input: RunInput): string {
+function contentOf(input: RunInput): string | InputPart[] {
   const last = newMessageOf(input);
   if (!last) {
     throw new DetentError(
@@ -53,9 +59,16 @@ function textOf(input: RunInput): string {
   }
   const { content } = checked(userMessage, last, "user's message");
   if (typeof content === 'string') return content;
-  const texts = content.map((part) => {
-    if (part.type === 'text') return part.text;
-    throw new DetentError('invalid_input', `A run's input is text. Remove the message's ${part.type} part.`);
+  return content.map((part) => {
+    if (part.type === 'text') return { type: 'text', text: part.text };
+    const { source, metadata } = part;
+    if (source.type === 'file' || (source.type === 'url' && !source.value.startsWith('data:'))) {
+      throw new DetentError(
+        'invalid_input',
+        `The message's ${part.type} part only refers to its content, and no address is fetched. Give a source of type data.`,
+      );
+    }
+    const mediaType = source.mimeType ?? /^data:([^;,]*)/.exec(source.value)?.[1] ?? '';
+    return { type: 'file', mediaType, data: source.value, name: metadata?.filename ?? metadata?.name };
   });
-  return texts.join('\n');
 }

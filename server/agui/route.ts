@@ -27,6 +27,7 @@ export function aguiRoute(service: Service): void {
       method: 'post',
       path: '/v1/agents/{name}/agui',
       access: 'run',
+      takesFiles: true,
       operationId: 'runAgui',
       summary: 'Start or resume a run over the AG-UI protocol',
       description: 'A body with `resume` for a request also needs the scope `approve`.',

@@ -13,7 +13,8 @@ export const securityHeaders: MiddlewareHandler = secureHeaders({
     scriptSrc: SELF,
     styleSrc: SELF,
     connectSrc: SELF,
-    imgSrc: SELF,
+    // An `img` cannot send a token, so the console fetches a file and shows it from a blob.
+    imgSrc: [...SELF, 'blob:'],
     fontSrc: SELF,
     workerSrc: SELF,
     baseUri: NONE,

@@ -3,7 +3,7 @@ import type { Context, MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { HTTPException } from 'hono/http-exception';
 import { z } from 'zod';
-import type { Caller } from './options.ts';
+import type { Caller, Settings } from './options.ts';
 
 const MAX_VALUES = 20_000;
 
@@ -26,13 +26,15 @@ export function rateLimiter(requestsPerSecond: number): (caller: Caller) => void
   };
 }
 
-export function boundedBody(bodyBytes: number): MiddlewareHandler {
+export function boundedBody(limits: Settings['limits'], takesFiles = false): MiddlewareHandler {
+  const bodyBytes = takesFiles ? limits.uploadBytes : limits.bodyBytes;
+  const option = bodyBytes === limits.bodyBytes ? 'bodyBytes' : 'uploadBytes';
   function refuse(c: Context): never {
     // A body that was read in part cannot be drained, and the next request on its connection would fail.
     if (c.req.header('transfer-encoding')) c.header('connection', 'close');
     throw new DetentError(
       'too_large',
-      `The body is past the limit of ${bodyBytes} bytes. Shorten it, or raise limits.bodyBytes.`,
+      `The body is past the limit of ${bodyBytes} bytes. Shorten it, or raise limits.${option}.`,
     );
   }
   const readWithinLimit = bodyLimit({ maxSize: bodyBytes, onError: refuse });

@@ -22,6 +22,8 @@ export type Authenticate = (
 export interface AppLimits {
   /** One request's body. 4 MiB by default. */
   bodyBytes?: number;
+  /** The body of a request that starts a run, and so may hold files. 64 MiB by default, or `bodyBytes` if that is given. */
+  uploadBytes?: number;
   /** For each caller, in this process. 2,000 by default. */
   requestsPerSecond?: number;
   /** For all callers together. 5,000 by default. */
@@ -61,6 +63,8 @@ const origin = z
     'Must be an origin such as https://app.example.com: lower case, with no path or wildcard',
   );
 
+const MIB = 1024 * 1024;
+
 const settings = z.strictObject({
   tokens: z
     .array(token)
@@ -72,14 +76,17 @@ const settings = z.strictObject({
   allowedOrigins: z.array(origin).default([]),
   limits: z
     .strictObject({
-      bodyBytes: z
-        .int()
-        .positive()
-        .default(4 * 1024 * 1024),
+      bodyBytes: z.int().positive().optional(),
+      uploadBytes: z.int().positive().optional(),
       requestsPerSecond: z.int().positive().default(2000),
       openStreams: z.int().positive().default(5000),
     })
-    .prefault({}),
+    .prefault({})
+    .transform(({ bodyBytes, uploadBytes, ...others }) => ({
+      ...others,
+      bodyBytes: bodyBytes ?? 4 * MIB,
+      uploadBytes: uploadBytes ?? bodyBytes ?? 64 * MIB,
+    })),
   logger: z
     .custom<Logger>(isLogger, 'Must have info, warn and error methods')
     .default({ info: () => {}, warn: report, error: report }),

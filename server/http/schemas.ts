@@ -45,7 +45,11 @@ export const start = named(
   'Start',
   startOptions.extend({
     agent: z.string().describe('The name of an agent or a workflow.'),
-    input: shapes.json.optional().describe("An agent's is text, and a workflow's any JSON."),
+    input: shapes.json
+      .optional()
+      .describe(
+        "An agent's is text, or a list of { type: 'text', text } and { type: 'file', mediaType, data, name? } with data as base64. A workflow's is any JSON.",
+      ),
   }),
 );
 export const steer = bounded(named('Steer', inputs.steer));

@@ -23,7 +23,13 @@ interface Rules {
   allTenants?: true;
 }
 
-type Described = RouteConfig & Rules & { operationId: string; summary: string };
+type Described = RouteConfig &
+  Rules & {
+    operationId: string;
+    summary: string;
+    /** Its body may be as large as `limits.uploadBytes`. */
+    takesFiles?: true;
+  };
 
 const PROBLEM = { description: 'A problem', content: { 'application/problem+json': { schema: problem } } };
 
@@ -51,11 +57,11 @@ export class Service {
    * middleware, so none of that reaches the routes of an app that this one is mounted in.
    */
   route<const Route extends Described>(route: Route): Route {
-    const { access, allTenants, ...config } = route;
+    const { access, allTenants, takesFiles, ...config } = route;
     const middleware = this.checks(`${route.method.toUpperCase()} ${route.path}`, { access, allTenants });
     if (route.request?.params) middleware.push(ownParameters(route.path));
     if (route.method !== 'get') {
-      middleware.push(boundedBody(this.settings.limits.bodyBytes), route.request?.body ? someBody : noBody);
+      middleware.push(boundedBody(this.settings.limits, takesFiles), route.request?.body ? someBody : noBody);
     }
 
     const alternatives = [access].flat().map((scope) => ({ bearer: scope === 'caller' ? [] : [scope] }));

@@ -1,5 +1,6 @@
 // What a caller who is bound to a tenant can see. To them, the rest does not exist.
 import { DetentError, type Json, type Run, type Runtime, type Session, type StartOptions } from 'detent';
+import type { InputPart } from '../../actors/api/inputs.ts';
 import { ifFound } from '../if-found.ts';
 import type { Caller } from './options.ts';
 
@@ -26,7 +27,7 @@ export async function visibleSession(runtime: Runtime, caller: Caller, id: strin
 export async function startAs(
   runtime: Runtime,
   caller: Caller,
-  { agent, input, ...options }: StartOptions & { agent: string; input?: Json },
+  { agent, input, ...options }: StartOptions & { agent: string; input?: Json | InputPart[] },
 ): Promise<Run> {
   try {
     return await runtime.start(agent, input, { ...confined(caller, options), by: caller.name });

@@ -25,7 +25,7 @@ test('server-filesystem writes after approval and, being trusted, reads without'
   expect((await runtime.evidence(run.id))[1]).toMatchObject({ outcome: 'succeeded', output: 'Buy milk' });
 });
 
-test('server-everything, not being trusted, needs approval for each call; its image is an artifact', async () => {
+test('server-everything, not being trusted, needs approval for each call; its image is a file for the model', async () => {
   const script = [calling('all__get-sum', { a: 2, b: 3 }), calling('all__get-tiny-image'), 'Five.'];
   const plugins = [mcp('all', official('server-everything', 'stdio'))];
   const { runtime, reply } = await running(script, { plugins, limits: { exposedTools: 50 } });
@@ -39,7 +39,7 @@ test('server-everything, not being trusted, needs approval for each call; its im
   expect((await reply(second)).status).toBe('completed');
   expect(await runtime.evidence(first.id)).toMatchObject([
     { output: expect.stringContaining('5') },
-    { artifacts: [{ mediaType: 'image/png' }] },
+    { artifacts: [{ base64: expect.stringMatching(/^iVBOR/), file: { mediaType: 'image/png' } }] },
   ]);
   expect(runtime.plugins.list()[0].disabledTools).toEqual([
     { name: 'all__simulate-research-query', reason: expect.stringContaining('task') },

@@ -330,12 +330,6 @@ describe('a defective resume', () => {
   });
 });
 
-test('an image is refused rather than dropped', async () => {
-  const image = { type: 'image', source: { type: 'data', value: '', mimeType: 'image/png' } };
-  const json = { threadId: 't', runId: 'r', messages: [{ role: 'user', content: [image] }] };
-  expect((await (await service()).call(ROUTE, { json })).body.detail).toContain('image');
-});
-
 describe('streamed text', () => {
   const delta = (text, offset, type = 'text.delta') => ({ type, text, offset });
   const stored = (text) => ({ type: 'message', role: 'assistant', kind: 'answer', text });

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { idOf, photo, text } from '../files/samples.ts';
 import { SCOPES, service } from './support.ts';
 
 const OPEN = ['GET /healthz', 'GET /openapi.json', 'GET /*'];
@@ -32,7 +33,7 @@ function scopeOf(route) {
 /** Every route in the app's own table, aimed at a run that waits for an approval. */
 async function walk(options = {}) {
   const world = await service({ app: { limits: { bodyBytes: 1_000_000 } } });
-  const run = await world.runtime.run('support', 'Refund order 7', options);
+  const run = await world.runtime.run('support', [text('Refund order 7'), photo], options);
   const patterns = new Set(world.app.routes.map(({ method, path }) => `${method} ${path}`));
   const routes = [...patterns]
     .filter((pattern) => !pattern.startsWith('ALL') && !OPEN.includes(pattern))
@@ -47,6 +48,7 @@ async function walk(options = {}) {
         .replace(':requestId', run.requests[0].id)
         .replace(':callId', run.requests[0].callId)
         .replace(':chatId', run.sessionId)
+        .replace(':fileId', idOf(photo))
         .replace(':evidenceId', 'e1'),
     }));
   expect(routes.length).toBeGreaterThanOrEqual(30);

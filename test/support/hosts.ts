@@ -1,4 +1,5 @@
 // Loopback stand-ins for model providers. Each thinks before every reply, and enforces its provider's documented rules.
+import { detectMediaType } from '@ai-sdk/provider-utils';
 import { hash } from 'node:crypto';
 import { anthropicStream, googleStream, responsesStream } from '../models/wire.ts';
 import { type EndpointRequest, type Reply, sse, startEndpoint } from './endpoint.ts';
@@ -37,6 +38,21 @@ function sign(...values: unknown[]) {
   const json = JSON.stringify(values, (key, value) => (key === 'cache_control' ? undefined : value));
   return hash('sha256', json, 'base64');
 }
+
+/** Providers decode a file, and refuse one that is not what its type says. */
+function checkFile(mediaType: string, base64: string, types: RegExp) {
+  demand(types.test(mediaType), `The type ${mediaType} is not supported here.`);
+  demand(Buffer.from(base64, 'base64').toString('base64') === base64, 'The data is not base64.');
+  demand(detectMediaType({ data: base64 }) === mediaType, `The data is not ${mediaType}.`);
+}
+
+function checkDataUrl(url: string, types: RegExp) {
+  const [, mediaType, base64] = /^data:(.+?);base64,(.*)$/.exec(url) ?? [];
+  checkFile(mediaType, base64, types);
+}
+
+const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
+const PDF = /^application\/pdf$/;
 
 function issue(issued: Issued, model: string, idOf: (count: number) => string) {
   const [id, thought] = [idOf(issued.size), `${THOUGHT} ${issued.size} as ${model}.`];
@@ -90,6 +106,16 @@ const anthropic: Host = {
       demand(content.length > 0, `messages.${index} is empty.`);
       for (const block of content) {
         demand(block.type !== 'text' || block.text.trim(), `messages.${index} has a blank text block.`);
+        if (block.type === 'image' || block.type === 'document') {
+          checkFile(block.source.media_type, block.source.data, block.type === 'image' ? IMAGE : PDF);
+        }
+        if (block.type === 'tool_result') {
+          const before = content.slice(0, content.indexOf(block));
+          demand(
+            before.every(({ type }) => type === 'tool_result'),
+            `messages.${index}: results must come first.`,
+          );
+        }
         if (block.type === 'thinking') {
           const isValid = block.signature === sign(model, system, tools, messages.slice(0, index));
           demand(isValid, `messages.${index}: The block is bound to a different conversation.`);
@@ -135,6 +161,9 @@ const google: Host = {
         const isValid = [sign(model), 'skip_thought_signature_validator'].includes(thoughtSignature);
         demand(isValid, `contents.${index}: Corrupted thought signature.`);
       }
+      for (const { inlineData } of parts.filter((part) => part.inlineData)) {
+        checkFile(inlineData.mimeType, inlineData.data, /^image\/(png|jpeg|webp)$|pdf$/);
+      }
       const responses = contents[index + 1]?.parts.filter((part) => part.functionResponse) ?? [];
       demand(responses.length === calls.length, `contents.${index}: calls and responses differ in number.`);
     }
@@ -178,6 +207,10 @@ const responses: Host = {
     );
     for (const [index, item] of input.entries()) {
       demand(store !== false || item.type !== 'item_reference', 'Items are not kept when store is false.');
+      for (const part of item.role === 'user' ? item.content : []) {
+        if (part.type === 'input_image') checkDataUrl(part.image_url, IMAGE);
+        if (part.type === 'input_file') checkDataUrl(part.filename && part.file_data, PDF);
+      }
       if (item.type === 'reasoning') {
         demand(item.encrypted_content === sign(model), 'The encrypted content could not be verified.');
         const next = input[index + 1];
@@ -220,10 +253,17 @@ interface ChatRules {
   idOf?: (count: number, tool: string) => string;
   /** What the id of every call in a request must look like, whoever made it. */
   idPattern?: RegExp;
+  /** The kinds of part that a user's message may have. */
+  parts?: string[];
 }
 
 function chat(specs: Host['specs'], rules: ChatRules): Host {
-  const { fields, idOf = (count) => `call_${count}`, idPattern = /./ } = rules;
+  const {
+    fields,
+    idOf = (count) => `call_${count}`,
+    idPattern = /./,
+    parts = ['text', 'image_url', 'file'],
+  } = rules;
   return {
     specs,
     check({ messages, tools = [] }, model, issued) {
@@ -235,6 +275,11 @@ function chat(specs: Host['specs'], rules: ChatRules): Host {
       const isOnlyAuthor = issued.size > 0 && issued.values().every((own) => own.model === model);
       demand(new Set(ids).size === ids.length, 'Two calls have the same id.');
       for (const [index, message] of messages.entries()) {
+        for (const part of message.role === 'user' && Array.isArray(message.content) ? message.content : []) {
+          demand(parts.includes(part.type), `messages.${index}: unknown variant \`${part.type}\`.`);
+          if (part.type === 'image_url') checkDataUrl(part.image_url.url, IMAGE);
+          if (part.type === 'file') checkDataUrl(part.file.filename && part.file.file_data, PDF);
+        }
         if (message.role !== 'assistant') continue;
         const where = `messages.${index}`;
         const extra = Object.keys(message).find(
@@ -290,11 +335,12 @@ export const HOSTS = {
   'openai, Responses': responses,
   'openai, chat': chat(['openai:gpt-5.6', 'openai:gpt-5.5'], { stream: () => [], fields: [] }),
   deepseek: chat(['deepseek:deepseek-flash', 'deepseek:deepseek-v4-pro'], inField('reasoning_content')),
-  ollama: chat(['ollama:qwen3', 'ollama:gpt-oss'], inField('reasoning')),
+  ollama: chat(['ollama:qwen3', 'ollama:gpt-oss'], { ...inField('reasoning'), parts: ['text', 'image_url'] }),
   'a host that streams `reasoning`': chat(['compatible:gpt-oss', 'compatible:qwen3'], inField('reasoning')),
   'a host that numbers its calls': chat(['compatible:kimi-a', 'compatible:kimi-b'], {
     ...inField('reasoning_content'),
     idOf: (count, tool) => `functions.${tool}:${count}`,
+    parts: ['text'],
   }),
   'a host that thinks in tags': chat(['compatible:minimax-a', 'compatible:minimax-b'], {
     stream: (thought) => [{ content: `<think>${thought}</think>` }],

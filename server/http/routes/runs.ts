@@ -30,6 +30,7 @@ export function runRoutes(service: Service): void {
       method: 'post',
       path: '/v1/runs',
       access: 'run',
+      takesFiles: true,
       operationId: 'startRun',
       summary: 'Start a run',
       request: { query: schemas.waitQuery, body: accepts(schemas.start) },

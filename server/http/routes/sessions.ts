@@ -51,6 +51,32 @@ export function sessionRoutes(service: Service): void {
 
   api.openapi(
     service.route({
+      method: 'get',
+      path: '/v1/sessions/{id}/files/{fileId}',
+      access: 'read',
+      operationId: 'getFile',
+      summary: 'Get an image or a PDF that a message or an artifact names',
+      request: { params: schemas.byId.extend({ fileId: schemas.byId.shape.id }) },
+      responses: {
+        200: {
+          description: 'The content',
+          content: { '*/*': { schema: { type: 'string', format: 'binary' } } },
+        },
+      },
+    }),
+    async (c) => {
+      const { id, fileId } = c.req.valid('param');
+      await visibleSession(runtime, callerOf(c), id);
+      // The type is read from the content, and is never one that runs a script. A PDF can, so it is a download.
+      const { mediaType, data } = await runtime.sessions.file(id, fileId);
+      const disposition = mediaType.startsWith('image/') ? 'inline' : 'attachment';
+      const headers = { 'Content-Type': mediaType, 'Content-Disposition': disposition };
+      return c.body(data as Uint8Array<ArrayBuffer>, 200, headers) as never;
+    },
+  );
+
+  api.openapi(
+    service.route({
       method: 'post',
       path: '/v1/sessions/{id}/end',
       access: 'run',
