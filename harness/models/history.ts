@@ -1,5 +1,6 @@
 // The one place that decides what a provider is sent of a session's earlier replies.
-import { createHash } from 'node:crypto';
+import { createHash, type Hash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import type {
   LanguageModelV4FunctionTool,
   LanguageModelV4Message,
@@ -64,27 +65,82 @@ export function replay(
   history: readonly HistoryTurn[],
   { withReasoning = true, contents = new Map() }: { withReasoning?: boolean; contents?: Contents } = {},
 ): { prompt: LanguageModelV4Prompt; record: (parts: ReplyPart[]) => Pick<ModelReply, 'parts' | 'origin'> } {
-  const prompt = [...prefix.prompt];
-  const bindingSoFar = runningDigest(prefix, prompt);
+  const { prompt, tools, toolUse } = prefix;
+  const basis = { model, withReasoning, prompt, tools, toolUse };
+  const [first = prefix] = history;
+  const last = answered.get(first);
+  // It is this request's alone until its reply is recorded.
+  answered.delete(first);
+  const request = contents.size === 0 && last?.leadsTo(basis, history) ? last : new GrowingRequest(basis);
+  request.extend(history, contents);
+  return {
+    prompt: [...request.prompt],
+    record(parts) {
+      // Which files are sent is decided afresh for each request, and their contents are too large to keep.
+      if (contents.size === 0) answered.set(first, request);
+      return {
+        parts: withUsableIds(parts, model, request.hostIds),
+        origin: isSigned(parts) ? { model, binding: request.digest() } : { model },
+      };
+    },
+  };
+}
 
-  function formOf({ origin, parts }: Exchange): Form {
+/** All that a request depends on, but for its history. */
+type Basis = Prefix & { model: string; withReasoning: boolean };
+
+/** Each session's last answered request, by its first turn. The next one most often only adds to it. */
+const answered = new WeakMap<object, GrowingRequest>();
+
+/** A request that turns are added to. No turn is read or hashed twice, so a step costs the same however long the session. */
+class GrowingRequest {
+  readonly prompt: LanguageModelV4Prompt;
+  /** The ids that providers gave the calls of its turns. */
+  readonly hostIds = new Set<string | undefined>();
+  readonly #basis: Basis;
+  readonly #turns: HistoryTurn[] = [];
+  #hash: Hash | undefined;
+  #hashedMessages = 0;
+
+  constructor(basis: Basis) {
+    this.#basis = basis;
+    this.prompt = [...basis.prompt];
+  }
+
+  /** Whether that request starts with all of this one. */
+  leadsTo(basis: Basis, history: readonly HistoryTurn[]): boolean {
+    return (
+      this.#turns.every((turn, index) => turn === history[index]) && isDeepStrictEqual(basis, this.#basis)
+    );
+  }
+
+  /** Adds the turns of that history which it lacks. */
+  extend(history: readonly HistoryTurn[], contents: Contents): void {
+    for (const turn of history.slice(this.#turns.length)) {
+      const messages = messagesOf(turn, turn.kind === 'exchange' ? this.#formOf(turn) : 'verbatim');
+      this.prompt.push(...(contents.size > 0 ? withFiles(turn, messages, contents) : messages));
+      this.#turns.push(turn);
+      if (turn.kind !== 'exchange') continue;
+      for (const part of turn.parts) if (part.type === 'call') this.hostIds.add(part.hostId);
+    }
+  }
+
+  /** Of the request so far. Nothing is hashed until this is called. */
+  digest(): string {
+    const { tools, toolUse } = this.#basis;
+    const hash = (this.#hash ??= createHash('sha256').update(JSON.stringify([tools, toolUse])));
+    for (const message of this.prompt.slice(this.#hashedMessages)) hash.update(JSON.stringify(message));
+    this.#hashedMessages = this.prompt.length;
+    return hash.copy().digest('base64url').slice(0, 22);
+  }
+
+  #formOf({ origin, parts }: Exchange): Form {
+    const { model, withReasoning } = this.#basis;
     if (origin && origin.model !== model) return 'portable';
     // With no origin the model is presumed to be the same, since some refuse a call without its reasoning.
-    const isValid = origin ? !origin.binding || origin.binding === bindingSoFar() : !isSigned(parts);
+    const isValid = origin ? !origin.binding || origin.binding === this.digest() : !isSigned(parts);
     return isValid && withReasoning ? 'verbatim' : 'withoutReasoning';
   }
-
-  for (const turn of history) {
-    const messages = messagesOf(turn, turn.kind === 'exchange' ? formOf(turn) : 'verbatim');
-    prompt.push(...(contents.size > 0 ? withFiles(turn, messages, contents) : messages));
-  }
-  return {
-    prompt,
-    record: (parts) => ({
-      parts: withUsableIds(parts, model, history),
-      origin: isSigned(parts) ? { model, binding: bindingSoFar() } : { model },
-    }),
-  };
 }
 
 /** Whether leaving the reasoning out would change what is sent of this history. */
@@ -97,14 +153,13 @@ export function holdsReasoning(history: readonly HistoryTurn[]): boolean {
 }
 
 /** Keeps each id that the provider gave a call, unless it could not be sent back. Hosts omit and repeat ids. */
-function withUsableIds(parts: ReplyPart[], model: string, history: readonly HistoryTurn[]): ReplyPart[] {
+function withUsableIds(
+  parts: ReplyPart[],
+  model: string,
+  earlier: ReadonlySet<string | undefined>,
+): ReplyPart[] {
   const given = new Set<string | undefined>();
-  const isTaken = (id: string): boolean =>
-    given.has(id) ||
-    history.some(
-      (turn) =>
-        turn.kind === 'exchange' && turn.parts.some((part) => part.type === 'call' && part.hostId === id),
-    );
+  const isTaken = (id: string): boolean => given.has(id) || earlier.has(id);
 
   function usable(id: string): string | undefined {
     // Mistral's models accept only nine letters and digits, even where their server has just made a longer id.
@@ -132,22 +187,11 @@ function withUsableIds(parts: ReplyPart[], model: string, history: readonly Hist
  */
 function isSigned(parts: readonly Pick<Part, 'providerOptions'>[]): boolean {
   return parts.some(({ providerOptions }) => {
-    const metadata = JSON.stringify(providerOptions ?? null);
+    const metadata = providerOptions ? JSON.stringify(providerOptions) : '';
     return (
       /"(signature|redactedData)":"|"anthropic-claude/.test(metadata) && !/"google-gemini/.test(metadata)
     );
   });
-}
-
-/** The digest of a prompt that is still growing. Nothing is hashed until it is asked for, and nothing twice. */
-function runningDigest({ tools, toolUse }: Prefix, prompt: LanguageModelV4Prompt): () => string {
-  let hash: ReturnType<typeof createHash> | undefined;
-  let hashed = 0;
-  return () => {
-    hash ??= createHash('sha256').update(JSON.stringify([tools, toolUse]));
-    for (; hashed < prompt.length; hashed++) hash.update(JSON.stringify(prompt[hashed]));
-    return hash.copy().digest('base64url').slice(0, 22);
-  };
 }
 
 const cache = new WeakMap<HistoryTurn, Partial<Record<Form, LanguageModelV4Message[]>>>();
