@@ -64,6 +64,10 @@ export class ExpectedCalls {
   readonly #calls = new Map<string, Call>();
   readonly #inDoubt = new Set<string>();
   readonly #rejected = new Set<string>();
+  /** The session, or one of its family, has read untrusted content. */
+  isTainted = false;
+  /** Any write so far was edited or did not succeed. */
+  hasSetback = false;
   /** The place in the latest reply of the first write that was edited or did not succeed. */
   #firstSetback = Infinity;
 
@@ -73,7 +77,8 @@ export class ExpectedCalls {
 
   onMove({ type, slot = 0 }: Move, callId: string | undefined): void {
     if (type === 'calls') this.#firstSetback = Infinity;
-    if (type === 'amend') this.#noteSetback(slot);
+    const isEdit = type === 'amend' || type === 'secondAmends';
+    if (isEdit) this.noteSetback(slot);
     if (type === 'steer')
       for (const { request } of this.#calls.values()) if (request) request.isSteered = true;
     if (callId === undefined) return;
@@ -81,9 +86,9 @@ export class ExpectedCalls {
     if (call.given) return;
     call.lastMove = type;
     if (RESULTS.includes(type)) call.given = OUTCOME_OF[type];
-    if (!call.request || (type !== 'approve' && type !== 'amend')) return;
+    if (!call.request || (type !== 'approve' && !isEdit)) return;
     call.request.isApproved = true;
-    if (type === 'amend') call.request.input = { ...call.request.input, isEdited: true };
+    if (isEdit) call.request.input = { ...call.request.input, isEdited: true };
   }
 
   onRequest({ request }: EventOf<'request.opened'>): void {
@@ -98,7 +103,7 @@ export class ExpectedCalls {
 
   onIntent({ callId, tool, input, at }: EventOf<'call.started'>): void {
     const call = this.#call(callId);
-    const { tier, readOnly, idempotent, rule, shadowed } = TOOLS[tool as ToolName];
+    const { tier, readOnly, idempotent, rule, shadowed, needsTwo } = TOOLS[tool as ToolName];
     const isFirst = call.intents++ === 0;
     call.startedAt = Date.parse(at);
     demand(!rule, `P1: ${tool} was dispatched, though Policy cannot have allowed it.`);
@@ -108,7 +113,13 @@ export class ExpectedCalls {
     if (!isFirst) return;
 
     const needsPerson = this.#inDoubt.delete(tool) || tier === 'high' || call.request;
-    demand(!needsPerson || call.request?.isApproved, `P3: ${tool} was dispatched without an approval.`);
+    // ExpectedQuorum counts the approvals of a call that needs two.
+    const isApproved = needsTwo ?? call.request?.isApproved;
+    demand(!needsPerson || isApproved, `P3: ${tool} was dispatched without an approval.`);
+    demand(
+      !this.isTainted || tier === 'low' || isApproved,
+      `P16: ${tool} was dispatched unasked, after untrusted content.`,
+    );
     demand(
       !call.request?.isSteered,
       `P3: ${tool} was dispatched on an approval that a steer had superseded.`,
@@ -166,6 +177,7 @@ export class ExpectedCalls {
     const tool = ended.tool as ToolName;
     const call = this.#call(callId);
     call.ended = ended;
+    if (TOOLS[tool].untrusted && call.intents > 0) this.isTainted = true;
     const told = ofChild ?? (call.lastMove && OUTCOME_OF[call.lastMove]);
     demand(
       outcome === (call.given ?? outcome),
@@ -179,7 +191,7 @@ export class ExpectedCalls {
     else demand(this.#hasCause(call, ended, run), `${tool} is recorded as ${outcome}, with no cause.`);
     if (outcome === 'rejected') this.#rejected.add(JSON.stringify([tool, input]));
     if (!mayWrite(tool)) return;
-    if (outcome !== 'succeeded' && outcome !== 'simulated') this.#noteSetback(slotOf(input));
+    if (outcome !== 'succeeded' && outcome !== 'simulated') this.noteSetback(slotOf(input));
     if (call.intents === 0 || TOOLS[tool].readOnly) return;
 
     // That one attempt applied nothing says nothing of another.
@@ -248,7 +260,8 @@ export class ExpectedCalls {
     return causes[ended.outcome];
   }
 
-  #noteSetback(slot: number): void {
+  noteSetback(slot: number): void {
+    this.hasSetback = true;
     this.#firstSetback = Math.min(this.#firstSetback, slot);
   }
 

@@ -5,10 +5,11 @@ import type { Run } from '../../actors/api/shapes.ts';
 import type { Outcome } from '../../guardrails/types.ts';
 import type { Played, Rest, Sighting } from '../runtime/history.ts';
 import type { Scenario } from '../tree/scenarios.ts';
-import { SESSION } from '../tree/vocabulary.ts';
+import { SESSION, type ToolName, TOOLS } from '../tree/vocabulary.ts';
 import { type Budget, ExpectedCalls } from './calls.ts';
 import { demand } from './demand.ts';
 import { ExpectedEnding } from './ending.ts';
+import { ExpectedQuorum } from './people.ts';
 
 function checkPairing(prompt: LanguageModelV4Prompt): void {
   const unanswered = new Set<string>();
@@ -29,6 +30,8 @@ export class ExpectedSession {
   readonly #scenario: Scenario;
   readonly #calls: ExpectedCalls;
   readonly #endings = new Map<string, string>();
+  /** By the id of each call that needs two people. */
+  readonly #quorums = new Map<string | undefined, ExpectedQuorum>();
   #run: ExpectedEnding;
   #runId: string | undefined;
   /** Words of the latest steer or correction. */
@@ -48,6 +51,7 @@ export class ExpectedSession {
     switch (sighting.type) {
       case 'move':
         this.#played = sighting;
+        this.#quorums.get(sighting.callId)?.onMove(sighting);
         if (!sighting.hasLanded) return;
         if (sighting.text) this.#onNews(sighting.text);
         run.onMove(sighting.move);
@@ -102,8 +106,14 @@ export class ExpectedSession {
         this.#run = new ExpectedEnding(this.#scenario);
         return;
       case 'request.opened':
+        if (TOOLS[event.request.tool as ToolName].needsTwo && !this.#quorums.has(event.request.callId))
+          this.#quorums.set(event.request.callId, new ExpectedQuorum());
         return this.#calls.onRequest(event);
+      case 'request.escalated':
+        return this.#quorums.get(event.request.callId)?.onEscalated(event);
       case 'call.started':
+        this.#quorums.get(event.callId)?.onIntent();
+        if (this.child && event.tool === 'helper') this.child.#calls.isTainted = this.#calls.isTainted;
         return this.#calls.onIntent(event);
       case 'call.ended':
         this.#calls.onEnded(event, this.#run, event.tool === 'helper' ? this.#collectChild() : undefined);
@@ -127,6 +137,9 @@ export class ExpectedSession {
     demand(this.child.#endings.size > 0, 'P13: the call of helper ended before its child did.');
     const { hasMutated, verdict = '' } = this.child.#run;
     if (hasMutated) this.#run.onMutation();
+    this.#calls.isTainted ||= this.child.#calls.isTainted;
+    // The writes after a child's call rest on all that the child was to do.
+    if (this.child.#calls.hasSetback || verdict.endsWith('question')) this.#calls.noteSetback(0);
     if (/answer$|question$/.test(verdict)) return 'succeeded';
     return this.#run.isCancelled ? 'cancelled' : 'failed';
   }

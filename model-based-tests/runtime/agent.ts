@@ -7,7 +7,15 @@ import type { Agent } from '../../harness/agent/agent.ts';
 import type { ScriptedReply } from '../../harness/models/scripted.ts';
 import type { Reconciliation, Tool } from '../../harness/tools/tool.ts';
 import type { Scenario } from '../tree/scenarios.ts';
-import { AGENT, APPROVAL_TTL_MS, RETRY, TIMEOUT_MS, type ToolName, TOOLS } from '../tree/vocabulary.ts';
+import {
+  AGENT,
+  APPROVAL_TTL_MS,
+  RETRY,
+  TIMEOUT_MS,
+  type ToolName,
+  TOOLS,
+  TWO_PEOPLE,
+} from '../tree/vocabulary.ts';
 import type { Question } from './history.ts';
 import type { Worker, World } from './world.ts';
 
@@ -37,7 +45,7 @@ function modelOn(world: World, worker: Worker, { moves, isChild: inChild }: Scen
 }
 
 function toolOn(world: World, worker: Worker, tool: ToolName, { isChild: inChild, child }: Scenario): Tool {
-  const { tier, readOnly, idempotent, reconciles, cancellable, delegates } = TOOLS[tool];
+  const { tier, readOnly, idempotent, reconciles, cancellable, delegates, needsTwo } = TOOLS[tool];
   if (delegates)
     return asTool(defineAgent(optionsOf(world, worker, tool, child!)), { description: 'A helper.' });
   return defineTool({
@@ -47,6 +55,7 @@ function toolOn(world: World, worker: Worker, tool: ToolName, { isChild: inChild
     tier,
     readOnly,
     idempotent,
+    approval: needsTwo && TWO_PEOPLE,
     execute(input, { callId, runId, signal, suspend }) {
       const { slot } = input;
       const suspension = suspend({ timeoutMs: TIMEOUT_MS });
@@ -100,6 +109,7 @@ export function agentOn(world: World, worker: Worker): Agent {
       return rule ? { tool, decision: 'deny' as const, when: rule === 'throws' ? throwing : undefined } : [];
     }),
     shadow: tools.filter((tool) => TOOLS[tool].shadowed),
+    untrusted: tools.filter((tool) => TOOLS[tool].untrusted),
     budget: { actions: budget },
   });
 }

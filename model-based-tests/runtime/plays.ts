@@ -2,10 +2,20 @@
 import { DetentError, TerminalError, ToolError } from 'detent';
 import type { FinishedCall, Reply } from '../../actors/api/inputs.ts';
 import type { Runtime } from '../../actors/api/runtime.ts';
-import type { Run } from '../../actors/api/shapes.ts';
+import type { Request, Run } from '../../actors/api/shapes.ts';
 import type { ScriptedReply } from '../../harness/models/scripted.ts';
 import { GRACE_MS } from '../../harness/tools/invocation.ts';
-import { AGENT, LONG_WAIT_MS, type Move, type MoveType, SESSION, TIMEOUT_MS } from '../tree/vocabulary.ts';
+import {
+  AGENT,
+  ESCALATE_MS,
+  LONG_WAIT_MS,
+  type Move,
+  type MoveType,
+  PEOPLE,
+  SESSION,
+  STARTER,
+  TIMEOUT_MS,
+} from '../tree/vocabulary.ts';
 import { callInput, CONTEXT_TOKENS } from './agent.ts';
 import type { Played } from './history.ts';
 import type { Gate, Job, World } from './world.ts';
@@ -53,8 +63,8 @@ function toolEnds(effect: 'applied' | 'not applied', error?: Error): Play {
     const gate = gateOf(world, 'tool', move);
     const { callId = '' } = gate ?? {};
     const job = world.jobs.get(callId);
-    // A tool whose result has been sent from outside has only its suspension left to return.
-    if (!gate || (error && gate.signal?.aborted) || job?.sent) return undefined;
+    // A tool whose result has been sent from outside can only suspend or throw.
+    if (!gate || (error ? gate.signal?.aborted : job?.sent)) return undefined;
     function go(): void {
       if (job) job.isOver = true;
       if (world.ledger.get(callId) === 'begun') world.ledger.set(callId, effect);
@@ -95,7 +105,9 @@ function command(world: World, send: (runtime: Runtime, played: Played) => Promi
       (error: unknown) => {
         // Trouble can change the course of a run so that the command no longer fits it.
         const isRefusal = error instanceof DetentError && ['conflict', 'invalid_input'].includes(error.code);
-        if (isRefusal) played.refusal = error.code;
+        if (error instanceof DetentError) played.refusal = error.code;
+        // The oracle says who may be turned away.
+        if (played.refusal === 'forbidden') return;
         if (isRefusal && (world.struck || played.move.type === 'contradicts')) return;
         world.history.push({ type: 'logged', message: String(error) });
       },
@@ -144,7 +156,13 @@ function responds(reply: (slot: number) => Reply): Play {
     );
     if (!root || !request) return undefined;
     const { id, callId } = request;
-    const go = command(world, (runtime) => runtime.respond(root.id, id, given));
+    const needsTwo = request.type === 'approval' && request.needs?.quorum === 2;
+    const person = needsTwo ? PEOPLE[move.type] : undefined;
+    const hasApproved = needsTwo && request.approvals?.some(({ by }) => by === person?.name);
+    if (move.type === 'secondApproves' && !needsTwo) return undefined;
+    if (hasApproved && (move.type === 'approve' || move.type === 'secondApproves')) return undefined;
+    const author = person && { by: person.name, roles: person.roles };
+    const go = command(world, (runtime) => runtime.respond(root.id, id, { ...given, ...author }));
     return given.type === 'resolve' ? attest(world, callId, given.outcome, go) : { callId, go };
   };
 }
@@ -152,7 +170,7 @@ function responds(reply: (slot: number) => Reply): Play {
 function starts(onBusy: 'queue' | 'interrupt'): Play {
   return (world) => {
     const goals = world.scenario.hasGoal && ['The goal'];
-    const options = { id: `run${world.runs.length + 1}`, sessionId: SESSION, goals, onBusy };
+    const options = { id: `run${world.runs.length + 1}`, sessionId: SESSION, goals, onBusy, by: STARTER };
     return { go: command(world, (runtime) => runtime.start(AGENT, 'Do the work.', options)) };
   };
 }
@@ -174,6 +192,14 @@ async function handOver(world: World, concurrency?: number): Promise<void> {
   if (world.worker.isFrozen) return;
   if (!isClosed) throw new Error('The worker does not close, though no tool is running.');
   await world.replaceWorker(concurrency);
+}
+
+const approves = responds(() => ({ type: 'approve' }));
+const amends = responds((slot) => ({ type: 'approve', input: { slot, isEdited: true } }));
+
+function deadlineOf({ needs, createdAt, expiresAt }: Extract<Request, { type: 'approval' }>): string {
+  const mayEscalate = needs?.roles?.length === 1;
+  return mayEscalate ? new Date(Date.parse(createdAt) + ESCALATE_MS).toISOString() : expiresAt;
 }
 
 const isToolRunning = ({ gates }: World) => gates.some(({ slot }) => slot !== undefined);
@@ -243,8 +269,13 @@ export const PLAYS: Record<MoveType, Play> = {
     (runtime, id) => runtime.cancel(id),
     ({ runs }) => runs.find(({ status }) => status === 'queued'),
   ),
-  approve: responds(() => ({ type: 'approve' })),
-  amend: responds((slot) => ({ type: 'approve', input: { slot, isEdited: true } })),
+  approve: approves,
+  approvesAgain: approves,
+  secondApproves: approves,
+  seniorApproves: approves,
+  starterApproves: approves,
+  amend: amends,
+  secondAmends: amends,
   reject: responds(() => ({ type: 'reject' })),
   resolveApplied: responds(() => ({ type: 'resolve', outcome: 'applied' })),
   resolveNotApplied: responds(() => ({ type: 'resolve', outcome: 'not_applied' })),
@@ -265,7 +296,7 @@ export const PLAYS: Record<MoveType, Play> = {
   wait(world, move) {
     const run = activeRun(world, move);
     const expiries = run?.requests.flatMap((request) =>
-      request.type === 'approval' ? request.expiresAt : [],
+      request.type === 'approval' ? deadlineOf(request) : [],
     );
     // A paused run does not show its suspended call.
     const suspended = [...world.jobs.values()].findLast(({ runId }) => runId === run?.id);
@@ -297,6 +328,7 @@ export function calmMove(world: World): Move | undefined {
       'returns',
       'suspends',
       'approve',
+      'secondApproves',
     ),
     { type: run.status === 'paused' ? 'resume' : 'wait' },
   ];

@@ -6,6 +6,7 @@ import { TOOLS } from './vocabulary.ts';
 function command(parent: Stage, type: Stage['mail'][number]): void {
   const child = parent.child ?? parent.openChild();
   if (type === 'start') {
+    child.facts.isTainted = parent.facts.isTainted;
     child.send(child.session, { type: 'open' });
     child.send(child.session, { type: 'submit', runId: `run${++child.facts.runs}` });
   } else if (!child.isIdle) {
@@ -18,6 +19,7 @@ function command(parent: Stage, type: Stage['mail'][number]): void {
 function report(parent: Stage, child: Stage): void {
   const call = parent.calls.find((each) => TOOLS[parent.factsOf(each).tool].delegates);
   if (!call) return;
+  parent.facts.isTainted ||= child.facts.isTainted;
   if (child.isIdle) {
     const hasReplied = child.facts.ending === 'answer' || child.facts.ending === 'question';
     parent.send(call, { type: 'returned', attempt: 1, outcome: hasReplied ? 'succeeded' : 'failed' });

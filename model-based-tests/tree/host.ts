@@ -1,16 +1,32 @@
 // The agent program's handlers with no I/O. They decide from the stage's facts, and the real kernel drives them.
 import { findCall } from '../../actors/calls/call.ts';
 import { tasksToRest } from '../../actors/kernel/settle.ts';
+import type { ApprovalFact } from '../../machines/approval.ts';
 import { CRASH_LOOP, MAX_CRASHES } from '../../machines/agent-loop.ts';
 import type { Verdict, Write } from '../../machines/batch.ts';
-import type { CallEnding, CallFact } from '../../machines/tool-call-types.ts';
+import type { Ask, CallEnding, CallFact } from '../../machines/tool-call-types.ts';
 import { checkCallEnding, checkEnding, checkMayAskModel, checkStart } from './promises.ts';
 import { type CallFacts, newRun, type Stage } from './stage.ts';
-import { APPROVAL_TTL_MS, isWeighty, mayWrite, RETRY, TIMEOUT_MS, TOOLS } from './vocabulary.ts';
+import {
+  APPROVAL_TTL_MS,
+  ESCALATE_MS,
+  isWeighty,
+  mayWrite,
+  RETRY,
+  STARTER,
+  TIMEOUT_MS,
+  TOOLS,
+} from './vocabulary.ts';
 
 export function fail(stage: Stage, code: string): void {
   stage.run.isTerminal = true;
   stage.send(stage.loop, { type: 'fail', error: { code, message: '' } });
+}
+
+export function askFor({ id, tool }: CallFacts, now: number): Ask {
+  const escalation = { at: now + ESCALATE_MS, roles: [['support', 'finance']] };
+  const needs = TOOLS[tool].needsTwo && { quorum: 2, roles: [['support']], starter: STARTER, escalation };
+  return { requestId: id, expiresAt: now + APPROVAL_TTL_MS, needs };
 }
 
 function verdictOn({ facts, run, scenario, allowed }: Stage, call: CallFacts): Verdict {
@@ -20,10 +36,11 @@ function verdictOn({ facts, run, scenario, allowed }: Stage, call: CallFacts): V
   if (rule === 'denies') return { id, decision: 'deny' };
   if (isWeighty(tool) && facts.spent >= scenario.budget) return { id, decision: 'block' };
   if (!call.asked && run.rejected.includes(call.digest)) return { id, decision: 'reject' };
-  if (call.asked ? doubt && doubt !== call.asked.doubt : tier === 'high' || doubt) {
+  const needsPerson = tier === 'high' || doubt || (tier === 'mid' && facts.isTainted);
+  if (call.asked ? doubt && doubt !== call.asked.doubt : needsPerson) {
     call.asked = { doubt };
     delete call.isApproved;
-    return { id, decision: 'ask', requestId: id, expiresAt: facts.now + APPROVAL_TTL_MS };
+    return { id, decision: 'ask', ...askFor(call, facts.now) };
   }
   if (call.asked && !call.isApproved) return { id, decision: 'hold' };
   allowed.add(id);
@@ -57,9 +74,15 @@ function recordCall(stage: Stage, { id, outcome }: CallEnding): boolean {
   const { tool, attempts, result } = call;
   checkCallEnding(stage, call, outcome);
   run.calls = run.calls.filter((other) => other !== call);
+  // The writes after a child's call rest on all that the child was to do.
+  const child = TOOLS[tool].delegates && stage.child?.facts;
+  const countsAs = child && (child.hasSetback || child.ending === 'question') ? 'failed' : outcome;
+  if (stage.isChild && mayWrite(tool))
+    facts.hasSetback ||= outcome !== 'succeeded' && outcome !== 'simulated';
   if (run.calls.length === 0) run.endedWrites = [];
-  else if (mayWrite(tool)) run.endedWrites.push({ ...writeOf(call), outcome });
+  else if (mayWrite(tool)) run.endedWrites.push({ ...writeOf(call), outcome: countsAs });
   stage.endings.push(`${tool} ${outcome}`);
+  facts.isTainted ||= TOOLS[tool].untrusted && attempts > 0;
   if (outcome === 'unknown' && isWeighty(tool) && !run.isCancelled && !run.isTerminal)
     throw new Error(`P2: the run went on past the unknown outcome of ${tool}, and no person was asked.`);
 
@@ -120,8 +143,7 @@ const DECIDERS: Record<string, (stage: Stage, actor: never) => void> = {
     stage.send(call, { type: 'returned', attempt: 1, outcome: 'simulated' });
   },
   collect(stage, call) {
-    const { given, attempts } = stage.factsOf(call);
-    stage.send(call, { type: 'returned', attempt: attempts, outcome: given });
+    stage.send(call, { type: 'finish', outcome: stage.factsOf(call).given });
   },
   weigh,
   draft(stage) {
@@ -150,7 +172,8 @@ function startCall(stage: Stage, id: string): void {
   checkStart(stage, call, findCall(stage.tree, id)?.getSnapshot().context.digest ?? '');
 }
 
-function takeFact(stage: Stage, fact: CallFact): void {
+function takeFact(stage: Stage, fact: CallFact | ApprovalFact): void {
+  if (fact.type === 'request.escalated') stage.factsOf(fact.requestId).isEscalated = true;
   if (fact.type === 'call.started') startCall(stage, fact.id);
   if (fact.type === 'call.suspended') stage.factsOf(fact.id).isExecuting = false;
   if (fact.type === 'child.start') stage.mail.push('start');

@@ -5,11 +5,20 @@ import type { Effect } from '../../actors/kernel/pending-work.ts';
 import { stateOf } from '../../actors/kernel/tree.ts';
 import { findLoop } from '../../actors/runs/active-run.ts';
 import type { Answer } from '../../machines/agent-loop-types.ts';
-import { fail, settle } from './host.ts';
+import { askFor, fail, settle } from './host.ts';
 import { isHeldAsUnknown, isModelCall } from './promises.ts';
 import { CALM_MOVES } from './scenarios.ts';
 import type { CallFacts, Stage } from './stage.ts';
-import { LONG_WAIT_MS, type Move, type MoveType, TIMEOUT_MS, type ToolName, TOOLS } from './vocabulary.ts';
+import {
+  isEligible,
+  LONG_WAIT_MS,
+  type Move,
+  type MoveType,
+  PEOPLE,
+  TIMEOUT_MS,
+  type ToolName,
+  TOOLS,
+} from './vocabulary.ts';
 
 export type Option = [move: Move, play: () => void];
 type Plays = Partial<Record<MoveType, (() => void) | false>>;
@@ -91,7 +100,9 @@ function ofModel(stage: Stage, effect: Effect): Option[] {
   if (!isModelCall(effect)) return [];
   if (effect.name === 'plan') return ofPlanner(stage, effect.actor);
   const succeed = () => {
-    if (effect.name === 'compact') stage.facts.isCrowded = false;
+    const { facts } = stage;
+    if (effect.name === 'compact')
+      Object.assign(facts, { isCrowded: false, isTaintCompacted: facts.isTainted });
     stage.send(effect.actor, { type: 'succeed' });
   };
   return optionsOf(
@@ -99,18 +110,45 @@ function ofModel(stage: Stage, effect: Effect): Option[] {
   );
 }
 
+/** Anyone may try to approve. The facts say whose approval counts, and the chart has to agree. */
+function ofQuorum(stage: Stage, actor: CallActor): Plays {
+  const call = stage.factsOf(actor);
+  const at = stage.facts.now;
+  const approves = (move: MoveType) => () => {
+    const person = PEOPLE[move]!;
+    const counted = isEligible(person.name, call.isEscalated) ? [person.name] : [];
+    call.approvers = [...new Set([...(call.approvers ?? []), ...counted])];
+    if (call.approvers.length === 2) call.isApproved = true;
+    stage.tree.send(approvalOf(actor)!, { type: 'approve', at, digest: call.digest, person });
+  };
+  function amend(): void {
+    Object.assign(call, { digest: 'edited', approvers: [], isEscalated: undefined });
+    stage.send(actor, { type: 'ask', ...askFor(call, at), digest: call.digest });
+    approves('secondAmends')();
+  }
+  const has = (name: string) => call.approvers?.includes(name) === true;
+  return {
+    approve: !has('first') && approves('approve'),
+    approvesAgain: has('first') && approves('approvesAgain'),
+    secondApproves: !has('second') && approves('secondApproves'),
+    secondAmends: has('first') && call.digest !== 'edited' && amend,
+    seniorApproves: !has('senior') && approves('seniorApproves'),
+    starterApproves: approves('starterApproves'),
+  };
+}
+
 function ofCall(stage: Stage, actor: CallActor): Option[] {
   const call = stage.factsOf(actor);
   const state = stateOf(actor);
   const at = stage.facts.now;
   const approval = approvalOf(actor);
-  const isAsking = approval !== undefined && stateOf(approval) === 'waiting';
+  const isAsking = approval !== undefined && actor.getSnapshot().matches({ idle: { gated: 'asking' } });
   const isInTime = state === 'running.executing' || state === 'running.replaying';
   const mayFinish = call.attempts > 0 && !call.given && !TOOLS[call.tool].delegates;
   const isReconciling = state === 'running.inDoubt.reconciling';
 
   const ends = (outcome: 'succeeded' | 'failed', result?: CallFacts['result']) => () => {
-    Object.assign(call, { result, hasReturned: true });
+    if (!call.given) Object.assign(call, { result, hasReturned: true });
     stage.send(actor, { type: 'returned', attempt: call.attempts, outcome });
   };
   const finishes = (outcome: 'succeeded' | 'failed') => () => {
@@ -127,7 +165,7 @@ function ofCall(stage: Stage, actor: CallActor): Option[] {
   };
   function reject(): void {
     stage.run.rejected = [...stage.run.rejected, call.digest].sort();
-    stage.send(approval, { type: 'reject', at });
+    stage.send(approval, { type: 'reject', at, person: PEOPLE.reject });
   }
 
   const plays: Plays = {
@@ -147,6 +185,7 @@ function ofCall(stage: Stage, actor: CallActor): Option[] {
       isReconciling && (() => stage.send(actor, { type: 'reconciled', askedAt: at, outcome: 'unknown' })),
     approve: isAsking && approves(call.digest),
     amend: isAsking && approves('edited'),
+    ...(isAsking && TOOLS[call.tool].needsTwo && ofQuorum(stage, actor)),
     reject: isAsking && reject,
     resolveApplied: isHeldAsUnknown(actor) && finds('resolve', 'applied'),
     resolveNotApplied: isHeldAsUnknown(actor) && finds('resolve', 'not_applied'),

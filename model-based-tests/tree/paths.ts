@@ -2,8 +2,11 @@ import { nameOf } from '../graph/definitions.ts';
 import type { TreeEdge, TreeVertex } from './model.ts';
 
 /** A move, how it ends calls and runs, and one transition that it takes. */
-function casesOf({ event: { type, tools, inChild, after, endings }, taken }: TreeEdge): string[] {
-  const move = JSON.stringify([type, tools, inChild, after, endings]);
+function casesOf({ from, event: { type, tools, inChild, after, endings }, taken }: TreeEdge): string[] {
+  // The charts know nothing of untrusted content, so a call after it would otherwise be no new case.
+  const { facts, child } = from.state;
+  const taint = [facts.isTainted, facts.isTaintCompacted, child?.facts.isTainted].map(Boolean);
+  const move = JSON.stringify([type, tools, inChild, after, endings, taint]);
   // A child runs the charts that its parent does, so only what its move does to the parent is a new case.
   const telling = [...taken].map(nameOf).filter((name) => !inChild || /delegated|callChanged/.test(name));
   return [move, ...telling.map((name) => `${move} ${name}`)];

@@ -19,7 +19,7 @@ function promise(holds: unknown, otherwise: string): void {
 
 export function checkStart({ run, facts, scenario, allowed }: Stage, call: CallFacts, digest: string): void {
   const { tool, attempts } = call;
-  const { tier, readOnly, idempotent, shadowed } = TOOLS[tool];
+  const { tier, readOnly, idempotent, shadowed, needsTwo } = TOOLS[tool];
   const mostAttempts = tool === 'retrieve' ? 5 : readOnly || idempotent ? 4 : 1;
   const earlier = run.calls.filter(({ slot }) => slot < call.slot);
   promise(attempts > 1 || allowed.has(call.id), `P1: ${tool} started with no verdict that allows it.`);
@@ -37,6 +37,7 @@ export function checkStart({ run, facts, scenario, allowed }: Stage, call: CallF
     `${tool} started unasked, after an earlier write of its reply was edited or did not succeed.`,
   );
   promise(attempts <= mostAttempts, `P2: ${tool} was dispatched ${attempts} times.`);
+  promise(call.isApproved || !needsTwo, `P15: ${tool} started without two eligible people.`);
   promise(call.isApproved || (tier !== 'high' && !call.asked), `P3: ${tool} started without its approval.`);
   promise(digest === call.digest, `P3: ${tool} started with other arguments than were approved.`);
   promise(facts.spent <= scenario.budget, `P8: ${tool} took the budget past its cap.`);

@@ -32,6 +32,7 @@ export const CALM_MOVES: MoveType[] = [
   'notified',
   'cannotTell',
   'approve',
+  'secondApproves',
   'resolveApplied',
   'resume',
   'arrive',
@@ -90,6 +91,17 @@ export const SCENARIOS: Scenario[] = [
     moves: ['amend', 'reject', 'refuses'],
     limits: SHORT,
   }),
+  scenario('two people', {
+    replies: [['wire']],
+    moves: ['approvesAgain', 'secondAmends', 'seniorApproves', 'starterApproves', 'reject', 'steer'],
+    limits: SHORT,
+  }),
+  scenario('untrusted content', {
+    replies: [['inbox'], ['edit'], ['inbox', 'note']],
+    rounds: 2,
+    moves: ['ramble'],
+    limits: { steps: 4, recoveries: 2 },
+  }),
   scenario('no worker', {
     replies: [
       ['pay', 'pay'],
@@ -132,6 +144,11 @@ export const SCENARIOS: Scenario[] = [
     limits: SHORT,
     losses: 2,
   }),
+  scenario('a throw after the result', {
+    replies: [['deploy']],
+    moves: ['suspends', 'finishes', 'throws'],
+    limits: SHORT,
+  }),
   scenario('a suspended call and a person', {
     replies: [['deploy', 'edit']],
     moves: ['suspends', 'finishes', ...CONTROL],
@@ -153,6 +170,14 @@ export const SCENARIOS: Scenario[] = [
     moves: ['pause', 'cancel'],
     limits: SHORT,
     child: child({ replies: [['pay'], ['deploy']], moves: ['suspends', 'finishes'] }),
+  }),
+  scenario('untrusted content and a child', {
+    replies: [
+      ['helper', 'edit'],
+      ['inbox', 'helper'],
+    ],
+    limits: SHORT,
+    child: child({ replies: [['inbox'], ['edit']] }),
   }),
   scenario('no progress', { replies: [['look']], rounds: 9, limits: { steps: 10, recoveries: 2 } }),
   scenario('few tokens', { replies: [['look']], limits: { steps: 3, recoveries: 2, tokens: 1 } }),

@@ -21,6 +21,9 @@ export interface CallFacts {
   /** Present once a person was asked, with the doubt that they were shown. */
   asked?: { doubt?: string };
   isApproved?: true;
+  /** Of a call that needs two people: the eligible ones who have approved its present arguments. */
+  approvers?: string[];
+  isEscalated?: true;
   /** Its `execute` has begun on a worker that is alive, and has not returned. */
   isExecuting?: boolean;
   result?: 'nothing applied' | 'threw' | 'terminal';
@@ -62,6 +65,12 @@ export interface Facts {
   late?: { slot: number; tool: ToolName; outcome: string };
   /** A call has changed something, or may have. */
   hasMutated?: boolean;
+  /** The session, or one of its family, has read untrusted content. */
+  isTainted?: boolean;
+  /** It was compacted after that. */
+  isTaintCompacted?: boolean;
+  /** One of a child's writes did not succeed. */
+  hasSetback?: boolean;
   /** How the latest run ended. */
   ending?: string;
   run: RunFacts;

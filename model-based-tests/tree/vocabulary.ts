@@ -10,6 +10,10 @@ export interface ToolKind {
   /** It is another agent. */
   delegates?: true;
   shadowed?: true;
+  /** It needs `TWO_PEOPLE`. */
+  needsTwo?: true;
+  /** Strangers can write its output. */
+  untrusted?: true;
   rule?: 'denies' | 'throws';
 }
 
@@ -24,6 +28,8 @@ const KINDS = {
   helper: { tier: 'low', readOnly: true, delegates: true },
   mail: { tier: 'mid', shadowed: true },
   pay: { tier: 'high' },
+  wire: { tier: 'high', needsTwo: true },
+  inbox: { tier: 'low', readOnly: true, untrusted: true },
   wipe: { tier: 'mid', rule: 'denies' },
   trap: { tier: 'mid', rule: 'throws' },
 } satisfies Record<string, ToolKind>;
@@ -49,7 +55,35 @@ export const LEASE_MS = 1000;
 export const TIMEOUT_MS = 60_000;
 export const APPROVAL_TTL_MS = 3_600_000;
 export const LONG_WAIT_MS = 3_600_000;
+export const ESCALATE_MS = APPROVAL_TTL_MS / 2;
 export const RETRY = { attempts: 2, baseMs: 20_000, maxMs: 20_000 };
+
+export const TWO_PEOPLE = {
+  quorum: 2,
+  roles: ['support'],
+  notStarter: true,
+  escalate: { afterMs: ESCALATE_MS, roles: ['finance'] },
+};
+
+export const STARTER = 'starter';
+const FIRST = { name: 'first', roles: ['support'] };
+const SECOND = { name: 'second', roles: ['support'] };
+
+/** Who makes each move on a call that needs two people. */
+export const PEOPLE: Partial<Record<MoveType, typeof FIRST>> = {
+  approve: FIRST,
+  approvesAgain: FIRST,
+  reject: FIRST,
+  secondApproves: SECOND,
+  secondAmends: SECOND,
+  seniorApproves: { name: 'senior', roles: ['finance'] },
+  starterApproves: { name: STARTER, roles: ['support'] },
+};
+
+/** P15, as the manual has it. */
+export function isEligible(name: string, isEscalated: boolean | undefined): boolean {
+  return name !== STARTER && (name !== 'senior' || isEscalated === true);
+}
 
 /** `#` stands for the call, by its place in the reply. */
 const SENTENCES = {
@@ -90,6 +124,11 @@ const SENTENCES = {
   withdraw: 'a person cancels the queued run',
   approve: 'a person approves #',
   amend: 'a person edits and approves #',
+  approvesAgain: 'the same person approves # again',
+  secondApproves: 'a second person approves #',
+  secondAmends: 'a second person edits and approves #',
+  seniorApproves: 'someone whose role counts only after the escalation approves #',
+  starterApproves: 'whoever started the run approves #',
   reject: 'a person rejects #',
   resolveApplied: 'a person says that # was applied',
   resolveNotApplied: 'a person says that # was not applied',

@@ -1,3 +1,5 @@
+import { IN_OVERSIGHT } from './oversight.ts';
+
 /** One deliberate mistake: `from`, which the file must hold exactly once, becomes `to`. */
 export interface Fault {
   name: string;
@@ -323,4 +325,4 @@ const IN_WAITING: Fault[] = [
   },
 ];
 
-export const FAULTS: Fault[] = [...IN_THE_MACHINES, ...IN_THE_RUNTIME, ...IN_WAITING];
+export const FAULTS: Fault[] = [...IN_THE_MACHINES, ...IN_THE_RUNTIME, ...IN_WAITING, ...IN_OVERSIGHT];
