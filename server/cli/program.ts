@@ -1,7 +1,7 @@
 // Each command's code is imported when it is chosen, so that none pays for what another needs.
 import { Argument, Command, Option } from 'commander';
 import type { Reply } from 'detent';
-import { callResult, checked, reply, runFilter, workflowEvent } from '../../actors/api/inputs.ts';
+import { callResult, checked, erasure, reply, runFilter, workflowEvent } from '../../actors/api/inputs.ts';
 import { ownPackage } from '../package.ts';
 import { EXIT, type ExitStatus } from './exit.ts';
 import { duration, eventOrType, filled, type Flags, json, tokenCount, wholeNumber } from './flags.ts';
@@ -215,6 +215,7 @@ function addLookups(program: Command, finish: Finish): void {
     .option('--session <id>', "only this session's")
     .option('--parent <run>', "only this run's children")
     .option('--tenant <name>', "only this tenant's")
+    .option('--label <key:value>', 'only those with this label')
     .option('--limit <count>', 'how many', wholeNumber(1, 1000), 20)
     .option('--cursor <cursor>', 'go on from an earlier page')
     .action(async ({ session, parent, ...fields }: Record<string, unknown>) => {
@@ -231,6 +232,14 @@ function addLookups(program: Command, finish: Finish): void {
     .description('stop a run, wherever it is running')
     .addArgument(runId)
     .action(async (id: string) => finish(await (await commands()).cancelRun(id, program.opts())));
+  program
+    .command('erase')
+    .description('delete the sessions of a tenant, or those with a label, for good')
+    .option('--tenant <name>', "this tenant's")
+    .option('--label <key:value>', 'those in which a run has this label')
+    .action(async (fields: object) =>
+      finish(await (await commands()).erase(checked(erasure, fields, 'filter'), program.opts())),
+    );
   program
     .command('schedules')
     .description("list the config's schedules, with their last and next ticks")

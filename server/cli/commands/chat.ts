@@ -4,6 +4,7 @@ import type { TaskFlags } from '../flags.ts';
 import { misuse } from '../misuse.ts';
 import { chooseAgent, isWorkflow } from '../project/agents.ts';
 import { loadProject } from '../project/project.ts';
+import { userName } from '../terminal/ask.ts';
 import { attend, explainRefusal } from '../terminal/attend.ts';
 import { sessionCommand } from '../terminal/command-line.ts';
 import { userMessages } from '../terminal/messages.ts';
@@ -65,6 +66,7 @@ async function takeTurns(
     const starting = runtime.start(agent, message, {
       sessionId: last?.sessionId ?? flags.session,
       onBusy: 'reject',
+      by: userName(),
     });
     const run = await (isAttended() ? starting.catch(explainRefusal) : starting);
     if (!run) continue;

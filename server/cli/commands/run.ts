@@ -5,6 +5,7 @@ import type { TaskFlags } from '../flags.ts';
 import { misuse, reasonOf } from '../misuse.ts';
 import { chooseAgent, isWorkflow } from '../project/agents.ts';
 import { loadProject } from '../project/project.ts';
+import { userName } from '../terminal/ask.ts';
 import { attend } from '../terminal/attend.ts';
 import { commandLine, sessionCommand } from '../terminal/command-line.ts';
 import { Screen } from '../terminal/screen.ts';
@@ -27,7 +28,11 @@ export async function runTask(words: string[], flags: TaskFlags): Promise<ExitSt
       const remedy = `Finish or cancel it first. See: ${commandLine(flags, 'show', active.id)}`;
       throw new DetentError('conflict', `${problem} ${remedy}`);
     }
-    const { id } = await runtime.start(agent, input, { sessionId: flags.session, onBusy: 'reject' });
+    const { id } = await runtime.start(agent, input, {
+      sessionId: flags.session,
+      onBusy: 'reject',
+      by: userName(),
+    });
     const screen = new Screen();
     const run = await attend(runtime, id, new Transcript(screen), flags);
     if (run.outputKind === 'question' && !flags.json) {

@@ -1,6 +1,6 @@
 // The commands that need only the store: no model, no key.
 import { DetentError, type Run, type Runtime } from 'detent';
-import type { RunFilter } from '../../../actors/api/inputs.ts';
+import type { Erasure, RunFilter } from '../../../actors/api/inputs.ts';
 import { familyOf, rootOf } from '../../family.ts';
 import { ifFound } from '../../if-found.ts';
 import { stateText } from '../../wording.ts';
@@ -51,6 +51,14 @@ export async function cancelRun(runId: string, flags: Flags): Promise<ExitStatus
   return EXIT.done;
 }
 
+export async function erase(filter: Erasure, flags: Flags): Promise<ExitStatus> {
+  const counts = await asClient(await loadProject(flags, 'store'), (runtime) => runtime.erase(filter));
+  const left = counts.busy > 0 ? ` Left, since a run is unfinished: ${counts.busy}.` : '';
+  if (flags.json) printJson(counts);
+  else print(`Sessions deleted: ${counts.deleted}.${left}`);
+  return counts.busy > 0 ? EXIT.waiting : EXIT.done;
+}
+
 /** A run that is not found is most often in another store, so the error names the one that was searched. */
 export async function findRun(runtime: Runtime, runId: string, { store, flags }: Project): Promise<Run> {
   const run = await ifFound(runtime.get(runId));
@@ -59,7 +67,8 @@ export async function findRun(runtime: Runtime, runId: string, { store, flags }:
   throw new DetentError('not_found', `There is no run ${runId} in ${store.label}. ${remedy}`);
 }
 
-function heading({ id, status, agent, sessionId, tenant, createdAt, title, state }: Run): string[] {
+function heading(run: Run): string[] {
+  const { id, status, agent, sessionId, tenant, createdAt, startedBy, title, state, labels } = run;
   return fields([
     ['run', id],
     ['task', title],
@@ -68,6 +77,13 @@ function heading({ id, status, agent, sessionId, tenant, createdAt, title, state
     [state === undefined ? 'agent' : 'workflow', agent],
     ['session', sessionId],
     ['tenant', tenant],
-    ['started', createdAt],
+    [
+      'labels',
+      labels &&
+        Object.entries(labels)
+          .map((label) => label.join(':'))
+          .join(', '),
+    ],
+    ['started', startedBy ? `${createdAt} by ${startedBy}` : createdAt],
   ]);
 }

@@ -94,7 +94,11 @@ async function askApproval(
   { signal, canWait }: Asking,
 ): Promise<Answer> {
   const tool = brief(request.tool, 64);
-  const canRemember = request.type === 'approval' && request.tier !== 'high';
+  const canRemember =
+    request.type === 'approval' &&
+    request.tier !== 'high' &&
+    !request.needs?.roles &&
+    (request.needs?.quorum ?? 1) === 1;
   const choice = await select({
     message: `Run ${tool}?`,
     options: [

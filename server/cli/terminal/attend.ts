@@ -1,4 +1,4 @@
-import { DetentError, type Run, type Runtime } from 'detent';
+import { DetentError, type Reply, type Run, type Runtime } from 'detent';
 import type { TaskFlags } from '../flags.ts';
 import { reasonOf } from '../misuse.ts';
 import { onStopSignal } from '../signals.ts';
@@ -25,6 +25,8 @@ export async function attend(
   const leaving = new AbortController();
   const canAsk = !flags.json && isAttended();
   const shown = new Set<string>();
+  /** The requests that now wait for others: this person has approved them, or may not. */
+  const leftToOthers = new Set<string>();
   let reported: Run | undefined;
   const cancel = (): Promise<unknown> => runtime.cancel(runId).catch((error) => complain(reasonOf(error)));
   const stopListening = onStopSignal((signal) => void (signal === 'SIGINT' ? cancel() : leaving.abort()));
@@ -38,7 +40,8 @@ export async function attend(
       );
       if (run.status !== 'waiting' || !canAsk) return run;
       const [request] = run.requests;
-      if (request) {
+      const isMine = request && !leftToOthers.has(request.id);
+      if (isMine) {
         if (!shown.has(request.id)) screen.block(requestCard(request, run));
         shown.add(request.id);
       } else {
@@ -50,13 +53,23 @@ export async function attend(
       }
       screen.settle();
       const answer = await unlessOvertaken(
-        (signal) => (request ? ask(request, { signal, canWait: true }) : standBy(signal)),
+        (signal) => (isMine ? ask(request, { signal, canWait: true }) : standBy(signal)),
         (signal) => (request ? follower.closing(request, signal) : follower.moving(signal)),
         leaving.signal,
       );
       if (answer === 'later') return run;
       if (answer === 'cancel') await cancel();
-      else if (answer && request) await runtime.respond(runId, request.id, answer).catch(explainRefusal);
+      else if (answer && request) await reply(request.id, answer);
+    }
+  }
+
+  async function reply(requestId: string, answer: Reply): Promise<void> {
+    try {
+      await runtime.respond(runId, requestId, answer);
+      leftToOthers.add(requestId);
+    } catch (error) {
+      explainRefusal(error);
+      if (error instanceof DetentError && error.code === 'forbidden') leftToOthers.add(requestId);
     }
   }
 

@@ -116,7 +116,7 @@ export function requestCard(request: Request, shownOn?: Run): string[] {
   const tool = bold(brief(request.tool));
   const isChilds = shownOn !== undefined && shownOn.id !== request.runId;
   const origin = isChilds ? `\nAsked by ${request.agent}, in the child run ${request.runId}.` : '';
-  const reason = wrap(safe(request.reason + origin), 3).map(dim);
+  const reason = wrap(safe(request.reason + origin + whoMustAgree(request)), 3).map(dim);
   if (request.type === 'unknown_outcome') {
     const advice =
       'It may or may not have taken effect, so Detent will not run it again. Check, and say which.';
@@ -127,6 +127,18 @@ export function requestCard(request: Request, shownOn?: Run): string[] {
   const saysMore = preview !== '' && !entries.some(([, value]) => value === preview.replace(/^\$ /, ''));
   const body = [...input, ...(saysMore ? ['', ...previewLines(preview)] : []), '', ...reason];
   return card(yellow, `${yellow('Approval needed:')} ${tool} ${dim(`· ${tags.join(' · ')}`)}`, body);
+}
+
+function whoMustAgree(request: Request): string {
+  if (request.type !== 'approval' || !request.needs) return '';
+  const { quorum, roles } = request.needs;
+  if (quorum === 1 && !roles) return '';
+  const approvers = request.approvals?.map(({ by }) => by).join(', ');
+  return [
+    `\nIt needs ${quorum === 1 ? 'one person' : `${quorum} people`}`,
+    roles ? ` with the role ${roles.join(' or ')}.` : '.',
+    approvers ? ` Approved so far by ${approvers}.` : '',
+  ].join('');
 }
 
 /** What the tool gets comes first, since that is what the person decides on. */

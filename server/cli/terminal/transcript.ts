@@ -92,6 +92,12 @@ export class Transcript {
         return this.#note(`${event.deferred ? 'Deferred' : 'Received'} ${JSON.stringify(event.event)}`);
       case 'state.changed':
         return screen.lines([`${cyan('→')} ${brief(stateText(event.state), 400)}`]);
+      case 'request.approved': {
+        const { approvals = [], needs } = event.request.type === 'approval' ? event.request : {};
+        return this.#note(`Approved by ${approvals.at(-1)?.by}: ${approvals.length} of ${needs?.quorum}.`);
+      }
+      case 'request.escalated':
+        return this.#note('The request has been escalated.');
       case 'request.closed':
         return this.#note(closing(event));
       case 'retry':
