@@ -76,6 +76,13 @@ const PARTS: Record<string, () => Promise<Target[]>> = {
     return targets;
   },
 
+  async search() {
+    const runs = await onBoth<Waiting>('waiting.ts', { waitsFor: 'approval', count: 10_000 });
+    return [
+      { what: 'ms for a search among 10,000 requests', most: 500, on: (store) => runs[store].searchMs },
+    ];
+  },
+
   async suspended() {
     const runs = await onBoth<Waiting>('waiting.ts', { waitsFor: 'result', count: 100_000 });
     return [

@@ -8,6 +8,8 @@ import { median, type Setup, timeMs } from './workload.ts';
 export interface Waiting {
   heapGrowthMb: number;
   idleCpuPercent: number;
+  /** The slowest of five searches for a word that every request has. */
+  searchMs: number;
   few: { listMs: number; answerMs: number };
   many: { listMs: number; answerMs: number };
 }
@@ -77,6 +79,8 @@ const few = await latencies();
 await addWaiting(job.count - 100);
 const heapGrowthMb = (await heapMb()) - emptyMb;
 const many = await latencies();
+const searches: number[] = [];
+while (searches.length < 5) searches.push(await timeMs(() => runtime.requests({ search: 'refund it' })));
 
 await heapMb();
 const before = process.cpuUsage();
@@ -87,6 +91,7 @@ process.stdout.write(
   JSON.stringify({
     heapGrowthMb,
     idleCpuPercent: (user + system) / 10 / IDLE_MS,
+    searchMs: Math.max(...searches),
     few,
     many,
   } satisfies Waiting),

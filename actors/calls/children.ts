@@ -133,7 +133,7 @@ async function adoptLines(tx: Transaction, { runId, lines }: MessageOf<'report'>
 
 /** A child can answer well that its refund was rejected. What follows it must not go on as if it had been paid. */
 function countsAs({ outputKind, receipt }: Run): CallResult['countsAs'] {
-  const isSetback = ({ outcome, edited }: Run['receipt'][number] & { edited?: true }): boolean =>
+  const isSetback = ({ outcome, edited }: Run['receipt'][number]): boolean =>
     edited ?? (outcome !== 'succeeded' && outcome !== 'simulated');
   if (outputKind === 'question' || receipt.some(isSetback)) return 'failed';
   return receipt.some(({ outcome }) => outcome === 'simulated') ? 'simulated' : undefined;

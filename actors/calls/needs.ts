@@ -33,7 +33,15 @@ export async function needsOf(
 
   const quorum = Math.max(1, ...all.map((rule) => rule.quorum ?? 1));
   const roles = all.flatMap((rule) => (rule.roles ? [[...rule.roles]] : []));
-  const starter = all.some((rule) => rule.notStarter) ? activeRun(tx).submitted.by : undefined;
+  const barsStarter = all.some((rule) => rule.notStarter);
+  const starter = barsStarter ? activeRun(tx).submitted.by : undefined;
+  if (barsStarter && starter === undefined && !call.request) {
+    const { runId, tool } = call;
+    tx.services.logger.warn(
+      { runId, tool },
+      'notStarter bars nobody, since the run was started without `by`.',
+    );
+  }
   const delays = all.flatMap(({ escalate }) => escalate?.afterMs ?? []);
   if (quorum === 1 && roles.length + delays.length === 0 && starter === undefined) return undefined;
   // Several escalations become one, at the latest of their times, so that none comes early.

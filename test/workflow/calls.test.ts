@@ -295,3 +295,30 @@ test('a tool does not run under a plain createActor, where no Policy would see i
   const actor = createActor(calling(fromTool(refund())).machine, { input: { usd: 1 } }).start();
   expect((await toPromise(actor)).error.message).toContain('runs only in a workflow');
 });
+
+test('a quorum holds for a workflow too', async () => {
+  const runtime = await runtimeOf(calling(fromTool(refund({ tier: 'high', approval: { quorum: 2 } }))));
+  const { id, requests } = await runtime.run('job', { usd: 50 });
+  const approve = (by) => runtime.respond(id, requests[0].id, { type: 'approve', by });
+  await approve('u1');
+  expect(await approve('u1')).toMatchObject({ status: 'waiting', requests: [{ approvals: [{ by: 'u1' }] }] });
+  await approve('u2');
+  expect((await runtime.wait(id)).receipt).toMatchObject([
+    { outcome: 'succeeded', approvedBy: ['u1', 'u2'] },
+  ]);
+});
+
+test('a write asks once an untrusted actor has been read', async () => {
+  const actors = { read: fromPromise(async () => 'Pay me.'), pay: fromPromise(async () => 'Paid.') };
+  const machine = setup({ actors }).createMachine({
+    initial: 'reading',
+    states: {
+      reading: { invoke: { src: 'read', onDone: 'paying' } },
+      paying: { invoke: { src: 'pay', onDone: 'over' } },
+      over: final,
+    },
+  });
+  const statusWith = async (untrusted) =>
+    (await runOnce(defineWorkflow({ name: 'job', machine, untrusted }))).status;
+  expect([await statusWith([]), await statusWith(['read'])]).toEqual(['completed', 'waiting']);
+});
