@@ -108,7 +108,7 @@ export async function startWorker(
     warnOfIdleOptions({ ...definition, tools: member.tools }, logger);
     if (!(compiled instanceof CompiledAgent)) continue;
     // A worker with no key should fail now, and not at its first run.
-    if (concurrency > 0) compiled.model();
+    if (concurrency > 0) for (const model of compiled.models) model.resolve();
     agents.set(name, compiled);
   }
   const plugins = new PluginHost(

@@ -9,6 +9,7 @@ const WHY: Record<GuardReason, string> = {
   recovery_exhausted: 'too many steps in a row failed',
   step_limit: 'it reached its step limit',
   token_limit: 'it reached its token limit',
+  cost_limit: 'it reached its cost limit',
   no_progress: 'the same call kept giving the same result',
   goals_open: 'the agent kept answering with goals still open',
   reflection_missing: 'the agent did not check the result of its changes',

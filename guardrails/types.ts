@@ -110,6 +110,7 @@ export type GuardReason =
   | 'recovery_exhausted'
   | 'step_limit'
   | 'token_limit'
+  | 'cost_limit'
   | 'no_progress'
   | 'goals_open'
   | 'reflection_missing'

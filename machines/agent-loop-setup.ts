@@ -71,6 +71,8 @@ export const loopSetup = setup({
     isOutOfRecoveries: ({ context }) => context.failingSteps >= (context.limits?.recoveries ?? Infinity),
     isOutOfTokens: ({ context, event }) =>
       event.type === 'measured' && event.tokensUsed >= (context.limits?.tokens ?? Infinity),
+    isOutOfMoney: ({ context, event }) =>
+      event.type === 'measured' && (event.usdUsed ?? 0) >= (context.limits?.usd ?? Infinity),
     isCrowded: ({ context, event }) => event.type === 'measured' && event.crowded && !context.compacted,
     mayCompactAgain: ({ context }) => context.compacted !== 'after_overflow',
     hasReply: ({ event }) => event.type === 'xstate.done.actor.retry' && event.output.result === 'succeeded',

@@ -7,6 +7,7 @@ export interface LoopLimits {
   /** Failing steps in a row. */
   recoveries: number;
   tokens?: number;
+  usd?: number;
   retry: RetryPolicy;
 }
 
@@ -20,6 +21,7 @@ export type GuardReason =
   | 'recovery_exhausted'
   | 'step_limit'
   | 'token_limit'
+  | 'cost_limit'
   | 'no_progress'
   | 'goal_dropped';
 
@@ -64,7 +66,7 @@ export interface LoopContext {
 export type LoopEvent =
   // From the decision handlers, one for each state that waits for one.
   | { type: 'prepared'; limits: LoopLimits }
-  | { type: 'measured'; tokensUsed: number; crowded: boolean }
+  | { type: 'measured'; tokensUsed: number; usdUsed?: number; crowded: boolean }
   | { type: 'normalized'; calls: CallInput[]; answer?: Answer; reflected?: boolean; faulty?: boolean }
   | ({ type: 'judged' } & Judgement)
   | { type: 'search'; dispatch: Dispatch }

@@ -78,6 +78,7 @@ export const agentLoop = loopSetup.createMachine({
           on: {
             measured: [
               { guard: 'isOutOfTokens', ...guarded('token_limit') },
+              { guard: 'isOutOfMoney', ...guarded('cost_limit') },
               {
                 guard: 'isCrowded',
                 target: 'compacting',

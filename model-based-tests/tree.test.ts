@@ -34,6 +34,7 @@ const ENDINGS = {
     'recovery_exhausted',
     'step_limit',
     'token_limit',
+    'cost_limit',
     'no_progress',
   ],
   refusedAnswers: ['goals_open', 'reflection_missing', 'evaluation_failed', 'goal_dropped'],

@@ -28,5 +28,8 @@ export function openReply(ctx: EffectContext): (text: string, type?: DeltaEvent[
 export async function recordAbandonedCall(tx: Transaction): Promise<void> {
   const outputTokens = estimateTokens(tx.services.liveReplies.get(tx.state.key.id)?.received ?? '');
   const { tokens: inputTokens } = await transcriptOf(tx);
-  tx.write({ type: 'spent', usage: { inputTokens, outputTokens, estimated: true } });
+  const usage = { inputTokens, outputTokens, estimated: true };
+  // A client that cancels the run need not know its agent.
+  const model = tx.services.agents.get(tx.state.key.agent)?.models[0];
+  tx.write({ type: 'spent', usage: model?.charge(usage) ?? usage });
 }

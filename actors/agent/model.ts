@@ -18,6 +18,7 @@ import { fileSourceOf } from './files.ts';
 import { openReply } from './live-reply.ts';
 import { normalizeReply, withholdsText } from './normalize.ts';
 import { type PromptPrefix, prefixOf } from './prompt-prefix.ts';
+import { recordPrompt } from './prompt-record.ts';
 import { transcriptFold, transcriptOf } from './transcript.ts';
 import { learnWindow } from './window.ts';
 
@@ -31,7 +32,8 @@ type Question = Pick<ModelRequest, 'prompt' | 'history' | 'tools' | 'toolUse' | 
 export async function askModel(ctx: EffectContext, question: Question): Promise<ModelResult> {
   const { services, controller, telemetry } = ctx;
   const agent = agentOf(ctx);
-  const model = agent.model();
+  const [chosen] = agent.models;
+  const model = chosen.resolve();
   const startedAt = performance.now();
   const result = await inSpan<ModelResult>(
     telemetry,
@@ -45,6 +47,7 @@ export async function askModel(ctx: EffectContext, question: Question): Promise<
       describe: (ended) => ({
         'gen_ai.usage.input_tokens': ended.usage.inputTokens,
         'gen_ai.usage.output_tokens': ended.usage.outputTokens,
+        'gen_ai.usage.cache_read.input_tokens': ended.usage.cachedInputTokens,
         'error.type': ended.ok ? undefined : ended.failure.kind,
       }),
     },
@@ -60,16 +63,21 @@ export async function askModel(ctx: EffectContext, question: Question): Promise<
         onWarning: (warning) => services.logger.warn({ agent: agent.name }, warning),
       }),
   );
+  const usage = chosen.charge(result.usage);
   const failure = result.ok ? undefined : result.failure.kind;
   observe(services, {
     type: 'model',
     agent: agent.name,
     result: failure && controller.signal.aborted ? 'aborted' : (failure ?? 'ok'),
     durationMs: performance.now() - startedAt,
-    inputTokens: result.usage.inputTokens,
-    outputTokens: result.usage.outputTokens,
+    model: chosen.name,
+    inputTokens: usage.inputTokens,
+    cachedInputTokens: usage.cachedInputTokens ?? 0,
+    outputTokens: usage.outputTokens,
+    reasoningTokens: usage.reasoningTokens ?? 0,
+    usd: usage.usd,
   });
-  return result;
+  return { ...result, usage };
 }
 
 /** Asks the model to go on from the transcript. Gives only a message if the request could not be made. */
@@ -111,12 +119,13 @@ export async function plan(ctx: EffectContext): Promise<Change> {
     if (!retry) return;
     if ('unsent' in asked) return failAttempt(tx, retry, { code: 'model_request', message: asked.unsent });
     const { result, prefix, objection, problem, fault } = { ...asked, ...filtered };
+    recordPrompt(tx, prefix, 'auto');
     if (fault) {
-      tx.write({ type: 'spent', usage: result.usage });
+      tx.write({ type: 'spent', usage: result.usage, isStep: true });
       return failRun(tx, 'hook_failed', fault);
     }
     if (!result.ok && result.failure.kind !== 'call_refused') {
-      tx.write({ type: 'spent', usage: result.usage });
+      tx.write({ type: 'spent', usage: result.usage, isStep: true });
       return reportFailure(tx, retry, result.failure, prefix);
     }
     const said = result.ok ? { reply: result.reply } : { refused: result.failure.message };
@@ -134,7 +143,7 @@ async function reportFailure(
   if (kind === 'context_overflow') {
     const transcript = await transcriptOf(tx);
     const fit = { agent: agentOf(tx), transcript, runId: activeRun(tx).id, prefixTokens: prefix.tokens };
-    tx.write(learnWindow(message, fit));
+    tx.write(learnWindow(fit.agent.models[0].name, message, fit));
     return tx.send(loopOf(tx), { type: 'overflowed', message });
   }
   if (kind === 'model_refusal') tx.write({ type: 'refused' });
@@ -171,13 +180,14 @@ export async function explain(ctx: EffectContext): Promise<Change> {
     const retry = ctx.actorIn<RetryActor>(tx);
     if (!retry) return;
     if ('result' in asked) {
-      const { result } = asked;
+      const { result, prefix } = asked;
+      recordPrompt(tx, prefix, 'none');
       const reply = result.ok && !result.reply.cutOff ? result.reply : undefined;
       const parts = reply?.parts.filter((part) => part.type !== 'call') ?? [];
       const text = textIn(parts);
       const { usage } = result;
       if (text.trim() === '') {
-        tx.write({ type: 'spent', usage });
+        tx.write({ type: 'spent', usage, isStep: true });
         if (!result.ok && result.failure.kind === 'model_refusal') tx.write({ type: 'refused' });
       } else {
         tx.write({ type: 'replied', parts, origin: reply?.origin, actions: [], calls: [], usage });

@@ -68,10 +68,10 @@ export async function joinInbox(tx: Transaction): Promise<void> {
 
 export function prepareContext(tx: Transaction, loop: LoopActor): void {
   const { limits, retry } = agentOf(tx);
-  const { steps, recoveries, tokens } = limits;
+  const { steps, recoveries, tokens, usd } = limits;
   tx.send(loop, {
     type: 'prepared',
-    limits: { steps, recoveries, tokens, retry: { ...retry, crashes: MAX_CRASHES } },
+    limits: { steps, recoveries, tokens, usd, retry: { ...retry, crashes: MAX_CRASHES } },
   });
 }
 
@@ -81,7 +81,17 @@ export async function measurePrompt(tx: Transaction, loop: LoopActor): Promise<v
   const { id: runId, usage } = activeRun(tx);
   const [transcript, prefixTokens] = [await transcriptOf(tx), await prefixTokensOf(tx)];
   const crowded = isCrowded({ agent: agentOf(tx), transcript, runId, prefixTokens });
-  tx.send(loop, { type: 'measured', tokensUsed: usage.inputTokens + usage.outputTokens, crowded });
+  const tokensUsed = usage.inputTokens + usage.outputTokens;
+  if (agentOf(tx).limits.usd !== undefined) warnOfUnpriced(tx);
+  tx.send(loop, { type: 'measured', tokensUsed, usdUsed: usage.usd, crowded });
+}
+
+/** `createRuntime` cannot check a child that a plugin brings, or the model of an earlier deploy. */
+function warnOfUnpriced(tx: Transaction): void {
+  const { id: runId, usage } = activeRun(tx);
+  const models = Object.keys(usage.models).filter((name) => usage.models[name]?.usd === undefined);
+  if (models.length === 0) return;
+  tx.services.logger.warn({ runId, models }, 'limits.usd leaves out what models without prices have used.');
 }
 
 /** Puts the open calls of the latest reply before Policy. A search of the agent's knowledge needs no verdict. */

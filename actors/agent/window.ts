@@ -1,6 +1,5 @@
 // How much of the model's window the transcript may take.
 import type { CompiledAgent } from '../../harness/agent/compiled.ts';
-import { nameOfModel } from '../../harness/models/providers.ts';
 import type { EntryOf } from '../journal/entries.ts';
 import type { Capacity, Transcript } from './transcript.ts';
 import { isPinned, sizeOf } from './turns.ts';
@@ -16,15 +15,14 @@ const STATED_LIMIT =
   /(?:(?:maximum|limit|window|size)(?: context)?(?: length)?(?: is| of|:)? \(?|> )(\d[\d,]{3,})/i;
 
 /** A provider that names no limit still shows that it lies between what it took and what it refused. */
-export function learnWindow(message: string, fit: Fit): EntryOf<'overflowed'> {
-  const { agent, transcript, prefixTokens } = fit;
-  const model = nameOfModel(agent.definition.model);
+export function learnWindow(model: string, message: string, fit: Fit): EntryOf<'overflowed'> {
+  const { transcript, prefixTokens } = fit;
   const refused = transcript.tokens + prefixTokens;
   const stated = Number(STATED_LIMIT.exec(message)?.[1]?.replaceAll(',', ''));
   if (stated >= LEAST_TOKENS) {
     return { type: 'overflowed', model, windowTokens: Math.min(stated, refused), isStated: true };
   }
-  const { acceptedTokens = 0 } = capacityOf(fit);
+  const { acceptedTokens = 0 } = transcript.capacityOf(model);
   const accepted = Math.min(acceptedTokens + prefixTokens, refused * CROWDED);
   const windowTokens = Math.round(Math.max(accepted, refused / 2));
   return { type: 'overflowed', model, windowTokens, isStated: false };
@@ -37,12 +35,17 @@ export interface Fit {
   prefixTokens: number;
 }
 
-function capacityOf({ agent, transcript }: Fit): Capacity {
-  return transcript.capacityOf(nameOfModel(agent.definition.model));
-}
-
-function windowOf(fit: Fit): number {
-  return Math.min(fit.agent.limits.contextTokens, capacityOf(fit).window?.tokens ?? Infinity);
+/** The model with the smallest window, since any of the agent's models may be sent the prompt. */
+function narrowest({ agent, transcript }: Fit): { window: number; capacity: Capacity } {
+  return agent.models
+    .map((model) => {
+      const capacity = transcript.capacityOf(model.name);
+      return {
+        window: Math.min(agent.contextTokensOf(model), capacity.window?.tokens ?? Infinity),
+        capacity,
+      };
+    })
+    .reduce((least, each) => (each.window < least.window ? each : least));
 }
 
 function pinnedTokens({ transcript, runId }: Fit): number {
@@ -51,13 +54,13 @@ function pinnedTokens({ transcript, runId }: Fit): number {
 
 /** How many tokens compaction may leave of all that can be compacted. */
 export function historyBudget(fit: Fit): number {
-  const window = windowOf(fit);
+  const { window, capacity } = narrowest(fit);
   const budget = Math.max(
     window * AFTER_COMPACTION - fit.prefixTokens - pinnedTokens(fit),
     window * LEAST_SHARE,
   );
   // Where the window is a guess, only a size that the provider has taken is safe.
-  const { window: learned, acceptedTokens = 0 } = capacityOf(fit);
+  const { window: learned, acceptedTokens = 0 } = capacity;
   return learned?.isStated === false
     ? Math.min(budget, Math.max(acceptedTokens * AFTER_COMPACTION, LEAST_TOKENS))
     : budget;
@@ -66,6 +69,7 @@ export function historyBudget(fit: Fit): number {
 export function isCrowded(fit: Fit): boolean {
   const { tokens } = fit.transcript;
   return (
-    tokens + fit.prefixTokens > windowOf(fit) * CROWDED && tokens - pinnedTokens(fit) > historyBudget(fit)
+    tokens + fit.prefixTokens > narrowest(fit).window * CROWDED &&
+    tokens - pinnedTokens(fit) > historyBudget(fit)
   );
 }

@@ -1,3 +1,5 @@
+import type { LanguageModelV4FunctionTool, LanguageModelV4Message } from '@ai-sdk/provider';
+import type { TokenUsage } from '../../harness/models/call.ts';
 import type { StoredEvent } from './events.ts';
 
 /** `user` is a workflow's own machine, or one of its child machines. `source` then says which. */
@@ -70,6 +72,24 @@ export interface TraceStep {
   moves: Move[];
 }
 
+/** What the model was sent at one step, in the AI SDK's form, before a provider's package converted it. */
+export interface Prompt {
+  step: number;
+  /** How many the run has so far. */
+  steps: number;
+  /** Where the step's reply lies among the ids of the run's events, and when it was stored. */
+  id: number;
+  at: string;
+  /** As `provider:model`. */
+  model: string;
+  system: string;
+  messages: LanguageModelV4Message[];
+  tools: LanguageModelV4FunctionTool[];
+  /** `none` when the model was asked to explain a guarded answer. */
+  toolUse: 'auto' | 'none';
+  usage: Omit<TokenUsage, 'model'>;
+}
+
 export type Observation =
   | { type: 'event'; agent: string; event: StoredEvent }
   | {
@@ -77,8 +97,12 @@ export type Observation =
       agent: string;
       result: string;
       durationMs: number;
+      model: string;
       inputTokens: number;
+      cachedInputTokens: number;
       outputTokens: number;
+      reasoningTokens: number;
+      usd?: number;
     }
   | { type: 'commit'; result: 'committed' | 'stale' | 'failed'; durationMs: number };
 
@@ -101,6 +125,8 @@ export interface Diagnostics {
     runId: string,
     options?: { after?: number; follow?: boolean; signal?: AbortSignal },
   ): AsyncIterable<TraceStep>;
+  /** Each reply ends a step, and the first is 1. Of a step that took several attempts, it gives the latest. */
+  prompt(runId: string, step: number): Promise<Prompt>;
   /** What `detent verify` asks of each unfinished run. It changes nothing. */
   misfits(runId: string): Promise<Misfit[]>;
   /** Whether a commit could be made. `sessions` counts those that this process holds in memory. */

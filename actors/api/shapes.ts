@@ -69,6 +69,19 @@ const goal = z.object({
   requires: z.string().optional(),
 });
 
+const modelUsage = z.object({
+  inputTokens: z.number(),
+  /** The part of the input that the provider read from its cache. */
+  cachedInputTokens: z.number(),
+  outputTokens: z.number(),
+  /** The part of the output that was reasoning. */
+  reasoningTokens: z.number(),
+  modelCalls: z.number(),
+  /** By the `prices` given to `languageModel`. Absent if no model that was called has any. */
+  usd: z.number().optional(),
+  estimated: z.boolean(),
+});
+
 export const run = z.object({
   id: z.string(),
   agent: z.string(),
@@ -119,12 +132,10 @@ export const run = z.object({
     }),
   ),
   /** With that of its children. */
-  usage: z.object({
-    inputTokens: z.number(),
-    outputTokens: z.number(),
-    modelCalls: z.number(),
+  usage: modelUsage.extend({
     toolCalls: z.number(),
-    estimated: z.boolean(),
+    /** By `provider:model`. */
+    models: z.record(z.string(), modelUsage),
   }),
 });
 

@@ -11,6 +11,7 @@ import { childIdsOf, untrustedIn } from '../runs/family.ts';
 import type { MessageOf } from '../runs/messages.ts';
 import type { Transaction } from '../runs/services.ts';
 import { spanOfDelegation } from '../runs/telemetry.ts';
+import { noUsage } from '../runs/usage.ts';
 import { callOf, findCall } from './call.ts';
 import { noteCorrection } from './correction.ts';
 
@@ -83,13 +84,12 @@ export async function startChild(
     { type: 'start', ...start, onBusy: 'reject', digest: callId, mayBeRepeat: false },
     { opens: true },
   );
-  const usage = { inputTokens: 0, outputTokens: 0, modelCalls: 0, toolCalls: 0, estimated: false };
   tx.write({
     type: 'child.changed',
     callId,
     childRunId: runId,
     status: 'running',
-    own: { agent, requests: [], usage },
+    own: { agent, requests: [], usage: noUsage() },
   });
 }
 

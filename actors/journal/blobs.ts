@@ -9,7 +9,15 @@ const INLINE_CHARS = 65_536;
 /** Gives nothing for a value that is small enough to stay inline. The key is a hash, so a repeat is stored once. */
 export function toBlob(value: object): Commit['blobs'][number] | undefined {
   const text = encode('blob', value);
-  if (text.length <= INLINE_CHARS) return undefined;
+  return text.length <= INLINE_CHARS ? undefined : packed(text);
+}
+
+/** A blob whatever the value's size, for one that is seldom read. */
+export function blobOf(value: object): Commit['blobs'][number] {
+  return packed(encode('blob', value));
+}
+
+function packed(text: string): Commit['blobs'][number] {
   return { key: `blob:${hash('sha256', text, 'base64url')}`, bytes: deflateSync(text, { level: 1 }) };
 }
 

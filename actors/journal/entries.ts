@@ -143,8 +143,10 @@ type Internal =
     }
   /** A workflow's machine made these calls. */
   | { type: 'frozen'; calls: FrozenCall[] }
-  /** A model call that left no reply. */
-  | { type: 'spent'; usage: TokenUsage }
+  /** A model call that left no reply. `isStep` says that it was sent the transcript, and has ended. */
+  | { type: 'spent'; usage: TokenUsage; isStep?: true }
+  /** From here on, the run's prompts begin with the instructions and the tools in that blob. */
+  | { type: 'prompted'; blobKey: string; toolUse: 'auto' | 'none' }
   /** The result of one of the Planner's own actions. */
   | { type: 'acknowledged'; actionId: string; text: string; found?: string[] }
   /** Detent tells the model something, at the next Planner step. A word on its last reply goes first. */
@@ -194,6 +196,7 @@ const INTERNAL: Record<Internal['type'], true> = {
   replied: true,
   frozen: true,
   spent: true,
+  prompted: true,
   acknowledged: true,
   noted: true,
   joined: true,

@@ -8,9 +8,9 @@ import { CompiledWorkflow } from '../workflow/compiled.ts';
 export function listAgents({ agents, listed }: Services): AgentInfo[] {
   return [...agents.values()]
     .filter(({ name }) => listed.has(name))
-    .map(({ name, definition: { model, plugins = [] } }) => ({
+    .map(({ name, models: [model], definition: { plugins = [] } }) => ({
       name,
-      model: typeof model === 'string' ? model : `${model.provider}:${model.modelId}`,
+      model: model.name,
       plugins: plugins.map((plugin) => plugin.name),
     }));
 }

@@ -8,6 +8,7 @@ import type { Worker } from '../runs/services.ts';
 import { CompiledWorkflow } from '../workflow/compiled.ts';
 import { charts } from './charts.ts';
 import { misfitsOf } from './misfits.ts';
+import { promptOf } from './prompt.ts';
 import { followRun } from './streams.ts';
 
 function machineAt(path: string, loop: MachineName): MachineName {
@@ -60,6 +61,11 @@ export function diagnosticsOf(worker: Worker): Diagnostics {
     async misfits(runId) {
       worker.checkOpen();
       return misfitsOf(worker.services, runId);
+    },
+
+    async prompt(runId, step) {
+      worker.checkOpen();
+      return promptOf(worker.services, runId, step);
     },
 
     async health() {

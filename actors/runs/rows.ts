@@ -8,6 +8,7 @@ import { publicGoals } from '../journal/entries.ts';
 import { decode, encode } from '../stores/format.ts';
 import type { StoredRun } from '../stores/store.ts';
 import type { Services, SessionState } from './services.ts';
+import { noUsage } from './usage.ts';
 import type { RunView } from './view.ts';
 
 /** The part of a run that is rewritten at each step. Its receipt and requests grow, so they are stored apart. */
@@ -109,6 +110,8 @@ export function toRun(stored: StoredRun): Run {
   const { run, childRequests = [] } = decodeRow(stored);
   return {
     ...run,
+    // A row of format 1 has only some of the figures.
+    usage: { ...noUsage(), ...run.usage },
     requests: [...stored.requests.map(decodeRequest), ...childRequests],
     receipt: stored.lines.map((line) => decode<Run['receipt'][number]>('receipt', line, 'A stored receipt')),
   };

@@ -1,7 +1,6 @@
 import { addedByCaller, isDroppedOnCaller } from '../../guardrails/goals.ts';
 import type { Goal, Outcome, ReceiptLine } from '../../guardrails/types.ts';
 import { clip } from '../../guardrails/wording.ts';
-import type { TokenUsage } from '../../harness/models/call.ts';
 import { foldMemo, type MemoEntries } from '../../harness/tools/memo.ts';
 import { withUsed } from '../../harness/planner/selection.ts';
 import type { Request, Run } from '../api/shapes.ts';
@@ -17,6 +16,7 @@ import {
 } from '../journal/entries.ts';
 import type { Index } from '../journal/lookup.ts';
 import type { Fold } from '../journal/projection.ts';
+import { addChild, addModelCall, noUsage } from './usage.ts';
 
 const RECEIPT_INPUT_CHARS = 1000;
 
@@ -47,6 +47,8 @@ export interface RunView {
   /** In its latest reply. */
   wroteCallAsText?: boolean;
   isPaused?: boolean;
+  /** What came before the history in its latest prompt. */
+  prompted?: EntryOf<'prompted'>;
   draft?: EntryOf<'drafted'>;
   /** Of a workflow's machine. */
   state?: Run['state'];
@@ -161,9 +163,12 @@ export class SessionView {
         run.unseenGoals = [];
         return;
       case 'spent':
-        return count(run, entry.usage);
+        return addModelCall(run.usage, entry.usage);
+      case 'prompted':
+        run.prompted = entry;
+        return;
       case 'replied':
-        count(run, entry.usage);
+        addModelCall(run.usage, entry.usage);
         run.wroteCallAsText = entry.isCallAsText;
         this.listedTools = entry.listedTools ?? this.listedTools;
         run.writes = [];
@@ -272,7 +277,7 @@ export class SessionView {
         break;
       case 'child.changed':
         if (!entry.own) break;
-        addUsage(run.usage, entry.own.usage, call.child?.usage);
+        addChild(run.usage, entry.own.usage, call.child?.usage);
         call.child = entry.own;
         break;
       case 'call.ended':
@@ -357,7 +362,7 @@ export class SessionView {
 
 export const sessionFold: Fold<SessionView, Entry> = {
   name: 'control',
-  version: '1',
+  version: '2',
   create: (saved?: SessionView) => Object.assign(new SessionView(), saved),
   save: (view) => view,
   apply: (view, record, index) => view.apply(record, index),
@@ -385,13 +390,12 @@ function lineOf(call: CallView): ReceiptLine {
 }
 
 function newRun(id: string, submitted: EntryOf<'submitted'>, firstId: number, createdAt: number): RunView {
-  const usage = { inputTokens: 0, outputTokens: 0, modelCalls: 0, toolCalls: 0, estimated: false };
   return {
     id,
     submitted,
     firstId,
     createdAt,
-    usage,
+    usage: noUsage(),
     goals: [],
     unseenGoals: [],
     receipt: [],
@@ -401,19 +405,4 @@ function newRun(id: string, submitted: EntryOf<'submitted'>, firstId: number, cr
     rejected: new Set(),
     seenDoubts: [],
   };
-}
-
-function count({ usage }: RunView, { inputTokens, outputTokens, estimated }: TokenUsage): void {
-  usage.modelCalls += 1;
-  usage.inputTokens += inputTokens;
-  usage.outputTokens += outputTokens;
-  usage.estimated ||= estimated;
-}
-
-/** Adds what a child has used since its last report. */
-function addUsage(total: Run['usage'], child: Run['usage'], before: Run['usage'] | undefined): void {
-  for (const counter of ['inputTokens', 'outputTokens', 'modelCalls', 'toolCalls'] as const) {
-    total[counter] += child[counter] - (before?.[counter] ?? 0);
-  }
-  total.estimated ||= child.estimated;
 }

@@ -6,7 +6,7 @@ import { ruleSchema, shadowSchema } from '../../guardrails/policy.ts';
 import type { Budget, Rule, Scope } from '../../guardrails/types.ts';
 import { describeFaults } from '../../guardrails/wording.ts';
 import type { ModelSettings } from '../models/call.ts';
-import type { Model } from '../models/providers.ts';
+import { isModel, type Model } from '../models/providers.ts';
 import type { Plugin } from '../plugins/plugin.ts';
 import { isStandardSchema } from '../schemas/libraries.ts';
 import { asZod } from '../schemas/output.ts';
@@ -20,6 +20,8 @@ export interface AgentLimits {
   recoveries: number;
   /** Input and output tokens of one run. No limit by default. */
   tokens?: number;
+  /** Dollars of one run, by the `prices` of its models, which must all have them. No limit by default. */
+  usd?: number;
   /** The model's window. At 80% of it the history is compacted. */
   contextTokens: number;
   /** With more tools than this, the model sees the best matches. */
@@ -89,7 +91,7 @@ const agentSchema = z.strictObject({
     .custom((value) => typeof value === 'string' || isFunction(value), 'Expected text or a function')
     .optional(),
   model: z.custom(
-    (value) => typeof value === 'string' || isFunction((value as Partial<Model> | undefined)?.doStream),
+    (value) => typeof value === 'string' || isModel(value),
     "Expected an AI SDK language model, or 'provider:model'",
   ),
   settings: z.looseObject({}).optional(),
@@ -109,6 +111,7 @@ const agentSchema = z.strictObject({
       steps: count,
       recoveries: count,
       tokens: count,
+      usd: z.number().positive(),
       contextTokens: count,
       exposedTools: count,
       approvalTtlMs: count.max(A_CENTURY_MS),

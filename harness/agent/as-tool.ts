@@ -11,7 +11,8 @@ const task = z.object({
 });
 
 /** What a child run can be of: an agent's definition, or a compiled workflow. */
-export type Delegate = Pick<Agent, 'name' | 'tools' | 'plugins' | 'hooks' | 'knowledge'>;
+export type Delegate = Pick<Agent, 'name' | 'tools' | 'plugins' | 'hooks' | 'knowledge'> &
+  Partial<Pick<Agent, 'model'>>;
 
 type Options = { description: string; name?: string };
 

@@ -8,8 +8,8 @@ import {
   type RetrySettings,
   withDefaults,
 } from './agent.ts';
-import { mayHaveTool } from './as-tool.ts';
-import { languageModel, type Model } from '../models/providers.ts';
+import { mayHaveTool, withDelegates } from './as-tool.ts';
+import { type AgentModel, modelsOf } from './models.ts';
 import { Exposure } from '../planner/exposure.ts';
 import { selectTools, type ToolHistory } from '../planner/selection.ts';
 import type { Match } from '../registry/matcher.ts';
@@ -20,12 +20,12 @@ import { compileOutput, type OutputSchema } from '../schemas/output.ts';
 export class CompiledAgent {
   readonly name: string;
   readonly definition: Agent;
+  readonly models: readonly [AgentModel, ...AgentModel[]];
   readonly output: OutputSchema | undefined;
   readonly limits: AgentLimits;
   readonly retry: RetrySettings;
   readonly registry: Registry;
   readonly #shownChars: number;
-  #model: Model | undefined;
   #everything: { revision: number; exposure: Exposure } | undefined;
 
   constructor(
@@ -35,7 +35,9 @@ export class CompiledAgent {
     this.definition = defineAgent(definition);
     this.output = outputOf(this.definition);
     this.name = definition.name;
+    this.models = modelsOf(definition);
     this.limits = withDefaults(DEFAULT_AGENT_LIMITS, definition.limits);
+    if (this.limits.usd !== undefined) checkPrices(definition);
     this.retry = withDefaults(DEFAULT_RETRY, definition.retry);
     this.registry = new Registry({ maxTools: toolsPerAgent });
     this.#shownChars = shownChars;
@@ -43,10 +45,10 @@ export class CompiledAgent {
     if (Array.isArray(definition.shadow)) this.checkToolNames(definition.shadow, 'to put in shadow mode');
   }
 
-  /** Resolved at first use, so that a client that calls no model needs no key. */
-  model(): Model {
-    const { model } = this.definition;
-    return (this.#model ??= typeof model === 'string' ? languageModel(model) : model);
+  /** The smaller of what the model and the agent's limits say, if either says anything. */
+  contextTokensOf({ traits }: AgentModel): number {
+    const limit = this.definition.limits?.contextTokens ?? Infinity;
+    return Math.min(traits.contextTokens ?? this.limits.contextTokens, limit);
   }
 
   /** Whether it can never have a tool of that name. A plugin may yet bring any. */
@@ -106,6 +108,20 @@ export class CompiledAgent {
 
   #pinned(): string[] {
     return this.registry.list().flatMap(({ name, registered }) => (registered?.tool.pinned ? name : []));
+  }
+}
+
+/** A child's dollars count as its parent's, so a limit needs the prices of every model in the family. */
+function checkPrices(agent: Agent): void {
+  for (const { name, model } of withDelegates([agent])) {
+    const unpriced = model && modelsOf({ model }).find(({ traits }) => !traits.prices);
+    if (!unpriced) continue;
+    const whose = name === agent.name ? '' : ` of its child "${name}"`;
+    throw new DetentError(
+      'invalid_input',
+      `Agent "${agent.name}" has limits.usd, but the model ${unpriced.name}${whose} has no prices. ` +
+        'Give them with languageModel(model, { prices }).',
+    );
   }
 }
 

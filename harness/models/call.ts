@@ -78,7 +78,14 @@ export interface ModelRequest {
 export interface TokenUsage {
   inputTokens: number;
   outputTokens: number;
+  /** These two are parts of the input, and the next of the output. Each is absent if it is 0. */
+  cachedInputTokens?: number;
+  cacheWriteTokens?: number;
+  reasoningTokens?: number;
   estimated: boolean;
+  /** As `provider:model`. `AgentModel.charge` adds it and the cost. */
+  model?: string;
+  usd?: number;
 }
 
 export type ModelResult = { usage: TokenUsage } & (
@@ -217,8 +224,9 @@ class Attempt {
   }
 
   #usage(finish?: FinishChunk): TokenUsage {
-    const { inputTokens, outputTokens } = readUsage(finish);
+    const { inputTokens, outputTokens, ...parts } = readUsage(finish);
     return {
+      ...parts,
       inputTokens: inputTokens ?? estimateInput(this.#request),
       outputTokens: outputTokens ?? estimateAll(this.#reply.texts),
       estimated: inputTokens === undefined || outputTokens === undefined,

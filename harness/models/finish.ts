@@ -1,5 +1,10 @@
-import type { LanguageModelV2StreamPart, LanguageModelV4StreamPart } from '@ai-sdk/provider';
+import type {
+  LanguageModelV2StreamPart,
+  LanguageModelV2Usage,
+  LanguageModelV4StreamPart,
+} from '@ai-sdk/provider';
 import { isJsonObject } from '../../guardrails/json.ts';
+import type { TokenUsage } from './call.ts';
 import { describeFailure, type FailedRequest, type ModelFailure, noFinishReason } from './failures.ts';
 import { readProviderError } from './provider-error.ts';
 
@@ -55,11 +60,25 @@ function explanationsIn(finish: FinishChunk | undefined): unknown[] {
 }
 
 /** The counts that the provider reported. */
-export function readUsage(finish: FinishChunk | undefined): { inputTokens?: number; outputTokens?: number } {
+export function readUsage(finish: FinishChunk | undefined): Partial<TokenUsage> {
   const inputTokens = count(finish?.usage?.inputTokens);
   const outputTokens = count(finish?.usage?.outputTokens);
   // Servers that do not count send zeros, and no prompt is empty.
-  return inputTokens === 0 && !outputTokens ? {} : { inputTokens, outputTokens };
+  if (!finish?.usage || (inputTokens === 0 && !outputTokens)) return {};
+  const parts = Object.entries(partsOf(finish.usage)).flatMap(([name, tokens]) =>
+    count(tokens) ? [[name, count(tokens)]] : [],
+  );
+  return { inputTokens, outputTokens, ...Object.fromEntries(parts) };
+}
+
+function partsOf(usage: FinishChunk['usage']): Record<string, number | undefined> {
+  const { inputTokens: input, outputTokens: output } = usage;
+  const flat = usage as LanguageModelV2Usage;
+  return {
+    cachedInputTokens: typeof input === 'object' ? input?.cacheRead : flat.cachedInputTokens,
+    cacheWriteTokens: typeof input === 'object' ? input?.cacheWrite : undefined,
+    reasoningTokens: typeof output === 'object' ? output?.reasoning : flat.reasoningTokens,
+  };
 }
 
 function count(tokens: number | { total: number | undefined } | undefined): number | undefined {

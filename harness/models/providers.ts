@@ -1,7 +1,9 @@
 import type { LanguageModelV2, LanguageModelV3, LanguageModelV4 } from '@ai-sdk/provider';
 import { DetentError } from '../../guardrails/errors.ts';
+import { warnOfUnknownOptions } from '../../guardrails/options.ts';
 import * as adapters from './adapters.ts';
-import { rememberKey } from './secrets.ts';
+import { rememberKey, shareKey } from './secrets.ts';
+import { type ModelTraits, traitsOf, traitsSchema, withTraits } from './traits.ts';
 import { fetchStream } from './unstreamed.ts';
 
 /** Any AI SDK language model. */
@@ -42,18 +44,56 @@ const PROVIDERS: Record<string, Provider> = {
   },
 };
 
+interface Access {
+  baseUrl?: string;
+  apiKey?: string;
+}
+
+const OPTIONS = ['baseUrl', 'apiKey', ...Object.keys(traitsSchema.shape)];
+
 /**
  * The model named by `provider:model`. The providers are `openai`, `anthropic`, `deepseek`, `google`, `ollama`
  * and `compatible` (any OpenAI-style chat endpoint). The key comes from the provider's usual variable.
+ * Given an AI SDK model, it returns a copy that has the options.
  *
  * @example
  * const hosted = languageModel('deepseek:deepseek-flash');
  * const local = languageModel('compatible:qwen3:8b', { baseUrl: 'http://127.0.0.1:8000/v1' });
+ * const priced = languageModel(openai('gpt-5'), { prices: { input: 1.25, output: 10 }, concurrency: 20 });
  */
-export function languageModel(
-  spec: string,
-  options: { baseUrl?: string; apiKey?: string } = {},
-): LanguageModelV4 {
+export function languageModel(spec: string, options?: Access & ModelTraits): LanguageModelV4;
+export function languageModel(spec: Model, options?: ModelTraits): Model;
+export function languageModel(spec: string | Model, options: Access & ModelTraits = {}): Model {
+  warnOfUnknownOptions('languageModel', options, OPTIONS);
+  const model = isModel(spec) ? copyOf(spec, options) : connect(spec, options);
+  return withTraits(model, { ...traitsOf(spec), ...options }, nameOfModel(model));
+}
+
+export function isModel(value: unknown): value is Model {
+  return typeof (value as Partial<Model> | undefined)?.doStream === 'function';
+}
+
+/** The original may have private fields, and may be wrapped again with other options. */
+function copyOf(original: Model, { baseUrl, apiKey }: Access): Model {
+  if (baseUrl !== undefined || apiKey !== undefined) {
+    const remedy = 'Give baseUrl and apiKey to the provider package that made it.';
+    throw invalid(`The model ${nameOfModel(original)} has its own address and key. ${remedy}`);
+  }
+  // Calls pass through unchanged, so the copy is of the original's version, whichever that is.
+  const model = original as LanguageModelV4;
+  const copy: LanguageModelV4 = {
+    specificationVersion: model.specificationVersion,
+    provider: model.provider,
+    modelId: model.modelId,
+    supportedUrls: model.supportedUrls,
+    doStream: (call) => model.doStream(call),
+    doGenerate: (call) => model.doGenerate(call),
+  };
+  shareKey(original, copy);
+  return copy;
+}
+
+function connect(spec: string, options: Access): LanguageModelV4 {
   const { name, modelId, provider } = parseSpec(spec);
   const url = findBaseUrl(spec, provider, options.baseUrl);
   const baseURL = url && url.origin + url.pathname.replace(/(\/chat\/completions)?\/*$/, '');

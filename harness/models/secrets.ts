@@ -25,6 +25,11 @@ export function rememberKey(
   credentials.set(model, { secrets: [key, ...secrets], variable });
 }
 
+export function shareKey(model: object, copy: object): void {
+  const known = credentials.get(model);
+  if (known) credentials.set(copy, known);
+}
+
 /** The variable that this model's key is usually read from. */
 export function keyVariableOf(model: object): string | undefined {
   return credentials.get(model)?.variable;

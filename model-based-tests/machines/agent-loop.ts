@@ -3,7 +3,7 @@ import { agentLoop } from '../../machines/agent-loop.ts';
 import { onlyAfterCrashes } from '../../machines/retry.ts';
 import { childDone, type Spec } from './spec.ts';
 
-const limits = { steps: 2, recoveries: 1, tokens: 100, retry: onlyAfterCrashes(2) };
+const limits = { steps: 2, recoveries: 1, tokens: 100, usd: 1, retry: onlyAfterCrashes(2) };
 const dispatch = { at: 0, timeoutMs: 100, tier: 'low' };
 const read = (id: string) => ({ id, digest: id, readOnly: true });
 const allow = (id: string) => ({ id, decision: 'allow', dispatch });
@@ -39,6 +39,7 @@ export const agentLoopSpec: Spec = {
     { type: 'measured', tokensUsed: 0, crowded: false },
     { type: 'measured', tokensUsed: 0, crowded: true },
     { type: 'measured', tokensUsed: limits.tokens, crowded: false },
+    { type: 'measured', tokensUsed: 0, usdUsed: limits.usd, crowded: false },
     ...replies.map((reply) => ({ type: 'normalized', ...reply })),
     ...verdicts.map((each) => ({ type: 'judged', verdicts: each, writes: [] })),
     { type: 'judged', verdicts: [allow('a')], writes: [{ id: 'z', outcome: 'invalid' }, { id: 'a' }] },

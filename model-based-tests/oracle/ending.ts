@@ -59,12 +59,13 @@ export class ExpectedEnding {
   }
 
   onQuestion(question: Question): void {
-    const { steps, recoveries, tokens = Infinity } = this.#limits;
+    const { steps, recoveries, tokens = Infinity, usd = Infinity } = this.#limits;
     this.#question = question;
     if (this.#failingSteps >= recoveries) this.guard ??= 'recovery_exhausted';
     if (this.#steps >= steps) this.guard ??= 'step_limit';
-    // Every reply costs at least a token.
+    // Every reply costs at least a token, and each token a dollar.
     if (this.#steps >= tokens) this.guard ??= 'token_limit';
+    if (this.#steps >= usd) this.guard ??= 'cost_limit';
 
     demand(!this.terminal, `P6: the model was asked after the Terminal failure ${this.terminal}.`);
     demand(!this.isCancelled && !this.#said, `The model was asked, and the run should be ${this.verdict}.`);

@@ -1,6 +1,6 @@
 // An agent whose model and tools do nothing by themselves: each waits at a gate until a move opens it.
 import type { LanguageModelV4CallOptions } from '@ai-sdk/provider';
-import { asTool, defineAgent, defineTool } from 'detent';
+import { asTool, defineAgent, defineTool, languageModel } from 'detent';
 import { scriptedModel } from 'detent/testing';
 import { z } from 'zod';
 import type { Agent } from '../../harness/agent/agent.ts';
@@ -38,10 +38,11 @@ function modelOn(world: World, worker: Worker, { moves, isChild: inChild }: Scen
       world.history.push({ type: 'asked', question, prompt: options.prompt, inChild }),
     );
   }
-  return {
+  const model = {
     ...scriptedModel([]),
     doStream: (options: LanguageModelV4CallOptions) => scriptedModel(() => reply(options)).doStream(options),
   };
+  return languageModel(model, { prices: { input: 1e6, output: 1e6 } });
 }
 
 function toolOn(world: World, worker: Worker, tool: ToolName, { isChild: inChild, child }: Scenario): Tool {

@@ -129,7 +129,8 @@ const DECIDERS: Record<string, (stage: Stage, actor: never) => void> = {
     const { run, facts } = stage;
     checkMayAskModel(stage);
     run.hasUnseenNews = false;
-    stage.send(stage.loop, { type: 'measured', tokensUsed: run.replies, crowded: facts.isCrowded === true });
+    const used = { tokensUsed: run.replies, usdUsed: run.replies };
+    stage.send(stage.loop, { type: 'measured', ...used, crowded: facts.isCrowded === true });
   },
   judge,
   search(stage) {

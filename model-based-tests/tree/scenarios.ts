@@ -9,7 +9,7 @@ export interface Scenario {
   rounds: number;
   /** Besides those that every scenario has. */
   moves: MoveType[];
-  limits: { steps: number; recoveries: number; tokens?: number };
+  limits: { steps: number; recoveries: number; tokens?: number; usd?: number };
   budget: number;
   runs: number;
   /** Crashes and hangs on one path. */
@@ -181,4 +181,5 @@ export const SCENARIOS: Scenario[] = [
   }),
   scenario('no progress', { replies: [['look']], rounds: 9, limits: { steps: 10, recoveries: 2 } }),
   scenario('few tokens', { replies: [['look']], limits: { steps: 3, recoveries: 2, tokens: 1 } }),
+  scenario('little money', { replies: [['look']], limits: { steps: 3, recoveries: 2, usd: 1 } }),
 ];

@@ -12,6 +12,7 @@ const GUARD_REASONS = [
   'recovery_exhausted',
   'step_limit',
   'token_limit',
+  'cost_limit',
   'no_progress',
   'goals_open',
   'reflection_missing',

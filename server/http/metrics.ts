@@ -41,6 +41,8 @@ export class Metrics {
   readonly #models = this.#counter('model_calls', 'Model calls', ['agent', 'result']);
   readonly #modelTime = this.#histogram('model_call', 'Time in model calls', ['agent'], SLOW_SECONDS);
   readonly #tokens = this.#counter('model_tokens', 'Tokens used', ['agent', 'direction']);
+  readonly #modelTokens = this.#counter('model_usage_tokens', 'Tokens, by model', ['agent', 'model', 'kind']);
+  readonly #cost = this.#counter('model_cost_usd', 'Dollars, by the given prices', ['agent', 'model']);
   readonly #commitTime = this.#histogram('commit', 'Time to commit a step', ['result'], QUICK_SECONDS);
   readonly #storeUp = this.#gauge('store_up', '1 when the store answers');
   readonly #sessions = this.#gauge('sessions_held', 'Sessions that this process holds in memory');
@@ -95,11 +97,16 @@ export class Metrics {
     // The runtime does not list an agent that runs only as a child.
     this.#startAtZero(seen.agent);
     if (seen.type === 'event') return this.#event(seen.agent, seen.event);
-    const { agent, result } = seen;
+    const { agent, model, result } = seen;
     this.#models.inc({ agent, result });
     this.#modelTime.observe({ agent }, seen.durationMs / 1000);
     this.#tokens.inc({ agent, direction: 'input' }, seen.inputTokens);
     this.#tokens.inc({ agent, direction: 'output' }, seen.outputTokens);
+    this.#modelTokens.inc({ agent, model, kind: 'input' }, seen.inputTokens);
+    this.#modelTokens.inc({ agent, model, kind: 'cached_input' }, seen.cachedInputTokens);
+    this.#modelTokens.inc({ agent, model, kind: 'output' }, seen.outputTokens);
+    this.#modelTokens.inc({ agent, model, kind: 'reasoning' }, seen.reasoningTokens);
+    if (seen.usd !== undefined) this.#cost.inc({ agent, model }, seen.usd);
   }
 
   #event(agent: string, event: StoredEvent): void {

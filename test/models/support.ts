@@ -1,4 +1,6 @@
 import type { LanguageModelV4, LanguageModelV4Prompt } from '@ai-sdk/provider';
+import { createRuntime } from 'detent';
+import { sqliteStore } from 'detent/sqlite';
 import { onTestFinished } from 'vitest';
 import { callModel, type ModelRequest, type ModelResult } from '../../harness/models/call.ts';
 import { languageModel, type Model } from '../../harness/models/providers.ts';
@@ -28,6 +30,18 @@ export async function serve(spec: string, respond: Parameters<typeof startEndpoi
   const endpoint = await startEndpoint(respond);
   onTestFinished(endpoint.close);
   return { ...endpoint, model: languageModel(spec, { baseUrl: endpoint.url + path, apiKey }) };
+}
+
+/** A runtime that lives as long as the test. Its first agent is `clerk`. */
+export async function openRuntime(clerk, { others = [], ...options } = {}) {
+  const runtime = await createRuntime({
+    agents: [{ name: 'clerk', ...clerk }, ...others],
+    store: sqliteStore(':memory:'),
+    logger: { info() {}, warn() {}, error: console.error },
+    ...options,
+  });
+  onTestFinished(() => runtime.close());
+  return runtime;
 }
 
 export function modelOf(

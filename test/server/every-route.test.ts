@@ -49,6 +49,7 @@ async function walk(options = {}) {
         .replace(':callId', run.requests[0].callId)
         .replace(':chatId', run.sessionId)
         .replace(':fileId', idOf(photo))
+        .replace(':step', '1')
         .replace(':evidenceId', 'e1'),
     }));
   expect(routes.length).toBeGreaterThanOrEqual(30);

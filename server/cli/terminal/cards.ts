@@ -170,8 +170,9 @@ export function receiptCard({ receipt }: Run): string[] {
 export function usageLine({ id, usage, state }: Run): string {
   const tokens = `${usage.estimated ? 'about ' : ''}${counted(usage.inputTokens + usage.outputTokens, 'token')}`;
   const calls = [counted(usage.modelCalls, 'model call'), counted(usage.toolCalls, 'tool call')];
+  const cost = usage.usd === undefined ? [] : [`$${usage.usd.toFixed(usage.usd < 1 ? 4 : 2)}`];
   const hasNoModel = state !== undefined && usage.modelCalls === 0;
-  return dim([brief(id), ...(hasNoModel ? calls.slice(1) : [...calls, tokens])].join(' · '));
+  return dim([brief(id), ...(hasNoModel ? calls.slice(1) : [...calls, tokens, ...cost])].join(' · '));
 }
 
 function markOf(outcome: Outcome): string {

@@ -50,6 +50,28 @@ export function chartRoutes(service: Service): void {
   api.openapi(
     service.route({
       method: 'get',
+      path: '/v1/runs/{id}/prompts/{step}',
+      access: 'read',
+      operationId: 'getPrompt',
+      summary: 'Get what the model was sent at one step of a run',
+      request: { params: schemas.byId.extend({ step: z.coerce.number().int().positive() }) },
+      responses: {
+        200: gives(
+          'Diagnostics, which may change in any release',
+          z.object({ step: z.number(), steps: z.number(), model: z.string(), system: z.string() }).loose(),
+        ),
+      },
+    }),
+    async (c) => {
+      const { id, step } = c.req.valid('param');
+      const run = await visibleRun(runtime, callerOf(c), id);
+      return c.json(await runtime.diagnostics.prompt(run.id, step), 200);
+    },
+  );
+
+  api.openapi(
+    service.route({
+      method: 'get',
       path: '/v1/runs/{id}/inspect',
       access: 'read',
       operationId: 'streamInspection',
