@@ -120,6 +120,8 @@ function ofQuorum(stage: Stage, actor: CallActor): Plays {
     call.approvers = [...new Set([...(call.approvers ?? []), ...counted])];
     if (call.approvers.length === 2) call.isApproved = true;
     stage.tree.send(approvalOf(actor)!, { type: 'approve', at, digest: call.digest, person });
+    if (!call.isApproved && actor.getSnapshot().hasTag('approved'))
+      throw new Error(`P15: the call is approved, and only [${call.approvers.join()}] count.`);
   };
   function amend(): void {
     Object.assign(call, { digest: 'edited', approvers: [], isEscalated: undefined });

@@ -15,7 +15,7 @@ export const IN_OVERSIGHT: Fault[] = [
     name: 'let the starter approve',
     file: 'actors/calls/needs.ts',
     from: 'activeRun(tx).submitted.by',
-    to: 'undefined',
+    to: "'somebody else'",
     ...ofQuorum,
   },
   {
