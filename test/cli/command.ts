@@ -64,7 +64,7 @@ export async function startServer(place: Place, ...args: string[]) {
     });
     const text = await response.text();
     if (!response.ok) throw new Error(`${path} gave ${response.status}: ${text}`);
-    return JSON.parse(text);
+    return text && JSON.parse(text);
   }
   return { ...server, url, token, api };
 }

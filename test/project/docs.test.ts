@@ -39,6 +39,9 @@ test('every TypeScript snippet type-checks against the package', { timeout: 120_
     for (const { 1: code, index } of text.matchAll(/^```ts\n([\s\S]*?)^```/gm)) {
       const line = text.slice(0, index).split('\n').length;
       writeFileSync(join(folder, `${basename(path)}-line-${line}.ts`), `${code}\nexport {};\n`);
+      // The guide's files name themselves, and import each other.
+      const [, name] = /^\/\/ (\S+\.ts)\n/.exec(code) ?? [];
+      if (name) writeFileSync(join(folder, name), code);
     }
   }
   expect(readdirSync(folder).length).toBeGreaterThan(10);
