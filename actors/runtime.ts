@@ -7,6 +7,7 @@ import type { Run } from './api/shapes.ts';
 import { controlRun, steerRun } from './commands/control.ts';
 import { erase } from './commands/erase.ts';
 import { finishCall } from './commands/finish-call.ts';
+import { forkSession } from './commands/fork.ts';
 import { getGuardrails, setGuardrails } from './commands/guardrails.ts';
 import { respond } from './commands/respond.ts';
 import { sendEvent } from './commands/send.ts';
@@ -17,6 +18,7 @@ import type { Services } from './runs/services.ts';
 import { exposureOf, listAgents, listTools, listWorkflows } from './queries/agents.ts';
 import { diagnosticsOf } from './queries/diagnostics.ts';
 import { evidenceOf } from './queries/evidence.ts';
+import { exportSession } from './queries/export.ts';
 import { listRequests } from './queries/requests.ts';
 import { getRun, listRuns } from './queries/runs.ts';
 import { fileOf, getSession, listSessions, messagesOf } from './queries/sessions.ts';
@@ -112,6 +114,8 @@ export async function createRuntimeIn(env: Environment, options: GivenOptions): 
       list: whileOpen((filter) => listSessions(services, filter)),
       messages: whileOpen((id) => messagesOf(services, id)),
       file: whileOpen((id, fileId) => fileOf(services, id, fileId)),
+      fork: whileOpen(async (id, forking) => getSession(services, await forkSession(worker, id, forking))),
+      export: whileOpen((id) => exportSession(services, id)),
       end: whileOpen((id) => endSession(worker, id).then(() => getSession(services, id))),
       delete: whileOpen((id, options) => deleteSession(services, id, options)),
     },

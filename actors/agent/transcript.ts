@@ -60,6 +60,15 @@ export class Transcript {
           this.#push({ id, kind: 'user', runId, text: entry.text, files: entry.files });
         if (entry.kind === 'steer') this.inbox.push({ id, kind: 'user', runId, text: entry.text });
         return;
+      case 'inherited':
+        return this.apply(entry.record);
+      case 'imported': {
+        const { role, text } = entry;
+        if (role === 'user') return this.#push({ id, kind: 'user', runId, text });
+        // Some providers refuse a conversation that the assistant opens.
+        if (this.turns.length === 0) this.#push({ id, kind: 'note', text: 'The conversation begins.' });
+        return this.#push({ id, kind: 'exchange', parts: [{ type: 'text', text }], results: [] });
+      }
       case 'noted':
         return void this.inbox[entry.isFirst ? 'unshift' : 'push']({ id, kind: 'note', text: entry.text });
       case 'joined':

@@ -6,7 +6,7 @@ import { MAX_GOALS } from '../../guardrails/goals.ts';
 import { shadowSchema } from '../../guardrails/policy.ts';
 import { describeFaults } from '../../guardrails/wording.ts';
 import type { Json } from '../../guardrails/types.ts';
-import { run } from './shapes.ts';
+import { message, run } from './shapes.ts';
 
 // `object` admits a value whose type is an interface, which `Json` alone does not. The runtime checks the rest.
 const json = z.unknown() as z.ZodType<Json | object>;
@@ -38,6 +38,9 @@ const goals = z
   .array(z.union([goalText, z.strictObject({ text: goalText, requires: z.string().min(1).optional() })]))
   .max(MAX_GOALS);
 
+const MAX_HISTORY = 5000;
+const history = z.array(z.strictObject({ role: message.shape.role, text: z.string() })).max(MAX_HISTORY);
+
 export const startOptions = z.strictObject({
   /** Makes the start safe to repeat. */
   id: name.optional(),
@@ -46,6 +49,8 @@ export const startOptions = z.strictObject({
   /** Who the user is. Tools, rules and instructions receive it; the model does not. */
   context: json.optional(),
   goals: goals.optional(),
+  /** The conversation so far, oldest first. Only for a new session. */
+  history: history.optional(),
   /** Who asked for the run. An approval with `notStarter` does not count from them. */
   by: name.optional(),
   /** For finding the run, as `key:value`, and for erasing it. */
@@ -56,6 +61,13 @@ export const startOptions = z.strictObject({
     )
     .optional(),
   onBusy: z.enum(['queue', 'reject', 'interrupt']).optional(),
+});
+
+export const forkOptions = z.strictObject({
+  /** The last run to copy. By default, the session's last. */
+  afterRunId: name.optional(),
+  /** The new session's id, which makes the fork safe to repeat. */
+  id: name.optional(),
 });
 
 export const steer = z.strictObject({ message: z.string().min(1).optional(), goals: goals.optional() });
@@ -157,6 +169,8 @@ export const guardrailsPatch = z.strictObject({
 });
 
 export type StartOptions = z.infer<typeof startOptions>;
+export type History = z.infer<typeof history>;
+export type ForkOptions = z.infer<typeof forkOptions>;
 export type InputPart = z.infer<typeof inputPart>;
 export type GoalInput = z.infer<typeof goals>[number];
 export type Steer = z.infer<typeof steer>;

@@ -6,6 +6,8 @@ import type { Json } from '../../guardrails/types.ts';
 export interface Limits {
   /** One input text, steer or session context. */
   inputBytes: number;
+  /** The history that one start imports. */
+  historyBytes: number;
   /** One image or PDF. */
   fileBytes: number;
   /** The files of one input, or of one result. */
@@ -52,6 +54,7 @@ const MIB = 1024 * 1024;
 
 export const DEFAULT_LIMITS: Limits = {
   inputBytes: MIB,
+  historyBytes: 8 * MIB,
   fileBytes: 20 * MIB,
   filesPerInput: 20,
   promptFileBytes: 12 * MIB,
@@ -78,7 +81,7 @@ export const DEFAULT_LIMITS: Limits = {
   workflowTransitions: 10_000,
 };
 
-type SizeLimit = 'inputBytes' | 'argumentBytes' | 'resultBytes';
+type SizeLimit = 'inputBytes' | 'historyBytes' | 'argumentBytes' | 'resultBytes';
 
 export function checkSize(text: string, what: string, limits: Limits, limit: SizeLimit): void {
   const bytes = Buffer.byteLength(text);

@@ -7,6 +7,7 @@ import type { RunEvent, StoredEvent } from './events.ts';
 import type {
   Erasure,
   FinishedCall,
+  ForkOptions,
   GuardrailsPatch,
   Reply,
   RequestFilter,
@@ -29,6 +30,7 @@ import type {
   Request,
   Run,
   Session,
+  SessionExport,
   ToolInfo,
   WorkflowInfo,
 } from './shapes.ts';
@@ -131,6 +133,10 @@ export interface Runtime {
     messages(sessionId: string): Promise<Message[]>;
     /** The content of a file that a message or an artifact names. */
     file(sessionId: string, fileId: string): Promise<{ mediaType: string; data: Uint8Array }>;
+    /** Opens a session with a copy of this one's conversation, evidence and files, and none of its grants or requests. */
+    fork(sessionId: string, options?: ForkOptions): Promise<Session>;
+    /** The session as plain JSON, with its messages, runs, evidence and files. */
+    export(sessionId: string): Promise<SessionExport>;
     /** An ended session takes no more runs. One with an unfinished run is a `conflict`, here and in `delete`. */
     end(sessionId: string): Promise<Session>;
     /** Removes the session, its runs, its journal and its part of the feed. An incompatible one needs `force`. */

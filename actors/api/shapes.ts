@@ -188,17 +188,30 @@ export const session = z.object({
   queuedRunIds: z.array(z.string()),
   /** The tools that a person approved for the rest of the session. */
   grants: z.array(z.string()),
+  /** The session that it was copied from, and the last run of that one which it has. */
+  forkedFrom: z.object({ sessionId: z.string(), runId: z.string().optional() }).optional(),
   createdAt: instant,
   updatedAt: instant,
 });
 
 export const message = z.object({
+  /** Empty for imported history. In a fork, it may be a run of the session that was copied. */
   runId: z.string(),
   at: instant,
   role: z.enum(['user', 'assistant']),
   kind: z.enum(['request', 'steer', 'commentary', 'answer', 'question', 'guarded']),
   text: z.string(),
   files: z.array(file).optional(),
+});
+
+export const sessionExport = z.object({
+  format: z.literal(1),
+  session,
+  messages: z.array(message),
+  /** Oldest first: its own, and then those of their children. */
+  runs: z.array(run.extend({ evidence: z.array(evidence) })),
+  /** The content of the messages' files. An artifact holds its own. */
+  files: z.array(z.object({ id: z.string(), base64: z.string() })),
 });
 
 export const guardrails = z.object({
@@ -251,6 +264,7 @@ export type RunStatus = Run['status'];
 export type Request = z.infer<typeof request>;
 export type Evidence = z.infer<typeof evidence>;
 export type Session = z.infer<typeof session>;
+export type SessionExport = z.infer<typeof sessionExport>;
 export type Message = z.infer<typeof message>;
 export type Guardrails = z.infer<typeof guardrails>;
 export type AgentInfo = z.infer<typeof agent>;

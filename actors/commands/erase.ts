@@ -1,39 +1,42 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import { checked, type Erasure, erasure } from '../api/inputs.ts';
+import { everyItem } from '../queries/pages.ts';
 import { tag } from '../runs/family.ts';
 import { decodeRow } from '../runs/rows.ts';
-import type { Services } from '../runs/services.ts';
+import type { Profile, Services } from '../runs/services.ts';
+import { decode, isCorrupt } from '../stores/format.ts';
 import { deleteSession } from './sessions.ts';
-
-const PAGE = 200;
 
 /** Counts root sessions. Each takes its children along. */
 export async function erase(services: Services, given: Erasure): Promise<{ deleted: number; busy: number }> {
-  const { tenant, label } = checked(erasure, given, 'filter');
   const counts = { deleted: 0, busy: 0 };
   const seen = new Set<string>();
-  for (let cursor: number | undefined, isEnd = false; !isEnd;) {
-    const page = await services.store.runs({
-      tenant,
-      tag: label && tag.labelled(label),
-      cursor,
-      limit: PAGE,
-    });
-    for (const { item } of page) {
-      const { sessionId, parent } = decodeRow(item).run;
-      if (parent || seen.has(sessionId)) continue;
-      seen.add(sessionId);
-      try {
-        await deleteSession(services, sessionId, { force: true });
-        counts.deleted++;
-      } catch (error) {
-        if (!(error instanceof DetentError) || (error.code !== 'conflict' && error.code !== 'not_found'))
-          throw error;
-        if (error.code === 'conflict') counts.busy++;
-      }
+  for await (const sessionId of sessionsOf(services, checked(erasure, given, 'filter'))) {
+    if (seen.has(sessionId)) continue;
+    seen.add(sessionId);
+    try {
+      await deleteSession(services, sessionId, { force: true });
+      counts.deleted++;
+    } catch (error) {
+      if (!(error instanceof DetentError) || (error.code !== 'conflict' && error.code !== 'not_found'))
+        throw error;
+      if (error.code === 'conflict') counts.busy++;
     }
-    isEnd = page.length < PAGE;
-    cursor = page.at(-1)?.position;
   }
   return counts;
+}
+
+async function* sessionsOf({ store }: Services, { tenant, label }: Erasure): AsyncGenerator<string> {
+  for await (const stored of everyItem((page) =>
+    store.runs({ ...page, tenant, tag: label && tag.labelled(label) }),
+  )) {
+    const { sessionId, parent } = decodeRow(stored).run;
+    if (!parent) yield sessionId;
+  }
+  // A fork holds copies of runs that are not its own, so no index of runs finds it.
+  for await (const { id, profile } of everyItem((page) => store.sessions({ ...page, tenant }))) {
+    if (isCorrupt('profile', profile)) continue;
+    const { fork } = decode<Profile>('profile', profile, `Session "${id}"`);
+    if (fork && (label === undefined || fork.labels.includes(label))) yield id;
+  }
 }

@@ -1,7 +1,7 @@
 // Hooks on the texts that arrive in a command: an input, a steer, and a result from outside.
 import { DetentError } from '../../guardrails/errors.ts';
 import { asRefusal, type HookDetails } from '../../harness/agent/hooks.ts';
-import type { GoalInput } from '../api/inputs.ts';
+import type { GoalInput, History } from '../api/inputs.ts';
 import { checkSize } from '../api/limits.ts';
 import { ResultFilter } from '../calls/result-hook.ts';
 import { type Entry, readJournal } from '../journal/entries.ts';
@@ -14,10 +14,10 @@ async function passInput(
   { limits }: Services,
   hook: BoundHook<'input'>,
   text: string,
-  kind: HookDetails['input']['kind'],
-  files?: HookDetails['input']['files'],
+  details: HookDetails['input'],
 ): Promise<string> {
-  const passed = await hook(text, { kind, ...(files && { files }) }).catch((error: unknown) => {
+  const { kind, files } = details;
+  const passed = await hook(text, details).catch((error: unknown) => {
     const { isFault, message } = asRefusal(error);
     throw new DetentError(isFault ? 'conflict' : 'invalid_input', `The ${kind} was not stored. ${message}`);
   });
@@ -29,12 +29,21 @@ async function passInput(
 }
 
 function passGoals(services: Services, hook: BoundHook<'input'>, goals: GoalInput[]): Promise<GoalInput[]> {
-  const pass = (text: string): Promise<string> => passInput(services, hook, text, 'goal');
+  const pass = (text: string): Promise<string> => passInput(services, hook, text, { kind: 'goal' });
   return Promise.all(
     goals.map(async (goal) =>
       typeof goal === 'string' ? pass(goal) : { ...goal, text: await pass(goal.text) },
     ),
   );
+}
+
+/** One at a time, since there may be thousands, and a hook may call a service. */
+async function passHistory(services: Services, hook: BoundHook<'input'>, history: History): Promise<History> {
+  const passed: History = [];
+  for (const { role, text } of history) {
+    passed.push({ role, text: await passInput(services, hook, text, { kind: 'history', role }) });
+  }
+  return passed;
 }
 
 /** The digest stays that of the caller's text, so a repeated start is recognised whatever the hook returns. */
@@ -53,8 +62,9 @@ export async function filterStart(
     : bindHook(services, agent, 'input', { runId, sessionId, tenant, context });
   if (!hook) return start;
   const files = start.files?.map(({ file }) => file);
-  const input = await passInput(services, hook, start.input, 'request', files);
-  return { ...start, input, goals: await passGoals(services, hook, start.goals ?? []) };
+  const input = await passInput(services, hook, start.input, { kind: 'request', ...(files && { files }) });
+  const history = start.history && (await passHistory(services, hook, start.history));
+  return { ...start, input, history, goals: await passGoals(services, hook, start.goals ?? []) };
 }
 
 export async function filterSteer(
@@ -64,7 +74,9 @@ export async function filterSteer(
 ): Promise<MessageOf<'steer'>> {
   const hook = await hookOfStored(services, run, 'input');
   if (!hook) return steer;
-  const message = steer.message?.trim() ? await passInput(services, hook, steer.message, 'steer') : undefined;
+  const message = steer.message?.trim()
+    ? await passInput(services, hook, steer.message, { kind: 'steer' })
+    : undefined;
   return { ...steer, message, goals: await passGoals(services, hook, steer.goals) };
 }
 

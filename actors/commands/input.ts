@@ -1,8 +1,8 @@
-// An agent's input, as text or as a list of texts and files.
+// An agent's input, as text or as a list of texts and files, and the history that comes before it.
 import { DetentError } from '../../guardrails/errors.ts';
 import { type CheckedFile, checkFile } from '../../harness/files/file.ts';
-import { checked, inputPart } from '../api/inputs.ts';
-import type { Limits } from '../api/limits.ts';
+import { checked, type History, inputPart } from '../api/inputs.ts';
+import { checkSize, type Limits } from '../api/limits.ts';
 
 /** Far more than a message has. zod reports every wrong item of a list, so the list is bounded first. */
 const MAX_TEXT_PARTS = 1000;
@@ -38,4 +38,12 @@ export async function readInput(
     'invalid_input',
     'The input must be text, or a list of text and file parts, and not empty. Say what the agent should do.',
   );
+}
+
+/** Stored chats hold blank messages, such as a reply that only called a tool, and providers refuse those. */
+export function readHistory(given: History | undefined, limits: Limits): History | undefined {
+  const history = given?.filter(({ text }) => text.trim() !== '');
+  if (!history?.length) return undefined;
+  checkSize(history.map(({ text }) => text).join(''), 'The history', limits, 'historyBytes');
+  return history;
 }

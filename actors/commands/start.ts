@@ -9,7 +9,7 @@ import { definitionNamed, type Services, type Worker } from '../runs/services.ts
 import type { SessionKey } from '../stores/store.ts';
 import { checkRequired } from './control.ts';
 import { filterStart } from './hooks.ts';
-import { readInput } from './input.ts';
+import { readHistory, readInput } from './input.ts';
 
 /** Stores a run, in a new session or at the end of one's queue, and gives its id. */
 export async function startRun(
@@ -51,12 +51,18 @@ export async function prepareStart(
   checkLabels(labels, limits);
   if (definition.acceptInput && goals.length > 0)
     throw new DetentError('invalid_input', 'A workflow takes no goals. Its machine says when it is done.');
+  if (definition.acceptInput && options.history)
+    throw new DetentError(
+      'invalid_input',
+      'A workflow takes no history. Give it what it needs as its input.',
+    );
+  const history = readHistory(options.history, limits);
   checkRequired(services.agents.get(agent), goals);
   const context =
     options.context === undefined
       ? undefined
       : checkedJson(options.context, 'The context', limits, 'inputBytes');
-  const wanted = { agent, input, tenant, context, goals, onBusy, labels };
+  const wanted = { agent, input, history, tenant, context, goals, onBusy, labels };
   // A workflow's schema may draw a default afresh, so a repeat is told by what the caller wrote.
   const repeatable = files ? [input, ...files.map(({ file }) => file)] : (asWritten ?? input);
   // `by` is left out, since the same start may be repeated under another token.

@@ -7,7 +7,7 @@ import type { Frozen } from '../../harness/schemas/schema.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
 import type { MemoEntries } from '../../harness/tools/memo.ts';
 import type { Happening, StoredEvent } from '../api/events.ts';
-import type { GoalInput } from '../api/inputs.ts';
+import type { GoalInput, History } from '../api/inputs.ts';
 import type { Evidence, Run } from '../api/shapes.ts';
 import type { Transition } from '../api/workflow.ts';
 import type { Connection, Spending } from '../stores/store.ts';
@@ -170,7 +170,27 @@ type Internal =
   | ({ type: 'cautioned' } & Cautions)
   /** Untrusted content came from a parent or a child. */
   | { type: 'tainted'; source: string }
+  /** A message from before the session began. */
+  | ({ type: 'imported' } & History[number])
+  | Inherited
+  | ({ type: 'forked' } & ForkedState)
   | KernelEntry;
+
+/** A record of the session that this one is a fork of. Its id is negative, and only gives its place in the order. */
+interface Inherited {
+  type: 'inherited';
+  record: JournalRecord;
+}
+
+/** What a fork takes over of the control state. */
+export interface ForkedState {
+  /** Writes that may have applied, so that the fork does not repeat one unasked. */
+  doubts: { tool: string; text: string; callId: string }[];
+  usedTools: string[];
+  listedTools: string[];
+  previousRequest: string | undefined;
+  carriedGoals: Goal[];
+}
 
 export type Entry =
   | WithOwn<Exclude<Happening, { type: 'goals' }>>
@@ -209,12 +229,20 @@ const INTERNAL: Record<Internal['type'], true> = {
   cautioned: true,
   tainted: true,
   adopted: true,
+  imported: true,
+  inherited: true,
+  forked: true,
   moved: true,
   received: true,
 };
 
 function isInternal(entry: Entry): entry is Internal {
   return entry.type in INTERNAL;
+}
+
+/** An inherited record as it was written, or any other as it is. */
+export function unwrapped(record: JournalRecord): JournalRecord {
+  return record.entry.type === 'inherited' ? record.entry.record : record;
 }
 
 /** The call that an entry is about, if it is about one. */

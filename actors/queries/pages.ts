@@ -1,7 +1,7 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import type { Page } from '../api/shapes.ts';
 import type { Services } from '../runs/services.ts';
-import type { Positioned } from '../stores/store.ts';
+import type { PageQuery, Positioned } from '../stores/store.ts';
 
 const DEFAULT_LIMIT = 50;
 
@@ -29,4 +29,18 @@ export async function readPage<Filter extends { cursor?: string; limit?: number 
     }
   });
   return found.length > limit ? { items, cursor: String(found[limit - 1]?.position) } : { items };
+}
+
+const ITEMS_A_PAGE = 200;
+
+/** All that a query of the store finds, a page in memory at a time. */
+export async function* everyItem<Item>(
+  read: (page: Pick<PageQuery, 'cursor' | 'limit'>) => Promise<Positioned<Item>[]>,
+): AsyncGenerator<Item> {
+  for (let cursor: number | undefined, isEnd = false; !isEnd;) {
+    const page = await read({ cursor, limit: ITEMS_A_PAGE });
+    for (const { item } of page) yield item;
+    isEnd = page.length < ITEMS_A_PAGE;
+    cursor = page.at(-1)?.position;
+  }
 }

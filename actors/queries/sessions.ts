@@ -8,12 +8,12 @@ import type { Services } from '../runs/services.ts';
 import { noSuchSession, readSnapshot } from '../kernel/state.ts';
 import { Tree } from '../kernel/tree.ts';
 import { sessionOf } from '../runs/active-run.ts';
-import { readJournal } from '../journal/entries.ts';
+import { readJournal, unwrapped } from '../journal/entries.ts';
 import { readFile } from '../journal/files.ts';
 import type { StoredSession } from '../stores/store.ts';
 import { readPage } from './pages.ts';
 
-async function findSession({ store }: Services, id: string): Promise<StoredSession> {
+export async function findSession({ store }: Pick<Services, 'store'>, id: string): Promise<StoredSession> {
   const stored = typeof id === 'string' ? await store.session(id) : undefined;
   if (!stored?.version) throw noSuchSession(id);
   return stored;
@@ -34,6 +34,7 @@ function toSession(services: Services, stored: StoredSession): Session {
     ...(runId !== undefined && { activeRunId: runId }),
     queuedRunIds: queue,
     grants: profile.grants,
+    ...(profile.fork && { forkedFrom: { sessionId: profile.fork.sessionId, runId: profile.fork.runId } }),
     createdAt: iso(profile.createdAt),
     updatedAt: iso(at),
   };
@@ -57,7 +58,11 @@ export async function messagesOf(services: Services, id: string): Promise<Messag
   await findSession(services, id);
   const messages: Message[] = [];
   for await (const commit of readJournal(services.store, id, 0)) {
-    for (const { entry, runId, at } of commit) {
+    for (const { entry, runId, at } of commit.map(unwrapped)) {
+      if (entry.type === 'imported') {
+        const { role, text } = entry;
+        messages.push({ runId, at: iso(at), role, kind: role === 'user' ? 'request' : 'answer', text });
+      }
       if (entry.type === 'message') {
         const { type: _type, ...message } = entry;
         messages.push({ runId, at: iso(at), ...message });

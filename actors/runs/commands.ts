@@ -32,6 +32,13 @@ export async function startRun(tx: Transaction, start: MessageOf<'start'>): Prom
     tx.updateProfile({ context, ancestors: start.ancestors, parentSpan: start.parentSpan });
   }
   checkSession(tx, start);
+  if (start.history && !isNew) {
+    throw new DetentError(
+      'conflict',
+      `Session "${tx.state.key.id}" exists, and history is only for a new one. Leave history out, or use a new session.`,
+    );
+  }
+  for (const message of start.history ?? []) tx.write({ type: 'imported', ...message }, '');
   recordHooks(tx);
   const loop = findLoop(tx.tree);
   if (onBusy === 'interrupt' && loop) tx.send(loop, { type: 'cancel' });

@@ -1,7 +1,14 @@
 // Reading evidence back from the journal and its blobs.
 import type { Evidence } from '../api/shapes.ts';
 import { readBlob } from '../journal/blobs.ts';
-import { type Bulk, blobKeyOf, type EntryOf, type JournalRecord, readJournal } from '../journal/entries.ts';
+import {
+  type Bulk,
+  blobKeyOf,
+  type EntryOf,
+  type JournalRecord,
+  readJournal,
+  unwrapped,
+} from '../journal/entries.ts';
 import { withContents } from '../journal/files.ts';
 import type { Index } from '../journal/lookup.ts';
 import { CorruptError } from '../stores/format.ts';
@@ -27,7 +34,7 @@ export async function readBulk(
 }
 
 export async function readRecord(store: Connection, sessionId: string, id: number): Promise<JournalRecord> {
-  for await (const [record] of readJournal(store, sessionId, id - 1, 1)) if (record) return record;
+  for await (const [record] of readJournal(store, sessionId, id - 1, 1)) if (record) return unwrapped(record);
   throw new CorruptError(`The journal of session "${sessionId}"`);
 }
 

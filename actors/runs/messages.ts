@@ -1,7 +1,7 @@
 import type { SpanContext } from '@opentelemetry/api';
 import type { Json, JsonObject, ReceiptLine } from '../../guardrails/types.ts';
 import type { CheckedFile } from '../../harness/files/file.ts';
-import type { FinishedCall, GoalInput, StartOptions } from '../api/inputs.ts';
+import type { FinishedCall, GoalInput, History, StartOptions } from '../api/inputs.ts';
 import type { Run } from '../api/shapes.ts';
 import type { Cautions, EntryOf } from '../journal/entries.ts';
 
@@ -25,6 +25,7 @@ export type Message = { runId: string } & (
       context?: Json;
       input: string;
       files?: CheckedFile[];
+      history?: History;
       goals?: GoalInput[];
       by?: string;
       labels?: Run['labels'];

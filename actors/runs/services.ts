@@ -25,6 +25,8 @@ export interface Profile {
   grants: string[];
   /** The names of the agent's hooks, as of the latest start. */
   hooks?: string[];
+  /** Of a fork: what it was copied from, and the labels of those runs as `key:value`, by which it is erased. */
+  fork?: { sessionId: string; runId?: string; labels: string[] };
   /** Of a child run's session: the calls that led to it, from the root's to its parent's. */
   ancestors?: Ancestor[];
   /** The span that a child run's spans nest under. */

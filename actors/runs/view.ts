@@ -11,6 +11,7 @@ import {
   type LateCall,
   type Entry,
   type EntryOf,
+  type ForkedState,
   type FrozenCall,
   type JournalRecord,
 } from '../journal/entries.ts';
@@ -119,6 +120,8 @@ export class SessionView {
     const { id, at, runId, entry } = record;
     if (entry.type === 'submitted') this.runs.set(runId, newRun(runId, entry, id, at));
     if (entry.type === 'run.corrected') this.#correct(entry, id, index);
+    if (entry.type === 'inherited') this.#inherit(entry.record, id, index);
+    if (entry.type === 'forked') this.#takeOver(entry, id);
     if (entry.type === 'tainted') this.#taint(entry.source);
     if (entry.type === 'finished') index.set(`result:${entry.callId}`, { runId, digest: entry.digest });
     for (const { position, line } of entry.type === 'adopted' ? entry.lines : []) {
@@ -213,6 +216,14 @@ export class SessionView {
     return { doubts, seen: run.seenDoubts, rejected: [...run.rejected] };
   }
 
+  forFork(): ForkedState {
+    const { usedTools, listedTools, previousRequest, carriedGoals } = this;
+    const doubts = [...this.doubts].flatMap(([tool, { text, callId, runId }]) =>
+      runId === undefined ? { tool, text, callId } : [],
+    );
+    return { doubts, usedTools, listedTools, previousRequest, carriedGoals };
+  }
+
   /** After their last commit, ended runs and calls are in the store alone. */
   endCommit(): void {
     this.changedCalls.clear();
@@ -296,6 +307,20 @@ export class SessionView {
     if (call.line !== undefined) this.#setLine(run.id, call.line, lineOf(call));
   }
 
+  #takeOver({ type: _type, doubts, ...state }: EntryOf<'forked'>, entryId: number): void {
+    Object.assign(this, state);
+    for (const { tool, ...doubt } of doubts) this.doubts.set(tool, { ...doubt, entryId });
+  }
+
+  /** Inherited evidence can be read and cited. All of it comes in one commit, so a correction finds it in memory. */
+  #inherit({ runId, entry }: JournalRecord, entryId: number, index: Index): void {
+    if (entry.type === 'call.ended') this.#indexEvidence(runId, entry, entryId, index);
+    if (entry.type !== 'run.corrected') return;
+    const key = `evidence:${entry.own?.line.evidenceId}`;
+    const evidence = index.peek<EvidenceView>(key);
+    if (evidence) index.set(key, { ...evidence, outcome: entry.outcome, correctionId: entryId });
+  }
+
   #clearDoubt(run: RunView, tool: string): void {
     const doubt = this.doubts.get(tool);
     if (doubt) run.seenDoubts.push(doubt.callId);
@@ -321,15 +346,16 @@ export class SessionView {
     if (!call.readOnly) this.#setLine(run.id, (call.line = run.receipt.length), lineOf(call));
   }
 
-  #record(run: RunView, entry: EntryOf<'call.ended'>, entryId: number, index: Index): void {
-    const { evidenceId, callId, tool, outcome, own } = entry;
+  #indexEvidence(runId: string, entry: EntryOf<'call.ended'>, entryId: number, index: Index): void {
+    const { evidenceId, tool, outcome, own } = entry;
     this.evidenceCount += 1;
-    index.set(`evidence:${evidenceId}`, {
-      runId: run.id,
-      tool,
-      outcome: own?.countsAs ?? outcome,
-      entryId,
-    } satisfies EvidenceView);
+    const evidence: EvidenceView = { runId, tool, outcome: own?.countsAs ?? outcome, entryId };
+    index.set(`evidence:${evidenceId}`, evidence);
+  }
+
+  #record(run: RunView, entry: EntryOf<'call.ended'>, entryId: number, index: Index): void {
+    const { callId, tool, outcome, own } = entry;
+    this.#indexEvidence(run.id, entry, entryId, index);
     if (own?.resultHash) run.repeats.set(own.resultHash, (run.repeats.get(own.resultHash) ?? 0) + 1);
     if (own?.doubt) {
       this.doubts.set(tool, {

@@ -23,7 +23,7 @@ export type Hook<Details> = (
 export type HookResult = void | undefined | string | { refuse: string };
 
 export interface HookDetails {
-  input: { kind: 'request' | 'steer' | 'goal'; files?: FileInfo[] };
+  input: { kind: 'request' | 'steer' | 'goal' | 'history'; files?: FileInfo[]; role?: 'user' | 'assistant' };
   toolResult: { kind: 'output' | 'error' | 'summary' | 'artifact' | 'note'; tool: string; callId: string };
   answer: { kind: 'answer' | 'question' | 'guarded' | 'commentary'; receipt: ReceiptLine[] };
 }

@@ -232,6 +232,22 @@ function addLookups(program: Command, finish: Finish): void {
     .description('stop a run, wherever it is running')
     .addArgument(runId)
     .action(async (id: string) => finish(await (await commands()).cancelRun(id, program.opts())));
+  const copies = (): Promise<typeof import('./commands/copies.ts')> => import('./commands/copies.ts');
+  const sessionId = new Argument('<session>', "the session's id");
+  program
+    .command('fork')
+    .description("open a session with a copy of another's conversation")
+    .addArgument(sessionId)
+    .option('--after <run>', 'the last run to copy (default: the latest)', filled)
+    .option('--id <id>', "the new session's id", filled)
+    .action(async (source: string, { after, id }: { after?: string; id?: string }) =>
+      finish(await (await copies()).forkSession(source, { afterRunId: after, id }, program.opts())),
+    );
+  program
+    .command('export')
+    .description('print a session as JSON, with its runs, evidence and files')
+    .addArgument(sessionId)
+    .action(async (id: string) => finish(await (await copies()).exportSession(id, program.opts())));
   program
     .command('erase')
     .description('delete the sessions of a tenant, or those with a label, for good')

@@ -23,6 +23,14 @@ export const run = named('Run', shapes.run.extend({ requests: z.array(request) }
 export const evidence = named('Evidence', shapes.evidence);
 export const session = named('Session', shapes.session);
 export const message = named('Message', shapes.message);
+export const sessionExport = named(
+  'SessionExport',
+  shapes.sessionExport.extend({
+    session,
+    messages: z.array(message),
+    runs: z.array(run.and(z.object({ evidence: z.array(evidence) }))),
+  }),
+);
 export const agent = named('Agent', shapes.agent);
 export const workflow = named('Workflow', shapes.workflow);
 export const tool = named('Tool', shapes.tool);
@@ -40,6 +48,7 @@ export const sessionPage = pageOf(session);
 
 export const startOptions = inputs.startOptions.extend({
   goals: bounded(inputs.startOptions.shape.goals.unwrap()).optional(),
+  history: bounded(inputs.startOptions.shape.history.unwrap()).optional(),
 });
 export const start = named(
   'Start',
@@ -52,6 +61,7 @@ export const start = named(
       ),
   }),
 );
+export const fork = named('Fork', inputs.forkOptions);
 export const steer = bounded(named('Steer', inputs.steer));
 export const send = named('Send', inputs.sendOptions.extend({ event: inputs.workflowEvent }));
 export const callResult = named('CallResult', inputs.callResult);

@@ -14,6 +14,7 @@ const BODIES = {
   'POST /v1/runs/:id/calls/:callId/result': { output: 'Refunded' },
   'POST /v1/runs/:id/send': { event: { type: 'paid' } },
   'POST /v1/erase': { label: 'customer:none' },
+  'POST /v1/sessions/:id/fork': {},
   'PATCH /v1/agents/:name/guardrails': { shadow: true },
   'POST /v1/agents/:name/chat': {
     id: 'c',

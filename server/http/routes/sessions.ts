@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { jsonPieces } from '../../json-pieces.ts';
 import { callerOf } from '../callers.ts';
 import * as schemas from '../schemas.ts';
 import { accepts, gives, type Service } from '../service.ts';
@@ -72,6 +73,40 @@ export function sessionRoutes(service: Service): void {
       const disposition = mediaType.startsWith('image/') ? 'inline' : 'attachment';
       const headers = { 'Content-Type': mediaType, 'Content-Disposition': disposition };
       return c.body(data as Uint8Array<ArrayBuffer>, 200, headers) as never;
+    },
+  );
+
+  api.openapi(
+    service.route({
+      method: 'get',
+      path: '/v1/sessions/{id}/export',
+      access: 'read',
+      operationId: 'exportSession',
+      summary: 'Get a session with its messages, runs, evidence and files',
+      request: { params: schemas.byId },
+      responses: { 200: gives('The whole session', schemas.sessionExport) },
+    }),
+    async (c) => {
+      const session = await visibleSession(runtime, callerOf(c), c.req.valid('param').id);
+      const pieces = jsonPieces(await runtime.sessions.export(session.id));
+      const body = ReadableStream.from(pieces.map((piece) => Buffer.from(piece)));
+      return c.body(body, 200, { 'Content-Type': 'application/json' }) as never;
+    },
+  );
+
+  api.openapi(
+    service.route({
+      method: 'post',
+      path: '/v1/sessions/{id}/fork',
+      access: 'run',
+      operationId: 'forkSession',
+      summary: "Open a session with a copy of this one's conversation",
+      request: { params: schemas.byId, body: accepts(schemas.fork) },
+      responses: { 201: gives('The new session', schemas.session) },
+    }),
+    async (c) => {
+      const session = await visibleSession(runtime, callerOf(c), c.req.valid('param').id);
+      return c.json(await runtime.sessions.fork(session.id, c.req.valid('json')), 201);
     },
   );
 
