@@ -10,7 +10,9 @@ export const chatBody = z.looseObject({
   messages: z.array(z.unknown()).describe('Only the one that `messageId` names is read, or else the last.'),
   trigger: z.enum(['submit-message', 'regenerate-message']).optional(),
   messageId: z.string().optional(),
-  detent: startOptions.pick({ tenant: true, context: true, goals: true, onBusy: true }).optional(),
+  detent: startOptions
+    .pick({ tenant: true, context: true, goals: true, labels: true, onBusy: true })
+    .optional(),
 });
 
 export type ChatBody = z.infer<typeof chatBody>;

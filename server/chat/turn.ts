@@ -1,7 +1,7 @@
 // What a chat's message does: a user's starts a run, and an assistant's answers that run's approvals.
 import { createHash } from 'node:crypto';
 import { DetentError, type Run, type Runtime } from 'detent';
-import { requireScope } from '../http/callers.ts';
+import { authorOf, requireScope } from '../http/callers.ts';
 import type { Caller } from '../http/options.ts';
 import { isForeign, startAs } from '../http/tenancy.ts';
 import { ifFound } from '../if-found.ts';
@@ -42,7 +42,7 @@ export async function answer(chat: Chat, message: ChatMessage): Promise<Run> {
   }
   for (const { id } of run.requests) {
     const reply = replies.get(id);
-    if (reply) await runtime.respond(run.id, id, { ...reply, via: caller.name });
+    if (reply) await runtime.respond(run.id, id, { ...reply, ...authorOf(caller) });
   }
   return run;
 }

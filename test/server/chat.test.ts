@@ -174,6 +174,35 @@ describe('an approval', () => {
     await expectValid(onlooker);
   });
 
+  test('counts once for each eligible caller, and is asked for again until it has its quorum', async () => {
+    const rules = [
+      { tool: 'refund', decision: 'ask', approval: { quorum: 2, roles: ['finance'], notStarter: true } },
+    ];
+    const people = { starter: ['finance'], intern: [], first: ['finance'], second: ['finance'] };
+    const tokens = Object.entries(people).map(([name, roles]) => ({
+      ...TOKENS[0],
+      name,
+      roles,
+      token: `secret-${name}`,
+    }));
+    const { chat, url, refunds } = await asked({ agent: { rules }, app: { tokens } }, { as: 'starter' });
+    async function approveAs(as) {
+      const theirs = chatWith({ url }, { as, messages: chat.messages, body: { roles: ['finance'] } });
+      await decide(theirs);
+      return theirs;
+    }
+    for (const as of ['starter', 'intern'])
+      expect((await approveAs(as)).error.message).toContain('forbidden');
+    await approveAs('first');
+    const again = await approveAs('first');
+    expect(shown(again)).toEqual(ASKED);
+    expect(refundOf(again).approval.descriptor.approvals).toMatchObject([{ by: 'first' }]);
+    expect(refunds).toEqual([]);
+    const last = await approveAs('second');
+    expect(shown(last)).toEqual(SETTLED);
+    expect(runOf(last).receipt[0].approvedBy).toEqual(['first', 'second']);
+  });
+
   test('of a child is a part of the message', async () => {
     const { chat, runtime } = await asked(TEAM());
     expect(shown(chat)).toContain('tool-deploy approval-requested');
