@@ -1,7 +1,8 @@
 import { DetentError } from '../guardrails/errors.ts';
 import { unknownKeys, warnOfUnknownOptions } from '../guardrails/options.ts';
+import { quoted } from '../guardrails/wording.ts';
 import { GRACE_MS } from '../harness/tools/invocation.ts';
-import { checked, waitOptions } from './api/inputs.ts';
+import { checked, type StartOptions, waitOptions } from './api/inputs.ts';
 import type { Runtime, GivenOptions } from './api/runtime.ts';
 import type { Run } from './api/shapes.ts';
 import { controlRun, steerRun } from './commands/control.ts';
@@ -64,13 +65,15 @@ export async function createRuntimeIn(env: Environment, options: GivenOptions): 
   }
 
   return {
-    start: whileOpen(async (...args) => getRun(services, await startRun(worker, ...args))),
+    start: whileOpen(async (agent: unknown, input?: unknown, given?: StartOptions) =>
+      getRun(services, await startRun(worker, nameOf(agent, options), input, given)),
+    ),
     wait: whileOpen((runId, waiting) =>
       waitForRun(services, runId, known('wait', waiting, 'until', 'signal')),
     ),
-    run: whileOpen(async (agent, input, given = {}) => {
-      const { until, signal, ...options } = checked(waitOptions.loose(), given, 'options');
-      return waitForRun(services, await startRun(worker, agent, input, options), {
+    run: whileOpen(async (agent: unknown, input?: unknown, given: unknown = {}) => {
+      const { until, signal, ...rest } = checked(waitOptions.loose(), given, 'options');
+      return waitForRun(services, await startRun(worker, nameOf(agent, options), input, rest), {
         until,
         signal: signal as AbortSignal | undefined,
       });
@@ -148,6 +151,17 @@ function known<Options extends object | undefined>(
     throw new DetentError('invalid_input', `${method} has no option "${misnamed}". Rename it to tenant.`);
   warnOfUnknownOptions(method, options ?? {}, names);
   return options;
+}
+
+/** A copy of a definition is refused: the listed one would run, without the rules that the copy adds. */
+function nameOf(given: unknown, { agents = [], workflows = [] }: GivenOptions): string {
+  if (typeof given !== 'object' || given === null) return given as string;
+  const listed = [...agents, ...workflows].find((definition) => definition === given);
+  if (listed) return listed.name;
+  throw new DetentError(
+    'not_found',
+    `This definition of ${quoted(String(Reflect.get(given, 'name')))} is not one that createRuntime was given. List it there, or give a name.`,
+  );
 }
 
 /** Waits for a cancelled run to end, for as long as a write in flight may take. The cancel is stored either way. */

@@ -22,11 +22,26 @@ export type Outcome =
   | 'cancelled'
   | 'unknown';
 
+/** A value as it comes back from the journal, where a `Date` is text. */
+export type AsJson<Value> = Value extends { toJSON(): infer Text }
+  ? Text
+  : Value extends object
+    ? { [Key in keyof Value]: AsJson<Value[Key]> }
+    : Value;
+
 /** Whose session this is. Fixed when the session opens, and never shown to the model. */
 export interface Scope {
   tenant?: string;
   context?: Json;
 }
+
+/** The context of a session whose agent has no schema for it. */
+export type AnyContext = Json | undefined;
+
+/** Something that has a `Scope`, in a session whose context has this type. */
+export type WithContext<Scoped, Context> = [AnyContext] extends [Context]
+  ? Scoped
+  : Omit<Scoped, 'context'> & { context: Context };
 
 /** A frozen call, as Policy and its rules see it. */
 export interface PolicyCall extends Scope {
@@ -39,16 +54,16 @@ export interface PolicyCall extends Scope {
 }
 
 /** A rule matches a call when all of `tool`, `effects` and `when` that it gives do. */
-export interface Rule {
+export interface Rule<Context = AnyContext> {
   /** A tool's name, or a glob such as `github_*`. */
   tool?: string;
   /** Matches a call that has any of these. */
   effects?: readonly Effect[];
-  when?(call: PolicyCall): boolean;
+  when?(call: WithContext<PolicyCall, Context>): boolean;
   decision: 'allow' | 'ask' | 'deny';
   reason?: string;
   /** Of an `ask` rule: who must agree. */
-  approval?: ApprovalRule | ((call: PolicyCall) => ApprovalRule | undefined);
+  approval?: ApprovalRule | ((call: WithContext<PolicyCall, Context>) => ApprovalRule | undefined);
   /** Of an `allow` rule: it holds even after the session has read untrusted content. */
   afterUntrusted?: boolean;
 }

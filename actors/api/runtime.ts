@@ -1,4 +1,5 @@
-import type { Json } from '../../guardrails/types.ts';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { AsJson, Json } from '../../guardrails/types.ts';
 import type { Agent } from '../../harness/agent/agent.ts';
 import type { Logger } from '../../harness/agent/logger.ts';
 import type { Store } from '../stores/store.ts';
@@ -67,12 +68,33 @@ export type GivenOptions = Omit<RuntimeOptions, 'agents'> & Partial<Pick<Runtime
 /** `object` admits a value whose type is an interface, which `Json` alone does not. */
 type Input = Json | object;
 
+/** A run of this agent, whose `object` has the type of its `output` schema. */
+export type RunOf<Definition> = Definition extends { output: infer Schema extends StandardSchemaV1 }
+  ? Omit<Run, 'object'> & { object?: AsJson<StandardSchemaV1.InferOutput<Schema>> }
+  : Run;
+
+type OptionsOf<Definition> = Definition extends { context: infer Schema extends StandardSchemaV1 }
+  ? Omit<StartOptions, 'context'> & { context?: StandardSchemaV1.InferInput<Schema> }
+  : StartOptions;
+
 /** Every method works from any process that shares the store. Misuse throws a `DetentError`. */
 export interface Runtime {
+  /** With the definition in place of its name, the `context` option and `run.object` are typed. */
+  start<Definition extends Agent | Workflow>(
+    agent: Definition,
+    input?: Input,
+    options?: OptionsOf<Definition>,
+  ): Promise<RunOf<Definition>>;
   /** Returns the run once it is stored. The same `id` again returns the same run. An agent's input is text or a list of text and file parts, and a workflow's any JSON. */
   start(agent: string, input?: Input, options?: StartOptions): Promise<Run>;
   /** Returns the run once it is neither `queued` nor `running`. An abort rejects, and cancels nothing. */
   wait(runId: string, options?: WaitOptions & { signal?: AbortSignal }): Promise<Run>;
+  /** With the definition in place of its name, the `context` option and `run.object` are typed. */
+  run<Definition extends Agent | Workflow>(
+    agent: Definition,
+    input?: Input,
+    options?: OptionsOf<Definition> & WaitOptions,
+  ): Promise<RunOf<Definition>>;
   /** `start`, then `wait`. */
   run(
     agent: string,

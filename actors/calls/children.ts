@@ -1,6 +1,8 @@
 // A call whose work is a child run. All that passes between the two sessions is a message in a commit.
 import { messageOf } from '../../guardrails/errors.ts';
-import type { JsonObject } from '../../guardrails/types.ts';
+import { isJsonObject, jsonCopy } from '../../guardrails/json.ts';
+import type { Json, JsonObject } from '../../guardrails/types.ts';
+import { acceptContext } from '../../harness/agent/context.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
 import { delegateOf } from '../../harness/agent/as-tool.ts';
 import { Payload } from '../../machines/meta.ts';
@@ -44,6 +46,18 @@ async function inputFor({ services }: Transaction, name: string, args: JsonObjec
   return accepted ?? (typeof args.task === 'string' ? args.task : JSON.stringify(args));
 }
 
+/** The parent's, which the ancestors' rules go on reading. The child's schema only checks it, and adds its defaults. */
+async function contextFor(
+  { services: { agents }, state }: Transaction,
+  name: string,
+): Promise<Json | undefined> {
+  const { context } = state.profile;
+  const child = agents.get(name)?.definition;
+  if (!child?.context || child.context === agents.get(state.key.agent)?.definition.context) return context;
+  const parsed = jsonCopy(await acceptContext(child, context));
+  return isJsonObject(parsed) && isJsonObject(context) ? { ...parsed, ...context } : (context ?? parsed);
+}
+
 export async function startChild(
   tx: Transaction,
   { id: callId }: Extract<CallFact, { type: 'child.start' }>,
@@ -55,8 +69,11 @@ export async function startChild(
   const refuse = (error: string): void => failToStart(tx, { callId, error });
   const obstacle = obstacleTo(tx, agent);
   if (obstacle) return refuse(obstacle);
-  const input = await inputFor(tx, agent, args).catch((error: unknown) => refuse(messageOf(error)));
-  if (typeof input !== 'string') return;
+  const accepted = await Promise.all([inputFor(tx, agent, args), contextFor(tx, agent)]).catch(
+    (error: unknown) => refuse(messageOf(error)),
+  );
+  if (!accepted) return;
+  const [input, context] = accepted;
 
   const { runId, sessionId } = childIdsOf(callId);
   const { tenant } = key;
@@ -73,7 +90,7 @@ export async function startChild(
     by,
     labels,
     untrusted: untrustedIn(tx, parentId),
-    context: profile.context,
+    context,
     input,
     ancestors,
     parentSpan,

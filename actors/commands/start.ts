@@ -1,5 +1,6 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import type { Json } from '../../guardrails/types.ts';
+import { acceptContext } from '../../harness/agent/context.ts';
 import { checked, type StartOptions, startOptions } from '../api/inputs.ts';
 import { checkedJson, checkLabels, checkSize } from '../api/limits.ts';
 import { digestOf } from '../environment.ts';
@@ -10,6 +11,22 @@ import type { SessionKey } from '../stores/store.ts';
 import { checkRequired } from './control.ts';
 import { filterStart } from './hooks.ts';
 import { readHistory, readInput } from './input.ts';
+
+/** As the agent's schema gives it. A later run of a session may leave it out. */
+async function contextOf(
+  { agents, limits, store }: Services,
+  name: string,
+  { context, sessionId }: StartOptions,
+): Promise<Json | undefined> {
+  const asJson = (value: unknown): Json | undefined =>
+    value === undefined ? undefined : checkedJson(value, 'The context', limits, 'inputBytes');
+  const given = asJson(context);
+  const agent = agents.get(name)?.definition;
+  if (!agent?.context) return given;
+  const isInherited =
+    given === undefined && sessionId !== undefined && (await store.session(sessionId))?.version;
+  return isInherited ? undefined : asJson(await acceptContext(agent, given));
+}
 
 /** Stores a run, in a new session or at the end of one's queue, and gives its id. */
 export async function startRun(
@@ -58,10 +75,7 @@ export async function prepareStart(
     );
   const history = readHistory(options.history, limits);
   checkRequired(services.agents.get(agent), goals);
-  const context =
-    options.context === undefined
-      ? undefined
-      : checkedJson(options.context, 'The context', limits, 'inputBytes');
+  const context = await contextOf(services, agent, options);
   const wanted = { agent, input, history, tenant, context, goals, onBusy, labels };
   // A workflow's schema may draw a default afresh, so a repeat is told by what the caller wrote.
   const repeatable = files ? [input, ...files.map(({ file }) => file)] : (asWritten ?? input);

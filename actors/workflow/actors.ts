@@ -1,7 +1,7 @@
 // Tools and agents as actor logic. To XState each is a promise, and a mark on it tells Detent what to call.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { type AnyActorLogic, fromPromise, type PromiseActorLogic } from 'xstate';
-import type { Json, Outcome } from '../../guardrails/types.ts';
+import type { AsJson, Json, Outcome } from '../../guardrails/types.ts';
 import { type Agent, defineAgent } from '../../harness/agent/agent.ts';
 import {
   checkTool,
@@ -10,7 +10,7 @@ import {
   type ToolContext,
   type ToolDefinition,
 } from '../../harness/tools/tool.ts';
-import type { Run } from '../api/shapes.ts';
+import type { RunOf } from '../api/runtime.ts';
 
 /** What `onError` gets as `event.error`. A thrown error adds its `name` and its own fields that are JSON. */
 export interface CallError {
@@ -19,13 +19,6 @@ export interface CallError {
   mayHaveApplied?: true;
   [field: string]: Json | undefined;
 }
-
-/** A value as it comes back from the journal, where a `Date` is text. */
-type AsJson<Value> = Value extends { toJSON(): infer Text }
-  ? Text
-  : Value extends object
-    ? { [Key in keyof Value]: AsJson<Value[Key]> }
-    : Value;
 
 /** What a suspended call gives comes from outside, so it has no type. A generator's result is the last value that it gives. */
 type ResultOf<Returned> = Returned extends Suspension
@@ -37,10 +30,6 @@ type ResultOf<Returned> = Returned extends Suspension
 type ArgumentsOf<Input, Schema> = Schema extends StandardSchemaV1
   ? StandardSchemaV1.InferInput<Schema>
   : Input;
-
-type RunOf<Definition> = Definition extends { output: infer Schema extends StandardSchemaV1 }
-  ? Omit<Run, 'object'> & { object?: AsJson<StandardSchemaV1.InferOutput<Schema>> }
-  : Run;
 
 export type Callee = { tool: Tool } | { agent: Agent };
 

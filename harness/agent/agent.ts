@@ -3,14 +3,15 @@ import { z } from 'zod';
 import { budgetSchema } from '../../guardrails/budget.ts';
 import { DetentError } from '../../guardrails/errors.ts';
 import { ruleSchema, shadowSchema } from '../../guardrails/policy.ts';
-import type { Budget, Rule, Scope } from '../../guardrails/types.ts';
+import type { AnyContext, AsJson, Budget, Rule, Scope, WithContext } from '../../guardrails/types.ts';
 import { describeFaults } from '../../guardrails/wording.ts';
 import type { ModelSettings } from '../models/call.ts';
 import { isModel, type Model } from '../models/providers.ts';
 import type { Plugin } from '../plugins/plugin.ts';
 import { isStandardSchema } from '../schemas/libraries.ts';
 import { asZod } from '../schemas/output.ts';
-import type { Knowledge, Tool } from '../tools/tool.ts';
+import type { Knowledge, NeedsContext, Tool } from '../tools/tool.ts';
+import type { ContextSchema } from './context.ts';
 import { type Hooks, hooksSchema } from './hooks.ts';
 
 export interface AgentLimits {
@@ -57,10 +58,33 @@ export interface Agent {
   protocol?: 'native' | 'json';
   /** The answer must be JSON that fits this, and becomes `run.object`. `defineAgent` takes any Standard Schema. */
   output?: z.ZodType;
+  /** Checks a session's context when it opens. `defineAgent` takes any Standard Schema, and types it. */
+  context?: ContextSchema;
   hooks?: Hooks;
   limits?: Partial<AgentLimits>;
   retry?: Partial<RetrySettings>;
 }
+
+/** The parts of an agent that see a session's context. */
+interface Scoped<Context> {
+  instructions?: string | ((scope: WithContext<Scope, Context>) => string | Promise<string>);
+  tools?: readonly (Tool & NeedsContext<Context>)[];
+  knowledge?: Knowledge<Context>;
+  rules?: readonly Rule<Context>[];
+  hooks?: Hooks<Context>;
+}
+
+type ContextOf<Schema> = Schema extends StandardSchemaV1
+  ? AsJson<StandardSchemaV1.InferOutput<Schema>>
+  : AnyContext;
+
+/** An agent as it is written, with schemas of any library. */
+type Written<Context, Output> = Omit<Agent, keyof Scoped<never> | 'context' | 'output'> &
+  Scoped<NoInfer<ContextOf<Context>>> & { context?: Context; output?: Output };
+
+type Defined<Context, Output> = Agent &
+  (Context extends StandardSchemaV1 ? { context: ContextSchema<Context> } : unknown) &
+  (Output extends StandardSchemaV1 ? { output: z.ZodType<StandardSchemaV1.InferOutput<Output>> } : unknown);
 
 export const DEFAULT_AGENT_LIMITS: AgentLimits = {
   steps: 100,
@@ -105,6 +129,7 @@ const agentSchema = z.strictObject({
   reflect: z.boolean().optional(),
   protocol: z.enum(['native', 'json']).optional(),
   output: z.custom(isStandardSchema, 'Expected a zod schema, or another Standard Schema').optional(),
+  context: z.custom(isStandardSchema, 'Expected a zod schema, or another Standard Schema').optional(),
   hooks: hooksSchema.optional(),
   limits: z
     .strictObject({
@@ -138,7 +163,10 @@ export function defineAgent<Output extends StandardSchemaV1>(
   agent: Omit<Agent, 'output'> & { output: Output },
 ): Agent & { output: z.ZodType<StandardSchemaV1.InferOutput<Output>> };
 export function defineAgent(agent: Agent): Agent;
-export function defineAgent(agent: Omit<Agent, 'output'> & { output?: StandardSchemaV1 }): Agent;
+export function defineAgent<
+  Context extends StandardSchemaV1 | undefined = undefined,
+  Output extends StandardSchemaV1 | undefined = undefined,
+>(agent: Written<Context, Output>): Defined<Context, Output>;
 export function defineAgent(agent: Omit<Agent, 'output'> & { output?: StandardSchemaV1 }): typeof agent {
   const result = agentSchema.safeParse(agent);
   if (result.success) {

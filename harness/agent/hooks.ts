@@ -1,7 +1,7 @@
 // The user's functions that see a text before it is stored, and the one way in which they are called.
 import { z } from 'zod';
 import { messageOf } from '../../guardrails/errors.ts';
-import type { ReceiptLine, Scope } from '../../guardrails/types.ts';
+import type { AnyContext, ReceiptLine, Scope, WithContext } from '../../guardrails/types.ts';
 import { clip } from '../../guardrails/wording.ts';
 import type { FileInfo } from '../files/file.ts';
 import { within } from '../tools/within.ts';
@@ -15,9 +15,9 @@ export interface RunOfHook extends Scope {
  * Returns nothing to pass the text, a string to replace it, or `{ refuse }` with a reason. `signal` is aborted
  * when its time is up, or its verdict is not wanted any more.
  */
-export type Hook<Details> = (
+export type Hook<Details, Context = AnyContext> = (
   text: string,
-  details: { signal: AbortSignal } & RunOfHook & Details,
+  details: { signal: AbortSignal } & WithContext<RunOfHook, Context> & Details,
 ) => HookResult | Promise<HookResult>;
 
 export type HookResult = void | undefined | string | { refuse: string };
@@ -34,7 +34,7 @@ export interface HookDetails {
  * @example
  * const hooks: Hooks = { input: (text) => text.replaceAll(/\d{16}/g, '[card]') };
  */
-export type Hooks = { [Name in keyof HookDetails]?: Hook<HookDetails[Name]> };
+export type Hooks<Context = AnyContext> = { [Name in keyof HookDetails]?: Hook<HookDetails[Name], Context> };
 
 const optionalHook = z.custom((value) => typeof value === 'function', 'Expected a function').optional();
 export const hooksSchema = z.strictObject({

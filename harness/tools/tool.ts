@@ -4,7 +4,16 @@ import { DetentError } from '../../guardrails/errors.ts';
 import { approvalRuleSchema } from '../../guardrails/policy.ts';
 import { describeFaults } from '../../guardrails/wording.ts';
 import { EFFECTS, isTier, TIERS } from '../../guardrails/tiers.ts';
-import type { ApprovalRule, Effect, JsonObject, PolicyCall, Scope, Tier } from '../../guardrails/types.ts';
+import type {
+  AnyContext,
+  ApprovalRule,
+  Effect,
+  JsonObject,
+  PolicyCall,
+  Scope,
+  Tier,
+  WithContext,
+} from '../../guardrails/types.ts';
 import { isStandardSchema } from '../schemas/libraries.ts';
 import type { Memo } from './memo.ts';
 
@@ -21,7 +30,10 @@ export interface Artifact {
   show?: boolean;
 }
 
-export interface ToolContext extends Scope {
+/** What a tool's functions get. `ToolContext<Customer>` on a parameter gives `context` that type. */
+export type ToolContext<Context = AnyContext> = WithContext<CallScope, Context>;
+
+export interface CallScope extends Scope {
   /** The same for every attempt of one call: pass it on as an idempotency key. */
   callId: string;
   runId: string;
@@ -54,7 +66,24 @@ export class Suspension {
 }
 
 /** What `execute` gets from the runtime. */
-type ExecuteContext = ToolContext & { suspend: Suspend };
+type ExecuteContext<Context> = ToolContext<Context> & { suspend: Suspend };
+
+/** Only a type, by which `defineAgent` sees that its `context` schema gives what a tool expects. */
+export interface NeedsContext<Context> {
+  readonly '~context'?: (context: Context) => void;
+}
+
+/** What `defineTool` takes, and what it gives. */
+type Written<Input, Schema, Output, Context> = ToolDefinition<
+  Input,
+  Schema,
+  ExecuteContext<Context>,
+  Output,
+  Context
+>;
+type Defined<Input, Schema, Output, Context> = [AnyContext] extends [Context]
+  ? ToolDefinition<Input, Schema, ToolContext, Output>
+  : ToolDefinition<Input, Schema, ToolContext, Output> & NeedsContext<Context>;
 
 export type Reconciliation =
   | { outcome: 'applied'; output?: unknown }
@@ -70,14 +99,14 @@ export interface Finding {
 }
 
 /** A tool, with the types of its input and its output. `defineTool` infers them. */
-export interface ToolDefinition<Input, Schema, Context = ToolContext, Output = unknown> {
+export interface ToolDefinition<Input, Schema, Call = ToolContext, Output = unknown, Context = AnyContext> {
   name: string;
   description: string;
   /** A Standard Schema that can give JSON Schema, such as zod's or ArkType's, or a JSON Schema object. */
   input: Schema;
-  execute(input: Input, context: Context): Output;
+  execute(input: Input, context: Call): Output;
   /** By default `low` if `readOnly` without `network`, `mid` if `readOnly` or `workspaceBound`, else `high`. */
-  tier?: Tier | ((input: Input, scope: Scope) => Tier);
+  tier?: Tier | ((input: Input, scope: WithContext<Scope, Context>) => Tier);
   effects?: readonly Effect[];
   /** Those of `effects` that are a cautious guess. Rules match them, but they do not make a `mid` call ask. */
   assumedEffects?: readonly Effect[];
@@ -93,18 +122,20 @@ export interface ToolDefinition<Input, Schema, Context = ToolContext, Output = u
   /** Who must agree, when its tier or a rule makes a call ask. By default, any one person. */
   approval?:
     | ApprovalRule
-    | ((call: Omit<PolicyCall, 'input'> & { input: Input }) => ApprovalRule | undefined);
+    | ((
+        call: Omit<WithContext<PolicyCall, Context>, 'input'> & { input: Input },
+      ) => ApprovalRule | undefined);
   /** What the call counts against `budget.amounts`, such as `{ usd: 20 }`. */
   spends?(input: Input): Record<string, number>;
   /** Text or a diff, shown in approvals and recorded in shadow mode. It must change nothing. */
   preview?(
     input: Input,
-    scope: Scope & { sessionId: string; callId?: string; memo?: Memo },
+    scope: WithContext<Scope, Context> & { sessionId: string; callId?: string; memo?: Memo },
   ): string | Promise<string>;
   /** Asked after a crash or a timeout whether the call was applied. */
-  reconcile?(input: Input, context: ToolContext): Reconciliation | Promise<Reconciliation>;
+  reconcile?(input: Input, context: ToolContext<Context>): Reconciliation | Promise<Reconciliation>;
   /** Called, at least once, when a call that has begun is cancelled before its result is known. */
-  onCancel?(input: Input, context: ToolContext): unknown;
+  onCancel?(input: Input, context: ToolContext<Context>): unknown;
   /** Says what a returned result shows, for the evidence. */
   summarize?(output: unknown): Finding;
 }
@@ -155,20 +186,15 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
  *   execute: ({ orderId, usd }, { callId }) => payments.refund(orderId, usd, { idempotencyKey: callId }),
  * });
  */
-export function defineTool<Schema extends z.ZodType, Output = unknown>(
-  tool: ToolDefinition<z.output<Schema>, Schema, ExecuteContext, Output>,
-): ToolDefinition<z.output<Schema>, Schema, ToolContext, Output>;
-export function defineTool<Schema extends StandardSchemaV1, Output = unknown>(
-  tool: ToolDefinition<StandardSchemaV1.InferOutput<Schema>, Schema, ExecuteContext, Output>,
-): ToolDefinition<
-  StandardSchemaV1.InferOutput<Schema>,
-  Schema & Record<string, unknown>,
-  ToolContext,
-  Output
->;
-export function defineTool<Input = JsonObject, Output = unknown>(
-  tool: ToolDefinition<Input, Record<string, unknown>, ExecuteContext, Output>,
-): ToolDefinition<Input, Record<string, unknown>, ToolContext, Output>;
+export function defineTool<Schema extends z.ZodType, Output = unknown, Context = AnyContext>(
+  tool: Written<z.output<Schema>, Schema, Output, Context>,
+): Defined<z.output<Schema>, Schema, Output, Context>;
+export function defineTool<Schema extends StandardSchemaV1, Output = unknown, Context = AnyContext>(
+  tool: Written<StandardSchemaV1.InferOutput<Schema>, Schema, Output, Context>,
+): Defined<StandardSchemaV1.InferOutput<Schema>, Schema & Record<string, unknown>, Output, Context>;
+export function defineTool<Input = JsonObject, Output = unknown, Context = AnyContext>(
+  tool: Written<Input, Record<string, unknown>, Output, Context>,
+): Defined<Input, Record<string, unknown>, Output, Context>;
 export function defineTool(tool: Tool): Tool {
   checkTool(tool);
   return tool;
@@ -228,7 +254,7 @@ export interface Passage {
 }
 
 /** What `retrieve` searches. */
-export type Knowledge = (
+export type Knowledge<Context = AnyContext> = (
   query: string,
-  scope: Scope & { signal: AbortSignal },
+  scope: WithContext<Scope, Context> & { signal: AbortSignal },
 ) => Passage[] | Promise<Passage[]>;

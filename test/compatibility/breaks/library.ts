@@ -96,7 +96,9 @@ class Comparison {
 
   #concrete(type) {
     if (!(type.flags & ts.TypeFlags.Instantiable)) return type;
-    return this.#checker.getBaseConstraintOfType(type) ?? this.#checker.getUnknownType();
+    const checker = this.#checker;
+    // A released program gives no argument for a type parameter that is new, so it gets the default.
+    return checker.getBaseConstraintOfType(type) ?? type.getDefault() ?? checker.getUnknownType();
   }
 
   #compare(was, is, flow: Flow): string[] {
@@ -127,7 +129,10 @@ class Comparison {
   }
 
   #unions(was, is, flow: Flow): string[] {
-    const [before, after] = [was, is].map((type) => (type.isUnion() ? type.types : [type]));
+    const membersOf = (type) => (type.isUnion() ? type.types : [type]);
+    const [before, after] = [was, is].map((type) =>
+      membersOf(type).flatMap((member) => membersOf(this.#concrete(member))),
+    );
     const name = (type) => this.#tags(type).join(', ') || this.#checker.typeToString(type);
     const areAlike = (old, now) =>
       isObject(old) && isObject(now)
