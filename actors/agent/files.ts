@@ -13,8 +13,9 @@ export function fileSourceOf({ services, state }: EffectContext): FileSource {
       const data = await readFile(store, sessionId, id).catch((error: unknown) => {
         if (!(error instanceof CorruptError)) throw error;
       });
-      if (!data) logger.warn({ sessionId, fileId: id }, 'A file is missing or damaged.');
-      return data ?? undefined;
+      if (data) return { type: 'data', data: Buffer.from(data).toString('base64') };
+      logger.warn({ sessionId, fileId: id }, 'A file is missing or damaged.');
+      return undefined;
     },
   };
 }

@@ -1,5 +1,6 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import type { TokenUsage } from '../../harness/models/call.ts';
+import { loadFiles, withoutFiles } from '../../harness/models/files.ts';
 import { replay } from '../../harness/models/history.ts';
 import type { StoredPrefix } from '../agent/prompt-record.ts';
 import { Transcript } from '../agent/transcript.ts';
@@ -17,6 +18,7 @@ interface Attempt {
   at: number;
   usage: TokenUsage;
   turns: Turn[];
+  refusedFiles?: string[];
   prompted?: EntryOf<'prompted'>;
 }
 
@@ -38,7 +40,8 @@ async function findStep(
       if (entry?.type === 'prompted') prompted = entry;
       if (entry?.type === 'replied' || (entry?.type === 'spent' && entry.isStep)) {
         steps = replies + 1;
-        if (steps === step) attempt = { id, at, usage: entry.usage, turns: [...transcript.turns], prompted };
+        const refusedFiles = entry.type === 'replied' ? entry.origin?.refusedFiles : undefined;
+        if (steps === step) attempt = { id, at, usage: entry.usage, turns: [...transcript.turns], refusedFiles, prompted };
         if (entry.type === 'replied') replies++;
       }
       if (replies < step) transcript.apply(record);
@@ -56,7 +59,7 @@ export async function promptOf(services: Services, runId: string, step: number):
   if (!attempt) {
     throw new DetentError('not_found', `Run "${runId}" has no step ${step}. It has ${steps} so far.`);
   }
-  const { id, at, turns, prompted } = attempt;
+  const { id, at, turns, refusedFiles = [], prompted } = attempt;
   const { model, ...usage } = attempt.usage;
   if (!prompted || !model) {
     const cause = 'was taken by an earlier release, which kept no prompts';
@@ -64,6 +67,12 @@ export async function promptOf(services: Services, runId: string, step: number):
   }
   const { blobKey, toolUse } = prompted;
   const { system, tools } = await readBlob<StoredPrefix>(services.store, sessionId, blobKey, 'A prompt');
-  const { prompt } = replay(model, { prompt: [{ role: 'system', content: system }], tools, toolUse }, turns);
+  // A file is shown as a reference, whose id `sessions.file` takes.
+  const files = await loadFiles(model, turns, {
+    promptFileBytes: services.limits.promptFileBytes,
+    read: async (file) => ({ type: 'reference', reference: { detent: file.id } }),
+  });
+  const contents = withoutFiles(files, [...files.keys()].filter((file) => refusedFiles.includes(file.id)));
+  const { prompt } = replay(model, { prompt: [{ role: 'system', content: system }], tools, toolUse }, turns, { contents });
   return { step, steps, id, at: iso(at), model, system, messages: prompt.slice(1), tools, toolUse, usage };
 }

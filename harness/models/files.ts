@@ -3,6 +3,7 @@ import type {
   LanguageModelV4FilePart,
   LanguageModelV4Message,
   LanguageModelV4TextPart,
+  SharedV4FileData,
 } from '@ai-sdk/provider';
 import { type FileInfo, PDF } from '../files/file.ts';
 import { delimit, escapeImitations, FROM_DETENT } from '../tools/delimiter.ts';
@@ -14,7 +15,7 @@ export type TurnFile = FileInfo & { from?: string; isCompacted?: true };
 
 export interface FileSource {
   /** Gives nothing if the content is lost, and throws if the store cannot be reached. */
-  read(file: FileInfo): Promise<Uint8Array | undefined>;
+  read(file: FileInfo): Promise<SharedV4FileData | undefined>;
   /** How much one request may carry. The newest turn that has files is always sent whole. */
   promptFileBytes: number;
 }
@@ -25,8 +26,8 @@ const REASONS = {
   lost: 'Its content is lost, so you cannot see it. Ask for it again if you need it.',
 };
 
-/** By file: its content as base64, or why the model does not get it. */
-export type Contents = ReadonlyMap<TurnFile, { base64: string } | { omitted: keyof typeof REASONS }>;
+/** By file: its content, or why the model does not get it. */
+export type Contents = ReadonlyMap<TurnFile, { data: SharedV4FileData } | { omitted: keyof typeof REASONS }>;
 
 export function filesOf(turn: HistoryTurn): readonly TurnFile[] {
   return turn.kind === 'exchange' ? turn.results.flatMap(({ files = [] }) => files) : (turn.files ?? []);
@@ -56,8 +57,8 @@ export async function loadFiles(
         contents.set(file, { omitted: 'old' });
       } else {
         const data = await source.read(file);
-        sentBytes += data?.length ?? 0;
-        contents.set(file, data ? { base64: Buffer.from(data).toString('base64') } : { omitted: 'lost' });
+        sentBytes += data ? file.bytes : 0;
+        contents.set(file, data ? { data } : { omitted: 'lost' });
       }
     }
     if (turn.kind === 'exchange' && turn.origin?.model === model) {
@@ -83,7 +84,7 @@ export function suspectsOf(model: string, history: readonly HistoryTurn[], conte
   const suspects = history
     .slice(Math.max(0, answered))
     .flatMap(filesOf)
-    .filter((file) => 'base64' in (contents.get(file) ?? {}));
+    .filter((file) => 'data' in (contents.get(file) ?? {}));
   const pdfs = suspects.filter(({ mediaType }) => mediaType === PDF);
   return (pdfs.length < suspects.length ? [pdfs, suspects] : [suspects]).filter((files) => files.length > 0);
 }
@@ -117,7 +118,7 @@ function partsOf(file: TurnFile, contents: Contents): (LanguageModelV4TextPart |
   const filename = mediaType === PDF ? `${file.id.slice(0, 12)}.pdf` : undefined;
   return [
     { type: 'text', text: label },
-    { type: 'file', mediaType, filename, data: { type: 'data', data: content.base64 } },
+    { type: 'file', mediaType, filename, data: content.data },
   ];
 }
 

@@ -27,6 +27,9 @@ eachStore('a file', (newStore) => {
     ]);
     expect(Buffer.from((await runtime.sessions.file(sessionId, idOf(photo))).data)).toEqual(photo.data);
 
+    const { messages } = await runtime.diagnostics.prompt(id, 1);
+    expect(messages[0].content[1]).toMatchObject({ type: 'file', data: { reference: { detent: idOf(photo) } } });
+
     await runtime.sessions.delete(sessionId);
     await runtime.run('clerk', 'Hello again', { sessionId });
     expect(await blobIn(store, sessionId, `file:${idOf(photo)}`)).toBeUndefined();
