@@ -22,6 +22,8 @@ export interface WorkerFlags extends Flags {
 export interface TaskFlags extends Flags {
   agent?: string;
   session?: string;
+  /** Paths of images and PDFs. */
+  attach?: string[];
   until?: 'stopped' | 'ended';
 }
 

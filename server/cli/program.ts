@@ -82,7 +82,12 @@ function addTasks(program: Command, finish: Finish): void {
   for (const command of [run, chat]) {
     command
       .option('--agent <name>', 'which agent or workflow, when there are several', filled)
-      .option('--session <id>', 'go on with this session, or open it', filled);
+      .option('--session <id>', 'go on with this session, or open it', filled)
+      .option(
+        '--attach <file>',
+        'send an image or a PDF with the first message; can be repeated',
+        (path, earlier: string[] = []) => [...earlier, filled(path)],
+      );
   }
   program
     .command('demo')

@@ -1,4 +1,5 @@
 import type { Run } from 'detent';
+import { readAttachment, readAttachments, withAttachments } from '../attachments.ts';
 import { EXIT, type ExitStatus, exitStatusOf, hasEnded } from '../exit.ts';
 import type { TaskFlags } from '../flags.ts';
 import { misuse } from '../misuse.ts';
@@ -14,6 +15,7 @@ import { bold, brief, cyan, dim } from '../terminal/text.ts';
 import { Transcript } from '../terminal/transcript.ts';
 import { type Desk, withAgent } from './task.ts';
 
+const ATTACH = /^\/attach(?:\s+(["']?)(.*)\1)?$/;
 const FAREWELL = /^\/(exit|quit)$/;
 
 export async function converse(flags: TaskFlags): Promise<ExitStatus> {
@@ -57,13 +59,20 @@ async function takeTurns(
   flags: TaskFlags,
   stop: AbortSignal,
 ): Promise<Run | undefined> {
+  const files = await readAttachments(flags.attach);
   let last =
     active && (await attend(runtime, active.id, new Transcript(screen, { withRequest: true }), flags));
   if (last && !hasEnded(last)) return last;
   for await (const message of userMessages(() => screen.handOver(), stop)) {
     if (stop.aborted || FAREWELL.test(message.trim())) break;
     if (message.trim() === '') continue;
-    const starting = runtime.start(agent, message, {
+    const attach = ATTACH.exec(message.trim());
+    if (attach) {
+      const reading = readAttachment(attach[2] ?? '').then((file) => void files.push(file));
+      await (isAttended() ? reading.catch(explainRefusal) : reading);
+      continue;
+    }
+    const starting = runtime.start(agent, withAttachments(message, files.splice(0)), {
       sessionId: last?.sessionId ?? flags.session,
       onBusy: 'reject',
       by: userName(),
@@ -80,6 +89,7 @@ function greeting({ runtime, project, agent }: Desk): string[] {
   const model = runtime.agents()[0]?.model ?? '';
   return [
     `${bold(brief(agent))} ${dim(brief(`· ${model} · ${project.workspace}`))}`,
+    dim('/attach <file> sends an image or a PDF with your next message.'),
     dim('Ctrl-C cancels a run. Ctrl-D leaves, and the session is kept.'),
   ];
 }

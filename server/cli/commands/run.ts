@@ -1,5 +1,6 @@
 import { text as readAll } from 'node:stream/consumers';
 import { DetentError, type Json } from 'detent';
+import { readAttachments, withAttachments } from '../attachments.ts';
 import { type ExitStatus, exitStatusOf } from '../exit.ts';
 import type { TaskFlags } from '../flags.ts';
 import { misuse, reasonOf } from '../misuse.ts';
@@ -20,7 +21,10 @@ export async function runTask(words: string[], flags: TaskFlags): Promise<ExitSt
   // Where no workflow can be meant, a missing task is named before a missing model.
   if (!project.config?.workflows && flags.agent === undefined) agentInput(task);
   const chosen = await chooseAgent(project, flags.agent);
-  const input = isWorkflow(chosen) ? workflowInput(task) : agentInput(task);
+  if (isWorkflow(chosen) && flags.attach) throw misuse(`${chosen.name} is a workflow, which takes no files.`);
+  const input = isWorkflow(chosen)
+    ? workflowInput(task)
+    : withAttachments(agentInput(task), await readAttachments(flags.attach));
 
   return withAgent(project, chosen, flags, async ({ runtime, agent, active }) => {
     if (active) {

@@ -67,9 +67,11 @@ export class Transcript {
         return this.#speech.delta(event);
       case 'message':
         if (event.role === 'assistant') return this.#speech.message(event);
-        if (this.#withRequest || event.kind === 'steer')
-          screen.block([`${cyan('›')} ${bold(safe(event.text))}`]);
-        return;
+        if (!this.#withRequest && event.kind !== 'steer') return;
+        return screen.block([
+          `${cyan('›')} ${bold(safe(event.text))}`,
+          ...(event.files ?? []).map(({ name }) => dim(`  attached: ${brief(name)}`)),
+        ]);
       case 'think':
         return screen.block(thinkCard(event));
       case 'reflect':
