@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { startRedis } from '../test/support/redis.ts';
+import type { Files } from './files.ts';
 import type { Part } from './large-results.ts';
 import type { LongSession } from './long-session.ts';
 import { node } from './process.ts';
@@ -80,6 +81,22 @@ const PARTS: Record<string, () => Promise<Target[]>> = {
     const runs = await onBoth<Waiting>('waiting.ts', { waitsFor: 'approval', count: 10_000 });
     return [
       { what: 'ms for a search among 10,000 requests', most: 500, on: (store) => runs[store].searchMs },
+    ];
+  },
+
+  async files() {
+    const files = await onBoth<Files>('files.ts');
+    return [
+      {
+        what: 'Waking a session with fifty 5 MB files, to one with none',
+        most: 1.2,
+        on: (store) => files[store].wakeRatio,
+      },
+      {
+        what: 'MB of those files in one request to the model',
+        most: 12.6,
+        on: (store) => files[store].promptMb,
+      },
     ];
   },
 

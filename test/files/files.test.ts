@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { DatabaseSync } from 'node:sqlite';
 import { scriptedModel } from 'detent/testing';
 import { expect, test } from 'vitest';
@@ -28,7 +29,10 @@ eachStore('a file', (newStore) => {
     expect(Buffer.from((await runtime.sessions.file(sessionId, idOf(photo))).data)).toEqual(photo.data);
 
     const { messages } = await runtime.diagnostics.prompt(id, 1);
-    expect(messages[0].content[1]).toMatchObject({ type: 'file', data: { reference: { detent: idOf(photo) } } });
+    expect(messages[0].content[1]).toMatchObject({
+      type: 'file',
+      data: { reference: { detent: idOf(photo) } },
+    });
 
     await runtime.sessions.delete(sessionId);
     await runtime.run('clerk', 'Hello again', { sessionId });
@@ -51,7 +55,7 @@ eachStore('a file', (newStore) => {
 
 test('a file is stored once, however often it comes, and never in the journal', async () => {
   const store = newSqliteStore();
-  const big = image('big.png', png(0, Buffer.alloc(100_000, 'grain')));
+  const big = image('big.png', png(0, randomBytes(100_000)));
   const { runtime } = await desk({
     store: store.open(),
     script: scanFirst,
@@ -60,7 +64,7 @@ test('a file is stored once, however often it comes, and never in the journal', 
   await runtime.run('clerk', [big, big], { sessionId: 's' });
   await runtime.run('clerk', [big], { sessionId: 's' });
   using db = new DatabaseSync(store.location);
-  expect(db.prepare("SELECT key FROM blobs WHERE key LIKE 'file:%' OR key LIKE 'blob:%'").all()).toEqual([
+  expect(db.prepare('SELECT key FROM blobs WHERE length(bytes) > 50000').all()).toEqual([
     { key: `file:${idOf(big)}` },
   ]);
   expect(db.prepare('SELECT sum(length(chunk)) AS bytes FROM journal').get().bytes).toBeLessThan(10_000);
