@@ -86,7 +86,7 @@ function addTasks(program: Command, finish: Finish): void {
       .option(
         '--attach <file>',
         'send an image or a PDF with the first message; can be repeated',
-        (path, earlier: string[] = []) => [...earlier, filled(path)],
+        (path, earlier?: string[]) => [...(earlier ?? []), filled(path)],
       );
   }
   program

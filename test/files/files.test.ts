@@ -106,7 +106,7 @@ test.for([
   ['one too many', [photo, photo], 'too_large', /3 files.*limits.filesPerInput/],
 ])('a file that is %s is refused by name, and nothing is stored', async ([, files, code, message]) => {
   const { runtime } = await desk({ limits: { fileBytes: 1000, filesPerInput: 2 } });
-  await expect(runtime.start('clerk', [text('Look'), photo, ...files])).rejects.toMatchObject({
+  await expect(runtime.start('clerk', [text('Look'), photo, files].flat())).rejects.toMatchObject({
     code,
     message: expect.stringMatching(message),
   });

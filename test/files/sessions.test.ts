@@ -81,7 +81,7 @@ describe('history', () => {
   ])('is refused for %s, and nothing is stored', async ([, agent, options, message]) => {
     const { runtime } = await desk({ workflows: [flow], limits: { historyBytes: 100 } });
     await runtime.run('clerk', 'Hello', { sessionId: 's' });
-    await expect(runtime.start(agent, 'Go on', { history, ...options })).rejects.toThrow(message);
+    await expect(runtime.start(agent, 'Go on', Object.assign({ history }, options))).rejects.toThrow(message);
     expect((await runtime.list()).items).toHaveLength(1);
     expect(await runtime.sessions.messages('s')).toHaveLength(2);
   });
