@@ -56,6 +56,8 @@ export const request = z.discriminatedUnion('type', [
     needs: z.object({ quorum: z.number(), roles: z.array(z.string()).optional() }).optional(),
     /** Who has approved so far. */
     approvals: z.array(z.object({ by: z.string(), at: instant })).optional(),
+    /** The first untrusted result that this session read. For one that a parent or a child read, see `reason`. */
+    untrustedEvidence: z.object({ runId: z.string(), id: z.string(), tool: z.string() }).optional(),
   }),
   requestBase.extend({ type: z.literal('unknown_outcome') }),
 ]);
@@ -214,12 +216,16 @@ export const sessionExport = z.object({
   files: z.array(z.object({ id: z.string(), base64: z.string() })),
 });
 
+const budgetUse = z.object({ actions: z.number(), amounts: z.record(z.string(), z.number()) });
+
 export const guardrails = z.object({
   shadow: z.union([z.boolean(), z.array(z.string())]),
   budget: z.object({ actions: z.number(), amounts: z.record(z.string(), z.number()), timeZone: z.string() }),
   /** Today, in the budget's time zone. */
   day: z.iso.date(),
-  used: z.object({ actions: z.number(), amounts: z.record(z.string(), z.number()) }),
+  used: budgetUse,
+  /** When no tenant was named: the 50 that have taken the most actions today, if any has. */
+  tenants: z.array(z.object({ tenant: z.string(), used: budgetUse })).optional(),
 });
 
 export const agent = z.object({ name: z.string(), model: z.string(), plugins: z.array(z.string()) });
@@ -242,6 +248,8 @@ export const tool = z.object({
   tier: tier.optional(),
   effects,
   readOnly: z.boolean(),
+  /** It starts a child run. */
+  delegates: z.literal(true).optional(),
   inputSchema: json.optional(),
 });
 

@@ -5,6 +5,8 @@ import { decodeSettings, guardrailsInForce, mergeBudgets, type Settings } from '
 import { definitionNamed, type Services } from '../runs/services.ts';
 import { encode, isCorrupt } from '../stores/format.ts';
 
+const MOST_TENANTS = 50;
+
 export async function getGuardrails(services: Services, agent: string, tenant?: string): Promise<Guardrails> {
   const { definition } = definitionNamed(services, agent);
   const { shadow, budget, day, spent } = await guardrailsInForce(
@@ -12,7 +14,12 @@ export async function getGuardrails(services: Services, agent: string, tenant?: 
     definition,
     checked(name.optional(), tenant, 'tenant'),
   );
-  return { shadow, budget, day, used: usageOf(spent) };
+  const { store } = services;
+  const names = tenant === undefined ? await store.spenders(agent, day, MOST_TENANTS) : [];
+  const tenants = await Promise.all(
+    names.map(async (tenant) => ({ tenant, used: usageOf(await store.spent({ agent, tenant }, day)) })),
+  );
+  return { shadow, budget, day, used: usageOf(spent), ...(tenants.length > 0 && { tenants }) };
 }
 
 export async function setGuardrails(
@@ -22,11 +29,14 @@ export async function setGuardrails(
 ): Promise<Guardrails> {
   const compiled = definitionNamed(services, agent);
   const { shadow, budget } = checked(guardrailsPatch, given, 'guardrails');
-  if (Array.isArray(shadow)) compiled.checkToolNames(shadow, 'to put in shadow mode');
   for (;;) {
     const stored = await services.store.settings(agent);
     const isReplaced = shadow !== undefined && budget !== undefined && isCorrupt('settings', stored);
     const next: Settings = isReplaced ? {} : decodeSettings(stored, agent);
+    // A name that is stored already may be that of a tool which has since been removed.
+    const known = new Set(Array.isArray(next.shadow) ? next.shadow : []);
+    const added = Array.isArray(shadow) ? shadow.filter((tool) => !known.has(tool)) : [];
+    compiled.checkToolNames(added, 'to put in shadow mode');
     if (shadow !== undefined) next.shadow = shadow ?? undefined;
     if (budget !== undefined) next.budget = budget ? mergeBudgets(next.budget, budget) : undefined;
     if (await services.store.setSettings(agent, stored, encode('settings', next)))

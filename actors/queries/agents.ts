@@ -1,4 +1,5 @@
 import { DetentError } from '../../guardrails/errors.ts';
+import { delegateOf } from '../../harness/agent/as-tool.ts';
 import { checkSize } from '../api/limits.ts';
 import type { AgentInfo, ToolInfo, WorkflowInfo } from '../api/shapes.ts';
 import { declaredTier } from '../calls/freeze.ts';
@@ -39,6 +40,7 @@ export async function listTools(services: Services, agent: string): Promise<Tool
       ...(typeof tool.tier !== 'function' && { tier: declaredTier(tool) }),
       effects: [...(tool.effects ?? [])],
       readOnly: tool.readOnly === true,
+      ...(delegateOf(tool) && { delegates: true as const }),
       inputSchema: schema.json,
     };
   });

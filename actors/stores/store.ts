@@ -188,6 +188,8 @@ export interface Connection {
   settings(key: string): Promise<string>;
   setSettings(key: string, expected: string, next: string): Promise<boolean>;
   spent(owner: Omit<SessionKey, 'id'>, day: string): Promise<Counters>;
+  /** The tenants that have drawn on an agent's budget that day, those with the most actions first. */
+  spenders(agent: string, day: string, limit: number): Promise<string[]>;
 
   /** Resolves only if a commit with `sync` could be made at present. It leaves nothing behind. */
   probe(): Promise<void>;

@@ -115,6 +115,7 @@ export function wire(process: Process): Store {
     settings: remote(store.settings),
     setSettings: remote(store.setSettings),
     spent: remote(store.spent),
+    spenders: remote(store.spenders),
     /* oxlint-enable typescript/unbound-method */
     notifier: {
       publish: (topic, message) => store.notifier.publish(topic, message),

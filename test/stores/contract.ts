@@ -322,6 +322,21 @@ export function storeContract(newStore: NewStore) {
     expect(await Promise.all(spent)).toEqual([{ actions: 7 }, {}, {}, {}]);
   });
 
+  test("ranks the tenants of an agent's day by their actions", async () => {
+    const store = await connect();
+    for (const [tenant, actions] of [
+      ['a', 1],
+      ['b', 9],
+      ['c', 5],
+      [undefined, 20],
+    ] as const) {
+      const spendings = [{ day: DAY, amounts: { actions } }];
+      await store.commit(step({ ...ann, id: `s${actions}`, tenant }, 1, { spendings }));
+    }
+    expect(await store.spenders(ann.agent, DAY, 2)).toEqual(['b', 'c']);
+    expect(await store.spenders(ann.agent, '2030-06-02', 2)).toEqual([]);
+  });
+
   test('counts large amounts exactly, and releases even above a cap, but never below zero', async () => {
     const store = await connect();
     const large = 8_999_999_999_999_999;

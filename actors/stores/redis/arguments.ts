@@ -27,12 +27,17 @@ export function budgetKey({ agent, tenant }: Omit<SessionKey, 'id'>, day: string
   return `budget:${JSON.stringify([agent, tenant ?? null, day])}`;
 }
 
+export function spendersKey(agent: string, day: string): string {
+  return `spenders:${JSON.stringify([agent, day])}`;
+}
+
 /** What the `commit` script takes. Bytes and large text travel beside the JSON, which Lua is slow to parse. */
 export function commitArguments(commit: Commit): ScriptArgument[] {
   const { snapshot, chunk, expectedSnapshot = '', blobs, ...rest } = commit;
   const spendings = rest.spendings.map(({ agent = rest.session.agent, day, ...spending }) => ({
     ...spending,
     key: budgetKey({ ...rest.session, agent }, day),
+    ranking: rest.session.tenant === undefined ? undefined : spendersKey(agent, day),
   }));
   const json = JSON.stringify({ ...rest, spendings, blobs: blobs.map(({ key }) => key) });
   const contents = blobs.map(({ bytes }) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));

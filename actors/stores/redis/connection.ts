@@ -13,7 +13,7 @@ import type {
   StoredRun,
   StoredSession,
 } from '../store.ts';
-import { budgetKey, commitArguments, stepArguments } from './arguments.ts';
+import { budgetKey, commitArguments, spendersKey, stepArguments } from './arguments.ts';
 import { Indexes, scoped } from './indexes.ts';
 import type { Namespace } from './namespace.ts';
 import { RedisNotifier } from './notifier.ts';
@@ -184,6 +184,11 @@ export class RedisConnection implements Connection {
   async spent(owner: Omit<SessionKey, 'id'>, day: string): Promise<Counters> {
     const counters = Object.entries(await this.#hash(budgetKey(owner, day)));
     return Object.fromEntries(counters.map(([name, used]) => [name, Number(used)]));
+  }
+
+  spenders(agent: string, day: string, limit: number): Promise<string[]> {
+    const key = this.#prefix + spendersKey(agent, day);
+    return this.#namespace.reply(this.#namespace.client.zrange(key, '0', String(limit - 1)));
   }
 
   async probe(): Promise<void> {

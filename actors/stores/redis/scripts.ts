@@ -14,6 +14,7 @@ import { PAGE_BYTES } from '../store.ts';
 //   feed, feed:tenant:<tenant>                 streams; fed:<id> lists a session's part of them
 //   indexing                                   hash, which tells whether the compound indexes are complete
 //   settings, budget:<agent, tenant, day>      hashes
+//   spenders:<agent, day>                      sorted set of tenants, by their actions, negated
 //
 // Messages and blobs are fields of their session's hash, so they go with it even when a format 1 process
 // deletes it. That process leaves ids behind in the newer indexes, so readers check each against its hash.
@@ -168,6 +169,13 @@ for key, value in pairs(commit.nextSettings or {}) do call('HSET', 'settings', k
 for key, totals in pairs(budgets) do
   for counter, total in pairs(totals) do call('HSET', key, counter, whole(total)) end
   call('EXPIRE', key, 40 * 86400)
+end
+for _, spending in ipairs(commit.spendings) do
+  local actions = budgets[spending.key].actions
+  if spending.ranking and actions then
+    call('ZADD', spending.ranking, whole(-actions), commit.session.tenant)
+    call('EXPIRE', spending.ranking, 40 * 86400)
+  end
 end
 
 for _, mailId in ipairs(commit.taken) do

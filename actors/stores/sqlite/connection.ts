@@ -194,6 +194,14 @@ export class SqliteConnection implements Connection {
     return this.#db.read(() => spentBy(this.#db, owner, day));
   }
 
+  spenders(agent: string, day: string, limit: number): Promise<string[]> {
+    const sql = `SELECT tenant FROM budgets WHERE agent = ? AND day = ? AND counter = 'actions' AND tenant != ''
+      ORDER BY used DESC, tenant LIMIT ?`;
+    return this.#db.read(() =>
+      this.#db.all<{ tenant: string }>(sql, agent, day, limit).map(({ tenant }) => tenant),
+    );
+  }
+
   probe(): Promise<void> {
     return this.#db.write(false, () => {
       this.#db.run('INSERT INTO probes VALUES (zeroblob(?))', PROBE_BYTES);
