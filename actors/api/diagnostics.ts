@@ -59,6 +59,10 @@ export interface Move {
   source?: MachineSource;
   /** Of a user's machine: the transitions that it took, one for each region that moved. */
   edges?: Pick<ChartTransition, 'source' | 'target'>[];
+  /** Of one of Detent's machines: the eventless transitions that it took on the way to `state`, in order. */
+  passed?: Pick<ChartTransition, 'source' | 'guard'>[];
+  /** Of a call's actor. Absent if the call was made before the trace's `after`. */
+  call?: { id: string; tool: string };
   /** Absent when the actor was stopped. Parallel regions are joined by commas. */
   state?: string;
 }
@@ -70,6 +74,8 @@ export interface TraceStep {
   at: string;
   event: string;
   moves: Move[];
+  /** Of the model calls that ended with this step. */
+  usage?: TokenUsage[];
 }
 
 /** What the model was sent at one step, in the AI SDK's form, before a provider's package converted it. */

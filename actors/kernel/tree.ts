@@ -54,6 +54,8 @@ export class Tree {
   work = new PendingWork();
 
   readonly #nodes = new Map<AnyActorRef, Node>();
+  /** The eventless transitions since the last walk. The states that they leave show in no snapshot. */
+  readonly #passed = new Map<object, string>();
   #walks = 0;
   #failure: unknown;
 
@@ -62,6 +64,7 @@ export class Tree {
     const root = createActor(machine, { snapshot, inspect });
     // XState rethrows an unobserved error from a timer, which would end the process.
     root.subscribe({ error: (error) => (this.#failure ??= error) });
+    root.system.inspect((event) => this.#notePassage(event));
     this.root = root.start();
     this.#walk('being restored');
   }
@@ -74,7 +77,7 @@ export class Tree {
 
   /**
    * Gives a line for the trace: the event's type, then `path=state` for each actor that moved, with no
-   * state for one that was stopped. Gives nothing, and changes nothing, if the actor cannot take the event.
+   * state for one that was stopped, and `=state[guard]` for each eventless transition on the way. Gives nothing, and changes nothing, if the actor cannot take the event.
    */
   send<Target extends AnyActorRef>(target: Target, event: EventFor<Target>): string | undefined {
     const before = snapshotOf(target);
@@ -96,7 +99,7 @@ export class Tree {
       const node = this.#nodes.get(actor) ?? this.#track(actor, parent);
       const state = stateOf(actor);
       if (node.state !== state || node.walk === 0) {
-        entered += ` ${node.path}=${state}`;
+        entered += ` ${node.path}=${state}${this.#passed.get(actor) ?? ''}`;
         node.state = state;
         node.metas = Object.values(snapshot.getMeta()) as Meta<unknown>[];
       }
@@ -112,9 +115,19 @@ export class Tree {
     for (const [actor, node] of this.#nodes) {
       if (node.walk === walk) continue;
       this.#nodes.delete(actor);
-      left += ` ${node.path}=${snapshotOf(actor).status === 'done' ? stateOf(actor) : ''}`;
+      left += ` ${node.path}=${snapshotOf(actor).status === 'done' ? stateOf(actor) : ''}${this.#passed.get(actor) ?? ''}`;
     }
+    this.#passed.clear();
     return left + entered;
+  }
+
+  #notePassage(event: InspectionEvent): void {
+    if (event.type !== '@xstate.microstep') return;
+    for (const { eventType, source, guard } of event._transitions) {
+      if (eventType !== '') continue;
+      const passage = `=${source.path.join('.')}[${typeof guard === 'string' ? guard : ''}]`;
+      this.#passed.set(event.actorRef, (this.#passed.get(event.actorRef) ?? '') + passage);
+    }
   }
 
   /** An actor is found after it has started, so a chart must not emit from its initial state. */

@@ -1,4 +1,5 @@
 import { messageOf } from '../../guardrails/errors.ts';
+import type { TokenUsage } from '../../harness/models/call.ts';
 import type { Diagnostics, MachineName, Move } from '../api/diagnostics.ts';
 import { iso } from '../environment.ts';
 import type { Transition } from '../api/workflow.ts';
@@ -6,6 +7,7 @@ import { leavesOf } from '../kernel/tree.ts';
 import { findRow } from '../runs/rows.ts';
 import type { Worker } from '../runs/services.ts';
 import { CompiledWorkflow } from '../workflow/compiled.ts';
+import { CallSlots } from './call-slots.ts';
 import { charts } from './charts.ts';
 import { misfitsOf } from './misfits.ts';
 import { promptOf } from './prompt.ts';
@@ -18,10 +20,19 @@ function machineAt(path: string, loop: MachineName): MachineName {
 }
 
 function toMove(text: string, loop: MachineName): Move {
-  const [path = '', state] = text.split('=');
+  const [path = '', state, ...passages] = text.split('=');
+  const passed = passages.map((passage) => {
+    const [source = '', guard] = passage.split(/[[\]]/);
+    return { source, ...(guard && { guard }) };
+  });
   // The trace leaves the root out of the paths below it.
   const actor = path === 'retry' ? 'session/retry' : path;
-  return { actor, machine: machineAt(actor, loop), ...(state && { state }) };
+  return {
+    actor,
+    machine: machineAt(actor, loop),
+    ...(state && { state }),
+    ...(passed.length > 0 && { passed }),
+  };
 }
 
 function toUsersMove({ path, machine, value, edges }: Transition, workflow: string): Move {
@@ -45,11 +56,21 @@ export function diagnosticsOf(worker: Worker): Diagnostics {
       const { agent, state } = (await findRow(worker.services, runId)).run;
       const loop = state || definitions.get(agent) instanceof CompiledWorkflow ? 'workflow' : 'agentLoop';
       const live = follow ? 'entries' : 'none';
+      const slots = new CallSlots();
+      const usage: TokenUsage[] = [];
       for await (const commit of followRun(worker, runId, { after, signal, live })) {
         for (const { id, at, entry } of Array.isArray(commit) ? commit : []) {
+          if (entry.type === 'replied' || entry.type === 'frozen') slots.expect(entry.calls);
+          if (entry.type === 'replied' || entry.type === 'spent') usage.push(entry.usage);
           for (const step of entry.type === 'moved' ? entry.steps : []) {
             const [event = '', ...moves] = step.split(' ');
-            yield { id, at: iso(at), event, moves: moves.map((move) => toMove(move, loop)) };
+            yield {
+              id,
+              at: iso(at),
+              event,
+              moves: moves.map((move) => slots.named(toMove(move, loop))),
+              ...(usage.length > 0 && { usage: usage.splice(0) }),
+            };
           }
           for (const transition of (entry.type === 'state.changed' && entry.own?.transitions) || []) {
             yield { id, at: iso(at), event: transition.event, moves: [toUsersMove(transition, agent)] };
