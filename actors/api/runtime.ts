@@ -107,7 +107,10 @@ export interface Runtime {
 
   /** Everything that waits for a person, oldest first. `total` counts all that match. */
   requests(filter?: RequestFilter): Promise<Page<Request> & { total: number }>;
-  /** The same reply again succeeds and does nothing. A different or late one is a `conflict`. */
+  /**
+   * The same reply again succeeds and does nothing. A different or late one is a `conflict`. A call that ended as
+   * `unknown` has no request, and takes a `resolve` under its own id.
+   */
   respond(runId: string, requestId: string, reply: Reply): Promise<Run>;
   /** Gives a suspended call its result, even an early or a late one. Another result for the same call is a `conflict`. */
   finishCall(runId: string, callId: string, result: FinishedCall): Promise<Run>;

@@ -1,3 +1,7 @@
+import { DetentError } from '../../guardrails/errors.ts';
+import { jsonCopy } from '../../guardrails/json.ts';
+import type { Reply } from '../api/inputs.ts';
+import { settledBy } from './reconcile.ts';
 import { spend } from './budget.ts';
 import { delimit } from '../../harness/tools/delimiter.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
@@ -28,22 +32,46 @@ export async function correctReceipt(tx: Transaction, callId: string, result: Ca
   const wasReleased = late.released === true;
   // A write that has been applied counts on the budget, even past the cap.
   if (reserved && wasReleased !== (result.effect === 'none')) spend(tx, reserved, wasReleased ? 1 : -1);
-  const summary = `Its result arrived late. ${result.summary}${isInconclusive ? ' It may have been applied.' : ''}`;
+  const isConfirmed = result.source === 'person' || undefined;
+  const lateSummary = `Its result arrived late. ${result.summary}${isInconclusive ? ' It may have been applied.' : ''}`;
+  const released = isConfirmed ? result.effect === 'none' || undefined : late.released;
   const correction: Correction = {
     type: 'run.corrected',
     callId,
     tool,
     outcome,
     mayHaveApplied: mayHaveApplied({ ...late, readOnly: false }, outcome, result),
-    own: late,
+    own: { ...late, isConfirmed, released },
     output,
     error,
     artifacts: artifacts?.length ? stageArtifacts(tx.staged.blobs, artifacts) : undefined,
-    summary,
+    summary: isConfirmed ? result.summary : lateSummary,
   };
   tx.write(correction, runId);
   if (outcome !== ended.outcome)
     noteCorrection(tx, runId, `[${ended.evidenceId}], the call of ${tool}`, correction);
+}
+
+/** A person says what became of a write that ended as `unknown` with no request, as when its run was cancelled. */
+export async function settleEndedCall(
+  tx: Transaction,
+  callId: string,
+  { outcome, output }: Extract<Reply, { type: 'resolve' }>,
+  by: string | undefined,
+): Promise<void> {
+  const result = settledBy('person', outcome, jsonCopy(output));
+  const known = (await findLateCall(tx, callId))?.line.outcome;
+  if (known === result.outcome) return;
+  if (known !== 'unknown') {
+    throw new DetentError(
+      'conflict',
+      `Call "${callId}" is already settled as ${known}. This reply changed nothing.`,
+    );
+  }
+  await correctReceipt(tx, callId, {
+    ...result,
+    summary: by ? `${result.summary} That was ${by}.` : result.summary,
+  });
 }
 
 /** Tells the model at its next step. */

@@ -99,6 +99,7 @@ export async function askFor(tx: Transaction, { call, registered, policy }: Judg
     expiresAt: iso(expiresAt),
     needs: publicNeeds(policy.needs ?? { quorum: 1, roles: [] }),
     approvals: [],
+    untrustedEvidence: policy.tier === 'low' ? undefined : tx.view.untrusted?.evidence,
   };
   const memo = opened.changes();
   const entry: Opening = { type: 'request.opened', requestId, request, own: memo && { memo } };

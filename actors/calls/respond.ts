@@ -13,6 +13,7 @@ import { missing } from '../runs/active-run.ts';
 import type { Transaction } from '../runs/services.ts';
 import { type CallView, type ClosedRequest, openRequestOf } from '../runs/view.ts';
 import { type ApprovalActor, approvalOf, type CallActor, findCall } from './call.ts';
+import { findLateCall, settleEndedCall } from './correction.ts';
 import { checkEdit, type Edit } from './edit.ts';
 import { outageOf } from './policy.ts';
 import { settledBy } from './reconcile.ts';
@@ -42,6 +43,9 @@ export async function applyReply(
   if (!call?.request || !actor) {
     const closed = await tx.state.control.index.get<ClosedRequest>(`request:${requestId}`);
     if (closed?.runId === runId) return checkRepeat(closed, reply, person);
+    if (reply.type === 'resolve' && (await findLateCall(tx, requestId))?.runId === runId) {
+      return settleEndedCall(tx, requestId, reply, person.name);
+    }
     throw new DetentError('not_found', `Run "${runId}" has no request ${quoted(requestId)}.`);
   }
 

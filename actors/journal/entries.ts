@@ -59,6 +59,8 @@ export interface LateCall {
   reserved?: Spending[];
   /** Its reservation went back to the budget. */
   released?: true;
+  /** A person has settled it since it ended. A late result still outranks that. */
+  isConfirmed?: true;
   /** A late result has settled it, and no other counts. */
   isSettled?: true;
 }

@@ -19,6 +19,8 @@ import type { Index } from '../journal/lookup.ts';
 import type { Fold } from '../journal/projection.ts';
 import { addChild, addModelCall, noUsage } from './usage.ts';
 
+type UntrustedEvidence = Extract<Request, { type: 'approval' }>['untrustedEvidence'];
+
 const RECEIPT_INPUT_CHARS = 1000;
 
 /** A run that has not ended, or ends in the commit that is being made. */
@@ -104,7 +106,7 @@ export class SessionView {
   readonly changedLines = new Map<string, { runId: string; position: number; line: ReceiptLine }>();
   evidenceCount = 0;
   /** The first untrusted content that the session read, and the tools that were granted since. Nothing clears it. */
-  untrusted: { source: string; grants: Set<string> } | undefined;
+  untrusted: { source: string; evidence?: UntrustedEvidence; grants: Set<string> } | undefined;
   /** By tool. A doubt from a throw lasts for its run, and one from an unknown outcome until a person has seen it. */
   readonly doubts = new Map<string, { text: string; callId: string; entryId: number; runId?: string }>();
   /** The tools that were called or found, the latest last. */
@@ -292,7 +294,10 @@ export class SessionView {
         call.child = entry.own;
         break;
       case 'call.ended':
-        if (call.isUntrusted) this.#taint(`${entry.evidenceId}, from ${call.tool}`);
+        if (call.isUntrusted) {
+          const evidence = { runId: run.id, id: entry.evidenceId, tool: call.tool };
+          this.#taint(`${evidence.id}, from ${call.tool}`, evidence);
+        }
         call.kept = call.suspended = undefined;
         call.ended = { ...entry, output: undefined, artifacts: [] };
         this.calls.delete(call.id);
@@ -327,8 +332,8 @@ export class SessionView {
     this.doubts.delete(tool);
   }
 
-  #taint(source: string): void {
-    this.untrusted ??= { source, grants: new Set() };
+  #taint(source: string, evidence?: UntrustedEvidence): void {
+    this.untrusted ??= { source, evidence, grants: new Set() };
   }
 
   #setLine(runId: string, position: number, line: ReceiptLine): void {
@@ -378,9 +383,11 @@ export class SessionView {
     index.set(`evidence:${line.evidenceId}`, evidence satisfies EvidenceView);
     // A late throw leaves the outcome unknown, so the doubt stays, and another attempt may still report.
     if (outcome === 'unknown') return;
-    index.set(`late:${callId}`, { ...late, isSettled: true } satisfies LateCall);
+    const corrected = { ...line, outcome, mayHaveApplied };
+    const settled: LateCall = late.isConfirmed ? { ...late, line: corrected } : { ...late, isSettled: true };
+    index.set(`late:${callId}`, settled);
     if (this.doubts.get(tool)?.callId === callId) this.doubts.delete(tool);
-    this.#setLine(runId, position, { ...line, outcome, mayHaveApplied });
+    this.#setLine(runId, position, corrected);
     const ended = this.runs.get(runId)?.writes.find(({ id }) => id === callId)?.ended;
     if (ended) ended.outcome = outcome;
   }
