@@ -1,4 +1,5 @@
 import { authorOf, callerOf } from '../callers.ts';
+import { recordOf, requestRecord } from '../request-record.ts';
 import * as schemas from '../schemas.ts';
 import { accepts, gives, type Service } from '../service.ts';
 import { confined, visibleRun } from '../tenancy.ts';
@@ -18,6 +19,23 @@ export function requestRoutes(service: Service): void {
       responses: { 200: gives('A page of requests, oldest first', schemas.requestPage) },
     }),
     async (c) => c.json(await runtime.requests(confined(callerOf(c), c.req.valid('query')))),
+  );
+
+  api.openapi(
+    service.route({
+      method: 'get',
+      path: '/v1/runs/{id}/requests/{requestId}',
+      access: 'read',
+      operationId: 'getRequest',
+      summary: 'Get a request that this run made, and how it was closed',
+      request: { params: schemas.byId.extend({ requestId: schemas.byId.shape.id }) },
+      responses: { 200: gives('The request as it last stood', requestRecord) },
+    }),
+    async (c) => {
+      const { id, requestId } = c.req.valid('param');
+      await visibleRun(runtime, callerOf(c), id);
+      return c.json(await recordOf(runtime, id, requestId));
+    },
   );
 
   api.openapi(
