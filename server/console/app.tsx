@@ -7,7 +7,7 @@ import { Shell } from './shell.tsx';
 import { SignIn } from './sign-in.tsx';
 import { type Viewer, ViewerContext } from './viewer.ts';
 
-/** For what no stream tells of, such as a plugin's state, and for the count in a hidden tab's title. */
+/** For times such as "2 minutes ago", and for the count in a hidden tab's title. */
 const REFRESH_MS = 10_000;
 
 export function App(): JSX.Element | null {

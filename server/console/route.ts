@@ -30,6 +30,7 @@ export function linkTo(screen: string, query: Query = {}): string {
   return `#/${screen}${searchOf(query)}`;
 }
 
-export function linkToRun(id: string): string {
-  return linkTo('run', { id });
+/** With a call's id, that call is opened. */
+export function linkToRun(id: string, call?: string): string {
+  return linkTo('run', { id, call });
 }

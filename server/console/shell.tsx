@@ -5,25 +5,34 @@ import { api } from './api/client.ts';
 import { useAbortable, useResource } from './api/hooks.ts';
 import { followFeed } from './api/streams.ts';
 import { currentToken, forgetToken } from './api/token.ts';
+import { closeInspector } from './chart/inspector.ts';
 import { InboxScreen } from './inbox/screen.tsx';
 import logo from './logo.svg';
+import { figure } from './parts/format.ts';
 import { Empty } from './parts/notices.tsx';
+import { forgetPlaces } from './parts/place.ts';
 import { PluginsScreen } from './plugins/screen.tsx';
 import { linkTo, type Route, useRoute } from './route.ts';
 import { RunsScreen } from './runs/list.tsx';
 import { RunScreen } from './runs/screen.tsx';
 import { GuardrailsScreen } from './safeguards/screen.tsx';
+import { SchedulesScreen } from './schedules/screen.tsx';
 import { isDemo, useViewer } from './viewer.ts';
 
-const TABS = { inbox: 'Inbox', runs: 'Runs', guardrails: 'Guardrails', plugins: 'Plugins' };
-const MOST_COUNTED = '50';
+const TABS = {
+  inbox: 'Inbox',
+  runs: 'Runs',
+  schedules: 'Schedules',
+  guardrails: 'Guardrails',
+  plugins: 'Plugins',
+};
 
 export function Shell({ onSignedOut }: { onSignedOut: () => void }): JSX.Element {
   const { caller, agents } = useViewer();
   const route = useRoute();
   const isOnRun = route.screen === 'run';
-  const { value: waiting, failure } = useResource(() => api.requests({ limit: MOST_COUNTED }), []);
-  const count = waiting?.items.length ? `${waiting.items.length}${waiting.cursor ? '+' : ''}` : undefined;
+  const { value: waiting, failure } = useResource(() => api.requests({ limit: '1' }), []);
+  const count = waiting?.total ? figure(waiting.total) : undefined;
 
   // A run's screen needs the tab's two streams for itself.
   useAbortable(
@@ -35,17 +44,21 @@ export function Shell({ onSignedOut }: { onSignedOut: () => void }): JSX.Element
   useEffect(() => {
     document.title = count ? `(${count}) Detent` : 'Detent';
   }, [count]);
+  // Nothing of one person's outlasts their signing out.
+  useEffect(() => closeInspector, []);
+  useEffect(() => forgetPlaces, []);
   useEffect(() => {
     if (failure?.status === 401) onSignedOut();
   }, [failure]);
 
   function signOut(): void {
+    closeInspector();
     forgetToken();
     onSignedOut();
   }
 
   return (
-    <div class="shell">
+    <div class="shell" data-screen={route.screen}>
       <header class="top-bar">
         <a class="brand" href={linkTo('inbox')} aria-label="Detent">
           <img src={logo} alt="" width={22} height={22} />
@@ -67,7 +80,7 @@ export function Shell({ onSignedOut }: { onSignedOut: () => void }): JSX.Element
         )}
       </header>
       {failure?.isTransient && (
-        <p class="banner bad" role="alert">
+        <p class="banner bad floating" role="alert">
           <strong>Reconnecting.</strong> {failure.message} What you see may be out of date.
         </p>
       )}
@@ -88,7 +101,8 @@ function Screen({ screen, query }: Route): JSX.Element {
   const id = query.get('id');
   if (screen === 'inbox') return <InboxScreen query={query} />;
   if (screen === 'runs') return <RunsScreen query={query} />;
-  if (screen === 'run' && id) return <RunScreen key={id} id={id} />;
+  if (screen === 'run' && id) return <RunScreen key={id} id={id} callId={query.get('call') ?? undefined} />;
+  if (screen === 'schedules') return <SchedulesScreen />;
   if (screen === 'guardrails') return <GuardrailsScreen query={query} />;
   if (screen === 'plugins') return <PluginsScreen />;
   return (

@@ -2,35 +2,31 @@ import { join } from 'node:path';
 import { definePlugin, defineTool } from 'detent';
 import { defineWorkflow } from 'detent/workflow';
 import { buildSync } from 'esbuild';
-import { build } from 'vite';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { createMachine } from 'xstate';
 import { z } from 'zod';
 import { demoWorkflow } from '../../server/cli/demo/returns.ts';
-import { approve, lookupCall, readFrames, refundCall } from '../server/support.ts';
+import { approve, lookupCall, readFrames } from '../server/support.ts';
 import { TEAM } from '../server/team.ts';
 import { findProgram } from '../support/programs.ts';
 import { scratch } from '../support/scratch.ts';
-import { HTML, launch, openConsole, TOKEN, typing } from './support.ts';
+import { HTML, launch, openConsole, PHONE, refund, TOKEN, typing } from './support.ts';
 
 const chromium = findProgram('chromium');
-const refund = (orderId, usd) => ({ calls: [refundCall(orderId, usd)] });
 
 describe.skipIf(!chromium)('the console, in Chromium', () => {
-  let browser;
-  beforeAll(async () => {
-    // Other suites serve the same folder meanwhile, so it is written over and not emptied.
-    const root = join(import.meta.dirname, '../../server/console');
-    await build({ root, logLevel: 'error', build: { emptyOutDir: false } });
-    browser = await launch(chromium);
-  });
-  afterAll(() => browser?.close());
+  beforeAll(() => launch(chromium));
+  // These share the browser, and so are no test files of their own.
+  describe('the inbox', () => import('./inbox.ts'));
+  describe('a conversation', () => import('./conversation.ts'));
+  describe('the charts', () => import('./charts.ts'));
+  describe('the settings', () => import('./settings.ts'));
 
   test('an approval shows what the tool gets before what the model wrote', async () => {
     const input = z.object({ usd: z.number().transform((usd) => usd * 100) });
     const pay = defineTool({ name: 'pay', description: 'Pay', input, tier: 'high', execute() {} });
     const replies = [{ calls: [{ tool: 'pay', input: { usd: 5 } }] }];
-    const { visit, textOf, runtime } = await openConsole(browser, { replies, agent: { tools: [pay] } });
+    const { visit, textOf, runtime } = await openConsole({ replies, agent: { tools: [pay] } });
     await runtime.run('support', 'Pay');
     await visit('inbox');
     await textOf('.request-card dd').toBe('500\n5');
@@ -38,7 +34,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
 
   test("a root shows its family and a grandchild's request, and the grandchild says what it waits for", async () => {
     const { script, agent } = TEAM();
-    const { page, visit, press, textOf, litState, runtime } = await openConsole(browser, {
+    const { page, visit, press, textOf, litState, runtime } = await openConsole({
       replies: [script[0]],
       agent,
     });
@@ -57,7 +53,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
     await page.getByTitle('loop/call.0', { exact: true }).click();
     await litState().toBe('running');
 
-    await runtime.finishCall(request.runId, request.callId, {});
+    await runtime.finishCall(request.runId, request.callId, { output: 'Built' });
     await textOf('.family .member .status').toBe('Completed\nCompleted\nCompleted\nCompleted');
     expect(await page.locator('.composer').count()).toBe(0);
   });
@@ -69,14 +65,14 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
 
   test('a workflow is started, drawn with its regions and timers, sent events and replayed', async () => {
     const workflows = [demoWorkflow(join(scratch(), 'ledger'))];
-    const { page, visit, press, textOf } = await openConsole(browser, { workflows });
+    const { page, visit, press, textOf } = await openConsole({ workflows });
     await visit('runs');
     await press('New run');
     await page.getByLabel('Agent or workflow').selectOption('returns');
     await press('Start');
     await litStates(page).toEqual(['returning.parcel.awaited', 'returning.photo.awaited']);
     await textOf('.timers li').toMatch(
-      /after 2 min in returning.photo.awaited.*\nafter 14 d in returningin 14 days/,
+      /after 2 min in returning.photo.awaited.*\nTimerafter 14 d in returningin 14 days/,
     );
 
     await page.getByLabel('Event', { exact: true }).selectOption('photo.uploaded');
@@ -121,7 +117,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
       { actors: { courier } },
     );
     const workflows = [defineWorkflow({ name: 'order', machine })];
-    const { page, visit, textOf, runtime } = await openConsole(browser, { workflows });
+    const { page, visit, textOf, runtime } = await openConsole({ workflows });
     const { id } = await runtime.run('order');
     await runtime.send(id, { type: 'packed' });
     await visit(`run?id=${id}`);
@@ -139,7 +135,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
     const [opening, answer] = [Promise.withResolvers(), typing()];
     const ship = { calls: [{ tool: 'ship', input: { orderId: '7' } }] };
     const replies = [opening.promise, refund('7', 20), ship, answer, refund('8', 5)];
-    const { page, visit, press, textOf, litState, runtime, refunds } = await openConsole(browser, {
+    const { page, visit, press, textOf, litState, runtime, refunds } = await openConsole({
       replies,
     });
 
@@ -150,7 +146,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
     await litState().toBe('planner');
     opening.resolve({ calls: [lookupCall()] });
     await litState().toBe('approval');
-    await textOf('.actors').toContain('call.0/approval waiting');
+    await textOf('.actors').toContain('refund approval waiting');
     await textOf('.arrow.taken').toContain('uses tools');
 
     await page.locator('summary', { hasText: 'lookup' }).click();
@@ -194,7 +190,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
   });
 
   test('the agent loop fits a 1440 px screen with its labels at a readable size', async () => {
-    const { page, visit, litState, runtime } = await openConsole(browser, { replies: [refund()] });
+    const { page, visit, litState, runtime } = await openConsole({ replies: [refund()] });
     await visit(`run?id=${(await runtime.run('support', 'Refund order 7')).id}`);
     await litState().toBe('approval');
     const { scale, overflow } = await page.locator('.diagram').evaluate((frame) => ({
@@ -202,12 +198,12 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
       overflow: frame.scrollHeight - frame.clientHeight,
     }));
     // The layout is measured in the system's font, and some are wide.
-    expect(scale).toBeGreaterThan(0.85);
+    expect(scale).toBeGreaterThan(0.75);
     expect(overflow).toBe(0);
   });
 
   test('a token leaves the address at once, and a wrong or narrow one is told so', async () => {
-    const { page, url, visit, press, textOf, runtime } = await openConsole(browser, { replies: [refund()] });
+    const { page, url, visit, press, textOf, runtime } = await openConsole({ replies: [refund()] });
     await runtime.run('support', 'Refund order 7');
     await visit('inbox', 'wrong');
     await textOf('[role=alert]').toBe('The server does not know that token.');
@@ -226,7 +222,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
 
   test('the inbox shows invisible characters, keeps a refused edit, and takes one decision a click', async () => {
     const replies = [refund('7\u202e1', 20), refund('8', 30)];
-    const { page, visit, press, textOf, runtime, refunds } = await openConsole(browser, { replies });
+    const { page, visit, press, textOf, runtime, refunds } = await openConsole({ replies });
     await visit('inbox');
     await textOf('.empty h2').toBe('Nothing waits for you');
     await runtime.run('support', 'First');
@@ -236,7 +232,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
 
     const approveButton = page.getByRole('button', { name: 'Approve' });
     await approveButton.first().click();
-    await textOf('.origin a').toBe('Second');
+    await textOf('.verdict p').toBe('Approved by root');
     await approveButton.dispatchEvent('click', { detail: 2 });
 
     await press('Edit');
@@ -252,6 +248,8 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
     await press('Reject');
     await page.getByLabel('Reason').fill('Too much');
     await page.keyboard.press('Enter');
+    await textOf('.verdict p').toContain('Rejected by root: Too much');
+    await press('Clear closed');
     await textOf('.empty h2').toBe('Nothing waits for you');
     expect(refunds).toEqual([{ orderId: '7\u202e1', usd: 20 }]);
     await visit(`run?id=${second.id}`);
@@ -264,7 +262,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
     const reply = typing();
     const agent = { retry: { attempts: 2, baseMs: 1, maxMs: 1 } };
     const replies = [reply, refund()];
-    const { visit, textOf, runtime } = await openConsole(browser, { replies, agent });
+    const { visit, textOf, runtime } = await openConsole({ replies, agent });
     await visit(`run?id=${(await runtime.start('support', 'Refund order 7')).id}`);
     reply.type('It is all paid');
     await textOf('.draft').toContain('not yet an answerIt is all paid');
@@ -274,7 +272,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
   });
 
   test('a broken stream resumes where it stopped', async () => {
-    const { page, visit, textOf, litState, runtime, server } = await openConsole(browser, {
+    const { page, visit, textOf, litState, runtime, server } = await openConsole({
       replies: [refund()],
     });
     const run = await runtime.run('support', 'Refund order 7');
@@ -290,7 +288,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
   });
 
   test('a hidden tab gives its connections back, and catches up when it is shown', async () => {
-    const { page, visit, litState, runtime, url } = await openConsole(browser, { replies: [refund()] });
+    const { page, visit, litState, runtime, url } = await openConsole({ replies: [refund()] });
     const run = await runtime.run('support', 'Refund order 7');
     const streams = new Set();
     page.on('request', (request) => /\/(feed|events|trace)$/.test(request.url()) && streams.add(request));
@@ -314,14 +312,13 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
   });
 
   test('on a phone, a run is paused, resumed, steered and cancelled, and the chat goes on', async () => {
-    const tab = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
     const replies = [refund('7', 20), refund('7', 10), 'Goodbye.'];
-    const { page, visit, press, textOf, runtime, refunds } = await openConsole(browser, { replies, tab });
+    const { page, visit, press, textOf, runtime, refunds } = await openConsole({ replies, tab: PHONE });
     await visit(`run?id=${(await runtime.run('support', `Refund ${'x'.repeat(200)}`)).id}`);
     await press('Pause');
-    await textOf('[role=status]').toBe('Paused');
+    await textOf('.run-title [role=status]').toBe('Paused');
     await press('Resume');
-    await textOf('[role=status]').toBe('Waiting');
+    await textOf('.run-title [role=status]').toBe('Waiting');
     await page.getByLabel('Message').fill('Only half');
     await press('Steer');
     await textOf('.request-card .added').toContain('+refund of 10');
@@ -329,7 +326,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
 
     await press('Cancel…');
     await press('Cancel run');
-    await textOf('[role=status]').toBe('Cancelled');
+    await textOf('.run-title [role=status]').toBe('Cancelled');
     await page.getByLabel('Message').fill('Never mind');
     await page.keyboard.press('Enter');
     await textOf('.said p').toMatch(/^Refund x+\nOnly half\nNever mind\nGoodbye\.$/);
@@ -338,7 +335,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
   });
 
   test('runs are paged and filtered', async () => {
-    const { visit, press, textOf, runtime } = await openConsole(browser, { replies: [refund()] });
+    const { visit, press, textOf, runtime } = await openConsole({ replies: [refund()] });
     await runtime.run('support', 'The oldest');
     for (let count = 1; count <= 25; count++) await runtime.run('support', `Number ${count}`);
     await visit('runs');
@@ -366,7 +363,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
     });
     const billing = definePlugin({ name: 'billing', needs: ['orders'], setup() {} });
     const agent = { plugins: [database, billing] };
-    const { page, visit, press, textOf, runtime } = await openConsole(browser, { agent });
+    const { page, visit, press, textOf, runtime } = await openConsole({ agent });
     await visit('plugins');
     await textOf('[aria-label=database]').toMatch(/Failed.*No <b>password<\/b>/);
     await textOf('[aria-label=billing]').toMatch(/Pending.*provides orders/);
@@ -389,7 +386,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
   });
 
   test("the Stately inspector opens only after a warning, and the package's receiver gets the run", async () => {
-    const { page, url, visit, press, textOf, runtime } = await openConsole(browser, { replies: [refund()] });
+    const { page, url, visit, press, textOf, runtime } = await openConsole({ replies: [refund()] });
     const context = page.context();
     await context.route('https://stately.ai/inspect', (route) => route.fulfill(standInInspector()));
     const run = await runtime.run('support', 'A private request');

@@ -1,10 +1,20 @@
 // The routes that the console uses. It ships with the server that answers them, so it trusts their shapes.
 import type { Chart } from '../../../actors/api/diagnostics.ts';
-import type { GuardrailsPatch, Reply, StartOptions, WorkflowEvent } from '../../../actors/api/inputs.ts';
+import type {
+  GuardrailsPatch,
+  Reply,
+  SendOptions,
+  StartOptions,
+  WorkflowEvent,
+} from '../../../actors/api/inputs.ts';
+import type { ScheduleInfo } from '../../../actors/api/schedules.ts';
 import type * as shapes from '../../../actors/api/shapes.ts';
 import type { Caller } from '../../http/options.ts';
+import type { RequestRecord } from '../../http/request-record.ts';
 import { type Query, searchOf } from '../route.ts';
 import { send } from './http.ts';
+
+export type Approval = Extract<shapes.Request, { type: 'approval' }>;
 
 const part = encodeURIComponent;
 
@@ -25,19 +35,24 @@ export const api = {
   workflows: () => get<shapes.WorkflowInfo[]>('workflows'),
   machines: () => get<Chart[]>('machines'),
 
-  requests: (query: Query) => get<shapes.Page<shapes.Request>>('requests', query),
-  respond: ({ runId, id }: shapes.Request, reply: Reply) =>
+  requests: (query: Query) => get<shapes.Page<shapes.Request> & { total: number }>('requests', query),
+  request: ({ runId, id }: shapes.Request) => get<RequestRecord>(`runs/${part(runId)}/requests/${part(id)}`),
+  respond: ({ runId, id }: Pick<shapes.Request, 'runId' | 'id'>, reply: Reply) =>
     write<shapes.Run>('POST', `runs/${part(runId)}/requests/${part(id)}`, reply),
 
   runs: (query: Query) => get<shapes.Page<shapes.Run>>('runs', query),
   run: (id: string) => get<shapes.Run>(`runs/${part(id)}`),
   evidence: (id: string) => get<shapes.Evidence[]>(`runs/${part(id)}/evidence`),
+  evidenceById: (runId: string, id: string) =>
+    get<shapes.Evidence>(`runs/${part(runId)}/evidence/${part(id)}`),
   messages: (sessionId: string) => get<shapes.Message[]>(`sessions/${part(sessionId)}/messages`),
+  file: async (sessionId: string, id: string) =>
+    (await send(`sessions/${part(sessionId)}/files/${part(id)}`, {})).blob(),
   start: (agent: string, input: unknown, options: StartOptions) =>
     write<shapes.Run>('POST', 'runs', { agent, input, ...options }),
   steer: (id: string, message: string) => write<shapes.Run>('POST', `runs/${part(id)}/steer`, { message }),
-  send: (id: string, event: WorkflowEvent, defer: boolean) =>
-    write<unknown>('POST', `runs/${part(id)}/send`, { event, defer }),
+  send: (id: string, event: WorkflowEvent, options: SendOptions) =>
+    write<unknown>('POST', `runs/${part(id)}/send`, { event, ...options }),
   control: (id: string, command: 'pause' | 'resume' | 'cancel') =>
     write<shapes.Run>('POST', `runs/${part(id)}/${command}`),
 
@@ -47,6 +62,7 @@ export const api = {
   setGuardrails: (agent: string, patch: GuardrailsPatch) =>
     write<shapes.Guardrails>('PATCH', `agents/${part(agent)}/guardrails`, patch),
 
+  schedules: () => get<ScheduleInfo[]>('schedules'),
   plugins: () => get<shapes.PluginInfo[]>('plugins'),
   controlPlugin: (name: string, command: 'reload' | 'unload') =>
     write<shapes.PluginInfo>('POST', `plugins/${part(name)}/${command}`),

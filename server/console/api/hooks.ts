@@ -23,11 +23,14 @@ export function useAbortable(effect: (signal: AbortSignal) => void, inputs: unkn
   }, inputs);
 }
 
-/** Loads a value, and again on each change. A value that is `fixed` is loaded until that succeeds. */
+/**
+ * Loads a value, and again on each change. A value that is `fixed` is loaded until that succeeds. `everyMs` is
+ * for one whose changes no stream tells of.
+ */
 export function useResource<Value>(
   load: () => Promise<Value>,
   inputs: (string | undefined)[],
-  { fixed = false } = {},
+  { fixed = false, everyMs = 0 } = {},
 ): Resource<Value> {
   const key = JSON.stringify(inputs);
   const [state, setState] = useState<Resource<Value> & { key?: string }>({});
@@ -46,6 +49,9 @@ export function useResource<Value>(
       });
       refresh();
       onChange(refresh, signal);
+      if (everyMs === 0) return;
+      const timer = setInterval(() => document.hidden || refresh(), everyMs);
+      signal.addEventListener('abort', () => clearInterval(timer));
     },
     [key],
   );

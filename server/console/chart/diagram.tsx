@@ -4,7 +4,7 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import { activeStates } from '../../charts.ts';
 import { words } from '../parts/format.ts';
 import { BOX_HEIGHT, type Layout, nameOf, PART_HEIGHT, partName } from './layout.ts';
-import { ANY_STATE, arrowId } from './outline.ts';
+import { ANY_STATE, arrowId, nameOfTaken, standsFor, topOf, withCount } from './outline.ts';
 import type { Actor } from './replay.ts';
 
 const CORNER_RADIUS = 6;
@@ -55,7 +55,12 @@ export function Diagram({ layout, actor }: { layout: Layout; actor: Actor }): JS
         {arrows
           .toSorted((a, b) => Number(isTaken(a)) - Number(isTaken(b)))
           .map((arrow) => (
-            <ArrowView key={arrowId(arrow.source, arrow.target)} arrow={arrow} isTaken={isTaken(arrow)} />
+            <ArrowView
+              key={arrowId(arrow.source, arrow.target)}
+              arrow={arrow}
+              isTaken={isTaken(arrow)}
+              label={taken.get(arrowId(arrow.source, arrow.target))}
+            />
           ))}
         {boxes.filter(({ group }) => !group).map(drawn)}
       </svg>
@@ -63,15 +68,22 @@ export function Diagram({ layout, actor }: { layout: Layout; actor: Actor }): JS
   );
 }
 
-/** In one of Detent's charts, a move that has no arrow of its own was one of the root's. */
-function takenArrows({ arrows }: Layout, { machine, trail, edges }: Actor): Set<string> {
-  if (machine === 'user') return new Set(edges.map(({ source, target = '' }) => arrowId(source, target)));
-  const drawn = new Set(arrows.map(({ source, target }) => arrowId(source, target)));
-  const moves = trail.slice(1).map((target, index) => {
-    const own = arrowId(trail[index] ?? ANY_STATE, target);
-    return drawn.has(own) ? own : arrowId(ANY_STATE, target);
-  });
-  return new Set(moves);
+/** The labels of the arrows that were taken, by id. An arrow can stand for several transitions, so it is renamed. */
+function takenArrows({ arrows }: Layout, { machine, hops, edges }: Actor): Map<string, string | undefined> {
+  if (machine === 'user')
+    return new Map(edges.map(({ source, target = '' }) => [arrowId(source, target), undefined]));
+  const names = new Map<string, Set<string>>();
+  for (const { from, to, transitions } of hops.filter((hop) => topOf(hop.from) !== topOf(hop.to))) {
+    const leading = arrows.filter(({ target }) => target === topOf(to));
+    const arrow =
+      leading.find(
+        (each) => each.source === topOf(from) && transitions.some((taken) => standsFor(each, taken)),
+      ) ?? leading.find(({ source }) => source === ANY_STATE);
+    if (!arrow || transitions.length === 0) continue;
+    const id = arrowId(arrow.source, arrow.target);
+    names.set(id, (names.get(id) ?? new Set<string>()).add(nameOfTaken(transitions)));
+  }
+  return new Map([...names].map(([id, all]) => [id, withCount([...all].at(-1) ?? '', all.size)]));
 }
 
 /** On a small screen the chart scrolls. It may be hidden at first, so this waits for it to have a size. */
@@ -83,7 +95,13 @@ function keepActiveInView(frame: HTMLElement | null): () => void {
   return () => sizes.disconnect();
 }
 
-function ArrowView({ arrow, isTaken }: { arrow: Layout['arrows'][number]; isTaken: boolean }): JSX.Element {
+interface ArrowProps {
+  arrow: Layout['arrows'][number];
+  isTaken: boolean;
+  label?: string;
+}
+
+function ArrowView({ arrow, isTaken, label = arrow.label }: ArrowProps): JSX.Element {
   const { x, y, width, height } = arrow.labelFrame;
   return (
     <g class={isTaken ? 'arrow taken' : 'arrow'} data-arrow={arrowId(arrow.source, arrow.target)}>
@@ -91,7 +109,7 @@ function ArrowView({ arrow, isTaken }: { arrow: Layout['arrows'][number]; isTake
       <path d={roundedPath(arrow.points)} marker-end={isTaken ? 'url(#head-taken)' : 'url(#head)'} />
       <rect x={x} y={y} width={width} height={height} />
       <text x={x + width / 2} y={y + height / 2}>
-        {arrow.label}
+        {label}
       </text>
     </g>
   );

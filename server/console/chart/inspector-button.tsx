@@ -8,7 +8,7 @@ export function InspectorButton({ runId }: { runId: string }): JSX.Element {
   const [state, setState] = useState<'closed' | 'asking' | 'blocked'>('closed');
   return (
     <>
-      <button class="plain" onClick={() => setState('asking')}>
+      <button class="plain inspect" onClick={() => setState('asking')}>
         Open in Stately inspector
       </button>
       {state !== 'closed' && (

@@ -9,7 +9,11 @@ const WINDOW_CHECK_MS = 1000;
 /** One at a time, since each holds a connection. */
 let current: AbortController | undefined;
 
-/** Sends the run until it ends, the window closes or another is opened. False if the browser blocks the window. */
+export function closeInspector(): void {
+  current?.abort();
+}
+
+/** Sends the run until it ends, the window closes or another is opened. False if the window is blocked. */
 export function openInspector(runId: string): boolean {
   const inspector = window.open(INSPECTOR);
   if (!inspector) return false;

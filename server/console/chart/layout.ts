@@ -58,7 +58,7 @@ const NESTED_OPTIONS = {
 
 const layouts = new WeakMap<Chart, Layout>();
 const ruler = document.createElement('canvas').getContext('2d');
-let elk: InstanceType<typeof Elk> | undefined;
+let engine: { elk: InstanceType<typeof Elk>; broken: Promise<never> } | undefined;
 
 export async function layoutOf(chart: Chart): Promise<Layout> {
   const layout = layouts.get(chart) ?? (await place(outlineOf(chart)));
@@ -74,10 +74,26 @@ export function partName(part: string): string {
   return part.split('.').slice(1).join(' › ');
 }
 
+/** ELK waits for ever on a worker that did not load, so the worker's error ends the wait, and the next try starts anew. */
+function laidOut(graph: ElkNode): Promise<ElkNode> {
+  if (!engine) {
+    const worker = new Worker(workerUrl);
+    const broken = new Promise<never>((_, reject) => {
+      worker.addEventListener('error', (event) => {
+        event.preventDefault();
+        worker.terminate();
+        engine = undefined;
+        reject(new Error('The chart cannot be drawn, since its layout engine did not load.'));
+      });
+    });
+    engine = { elk: new Elk({ workerFactory: () => worker, algorithms: ['layered'] }), broken };
+  }
+  return Promise.race([engine.elk.layout(graph), engine.broken]);
+}
+
 async function place({ boxes, arrows }: Outline): Promise<Layout> {
-  elk ??= new Elk({ workerUrl, algorithms: ['layered'] });
   const isNested = boxes.some(({ group }) => group);
-  const graph: ElkNode = await elk.layout({
+  const graph = await laidOut({
     id: 'chart',
     layoutOptions: isNested ? NESTED_OPTIONS : OPTIONS,
     children: nodesIn(boxes, undefined),
@@ -145,7 +161,7 @@ function nodesIn(boxes: Box[], parent: string | undefined): ElkNode[] {
     });
 }
 
-function edgeOf({ source, target, label }: Arrow): ElkExtendedEdge {
+function edgeOf({ source, target, label }: Pick<Arrow, 'source' | 'target' | 'label'>): ElkExtendedEdge {
   const size = { width: widthOf(label, LABEL_FONT_PX) + 4, height: LABEL_HEIGHT };
   return {
     id: arrowId(source, target),
@@ -159,7 +175,7 @@ function edgeOf({ source, target, label }: Arrow): ElkExtendedEdge {
 function tether(boxes: Box[]): ElkExtendedEdge[] {
   const last = boxes.findLast(({ id, final, parent }) => !final && id !== ANY_STATE && !parent);
   if (!last || !boxes.some(({ id }) => id === ANY_STATE)) return [];
-  return [edgeOf({ source: last.id, target: ANY_STATE, label: ' ', details: '' })];
+  return [edgeOf({ source: last.id, target: ANY_STATE, label: ' ' })];
 }
 
 function widthOf(text: string, fontPx: number): number {

@@ -126,17 +126,36 @@ function withRootMoves(boxes: Box[], moves: Move[]): Move[] {
 /** A guard says more than an event does, but it would mislead on an arrow that can be taken without one. */
 function shortName({ event, guard }: Move, moves: Move[]): string {
   const isConditional = guard !== undefined && moves.every((move) => move.guard !== undefined);
-  return isConditional ? words(guard).replace(/^is /, '') : event || 'otherwise';
+  return isConditional ? guardText(guard) : event || 'otherwise';
+}
+
+/** What a move is called once it is known to have been one of these transitions. */
+export function nameOfTaken([first, ...others]: ChartTransition[]): string {
+  if (!first) return '';
+  return first.guard && others.length === 0 ? guardText(first.guard) : first.event || 'otherwise';
+}
+
+export function standsFor({ details }: Arrow, transition: ChartTransition): boolean {
+  return details.split('\n').includes(describe(transition));
+}
+
+/** Such as `judged +2`, for three transitions. */
+export function withCount(name: string, count: number): string {
+  return count > 1 ? `${name} +${count - 1}` : name;
+}
+
+function guardText(guard: string): string {
+  return words(guard).replace(/^is /, '');
 }
 
 function merge(moves: Move[], nameOf: (first: Move) => string): Arrow[] {
   const [first] = moves;
   if (!first) return [];
   const details = new Set(moves.map(describe));
-  const label = details.size > 1 ? `${nameOf(first)} +${details.size - 1}` : nameOf(first);
+  const label = withCount(nameOf(first), details.size);
   return [{ source: first.source, target: first.target, label, details: [...details].join('\n') }];
 }
 
-function describe({ event, guard }: Move): string {
+function describe({ event, guard }: ChartTransition): string {
   return `${event || 'always'}${guard ? ` [${guard}]` : ''}`;
 }

@@ -3,32 +3,34 @@ import { useMemo, useState } from 'preact/hooks';
 import type { Chart, TraceStep } from '../../../actors/api/diagnostics.ts';
 import type { StoredEvent } from '../../../actors/api/events.ts';
 import type { Run } from '../../../actors/api/shapes.ts';
-import { valueOf } from '../../charts.ts';
-import { stateText } from '../../wording.ts';
-import { announceChange } from '../api/changes.ts';
 import { api, hasEnded } from '../api/client.ts';
-import { useAbortable, useResource } from '../api/hooks.ts';
-import { followRun } from '../api/streams.ts';
+import { useResource } from '../api/hooks.ts';
 import { Empty, Loaded, Problem } from '../parts/notices.tsx';
 import type { EventOf } from '../runs/journal.ts';
+import { ActorTree, PastCalls } from './actor-tree.tsx';
 import { Diagram } from './diagram.tsx';
 import { InspectorButton } from './inspector-button.tsx';
 import { layoutOf } from './layout.ts';
-import { type Actor, actorsAfter, depthOf } from './replay.ts';
+import { type Actor, replay } from './replay.ts';
 import { Scrubber } from './scrubber.tsx';
 import { Timers } from './timers.tsx';
 
-export function ChartPanel({ run, events }: { run: Run; events: StoredEvent[] }): JSX.Element {
+interface ChartPanelProps {
+  run: Run;
+  events: StoredEvent[];
+  trace: TraceStep[];
+}
+
+export function ChartPanel({ run, events, trace }: ChartPanelProps): JSX.Element {
   const { value: charts, failure } = useResource(api.machines, [], { fixed: true });
-  const trace = useTrace(run.id);
   // With no step it follows the run.
   const [step, setStep] = useState<TraceStep>();
-  const [chosenPath, setChosenPath] = useState<string>();
+  const [chosen, setChosen] = useState<string>();
 
   const reached = step ? trace.slice(0, trace.indexOf(step) + 1) : trace;
-  const actors = useMemo(() => actorsAfter(reached, charts ?? []), [trace, step, charts]);
+  const { present: actors, past } = useMemo(() => replay(reached, charts ?? []), [trace, step, charts]);
   const shown =
-    actors.find(({ path }) => path === chosenPath) ??
+    [...actors, ...past].find(({ key }) => key === chosen) ??
     actors.find(({ machine }) => machine === 'user') ??
     actors.find(({ machine }) => machine === 'agentLoop') ??
     actors[0];
@@ -41,11 +43,12 @@ export function ChartPanel({ run, events }: { run: Run; events: StoredEvent[] })
   return (
     <section class="chart" aria-label="Statechart">
       <header>
-        <ActorTree actors={actors} shown={shown} onChoose={setChosenPath} />
-        <InspectorButton runId={run.id} />
+        <ActorTree actors={actors} shown={shown} onChoose={setChosen} />
+        <PastCalls actors={past} shown={shown} onChoose={setChosen} />
       </header>
       <div class="stage">
         <Problem failure={failure} />
+        <InspectorButton runId={run.id} />
         {shown?.chart && <PlacedChart chart={shown.chart} actor={shown} />}
         {charts && shown && !shown.chart && (
           <Empty title="No chart">This server does not have that workflow.</Empty>
@@ -70,18 +73,6 @@ function timersAt(events: StoredEvent[], step: TraceStep | undefined): EventOf<'
   return changes.findLast(({ id }) => id <= (step?.id ?? Infinity))?.timers ?? [];
 }
 
-function useTrace(runId: string): TraceStep[] {
-  const [steps, setSteps] = useState<TraceStep[]>([]);
-
-  function onItems(arrived: TraceStep[]): void {
-    setSteps((known) => [...known, ...arrived]);
-    announceChange();
-  }
-
-  useAbortable((signal) => followRun(runId, 'trace', { onItems, signal }), [runId]);
-  return steps;
-}
-
 function PlacedChart({ chart, actor }: { chart: Chart; actor: Actor }): JSX.Element {
   const layout = useResource(
     () => layoutOf(chart),
@@ -89,36 +80,4 @@ function PlacedChart({ chart, actor }: { chart: Chart; actor: Actor }): JSX.Elem
     { fixed: true },
   );
   return <Loaded from={layout}>{(placed) => <Diagram layout={placed} actor={actor} />}</Loaded>;
-}
-
-interface ActorTreeProps {
-  actors: Actor[];
-  shown?: Actor;
-  onChoose: (path: string) => void;
-}
-
-/** The tree lies on its side, a column for each generation, which leaves the height to the chart. */
-function ActorTree({ actors, shown, onChoose }: ActorTreeProps): JSX.Element {
-  const generations = [...Map.groupBy(actors, depthOf)].sort(([a], [b]) => a - b);
-  return (
-    <ol class="actors" aria-label="Actors">
-      {generations.map(([depth, members]) => (
-        <li key={depth}>
-          {members.map((actor) => (
-            <button
-              key={actor.path}
-              aria-pressed={actor === shown}
-              title={actor.path}
-              onClick={() => onChoose(actor.path)}
-            >
-              <small>
-                {actor.source?.actor ?? actor.source?.workflow ?? actor.path.replace(/^loop\//, '')}
-              </small>{' '}
-              <span class="one-line">{stateText(valueOf(actor.state))}</span>
-            </button>
-          ))}
-        </li>
-      ))}
-    </ol>
-  );
 }

@@ -1,92 +1,118 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
 import type { Reply } from '../../../actors/api/inputs.ts';
-import type { Request } from '../../../actors/api/shapes.ts';
+import type { Approval } from '../api/client.ts';
 import { failureOf } from '../api/http.ts';
 import { focusOnMount, submitted } from '../parts/forms.ts';
+import { useKept } from '../parts/place.ts';
 import { Time } from '../parts/time.tsx';
-import { jsonOf, Preview, spellUnseen } from '../parts/values.tsx';
+import { Arguments, jsonOf, Preview, spellUnseen } from '../parts/values.tsx';
+import { useViewer } from '../viewer.ts';
+import { Agreement } from './agreement.tsx';
 import { RequestArguments } from './request-arguments.tsx';
-
-type Approval = Extract<Request, { type: 'approval' }>;
-
-interface ApprovalFormProps {
-  request: Approval;
-  respond: (replyOf: () => Reply) => void;
-}
+import type { FormProps } from './form-props.ts';
 
 const SUBMIT_LABELS = { review: 'Approve', edit: 'Approve with edits', reject: 'Reject call' };
 const MOST_ROWS = 16;
 
-export function ApprovalForm({ request, respond }: ApprovalFormProps): JSX.Element {
-  const [mode, setMode] = useState<keyof typeof SUBMIT_LABELS>('review');
-  const [edited, setEdited] = useState(() => spellUnseen(jsonOf(request.input)));
-  const [reason, setReason] = useState('');
-  const [remember, setRemember] = useState<true>();
+export function ApprovalForm(props: FormProps<Approval> & { isPaused: boolean }): JSX.Element {
+  const { request, closed, verdict, isDisabled, isPaused, respond } = props;
+  const { caller } = useViewer();
+  const [draft, setDraft] = useKept(`draft of ${request.id}`, {
+    mode: 'review' as keyof typeof SUBMIT_LABELS,
+    edited: spellUnseen(jsonOf(request.input)),
+    reason: '',
+    remember: false,
+  });
+  const { mode, edited, reason, remember } = draft;
+  const change = (part: Partial<typeof draft>): void => setDraft({ ...draft, ...part });
+  const hasApproved = mode === 'review' && request.approvals?.some(({ by }) => by === caller.name);
+  const takesAnyone = (request.needs?.quorum ?? 1) === 1 && !request.needs?.roles?.length;
+  const finalInput = closed?.reply?.type === 'approve' ? closed.reply.input : undefined;
 
   function reply(): Reply {
     if (mode === 'reject') return { type: 'reject', reason: reason.trim() || undefined };
-    return { type: 'approve', input: mode === 'edit' ? parseArguments(edited) : undefined, remember };
+    const input = mode === 'edit' ? parseArguments(edited) : undefined;
+    return { type: 'approve', input, remember: remember || undefined };
   }
 
   return (
-    <form onSubmit={submitted(() => respond(reply))}>
-      {request.shadow && <p class="notice shadow">Shadow mode: this call will only be simulated.</p>}
-      {mode === 'edit' ? (
-        <label class="field">
-          Arguments, as JSON
-          <textarea
-            class="mono"
-            rows={Math.min(edited.split('\n').length, MOST_ROWS)}
-            spellcheck={false}
-            ref={focusOnMount}
-            value={edited}
-            onInput={(event) => setEdited(event.currentTarget.value)}
-          />
-          <small>
-            Edits are checked against the tool's schema and the policy, and the model is told of them.
-            {request.effectiveInput !== undefined &&
-              ' The schema transforms these values before the tool gets them.'}
-          </small>
-        </label>
-      ) : (
-        <FrozenCall request={request} />
-      )}
-      {mode === 'reject' && (
-        <label class="field">
-          Reason, for the model (optional)
-          <input
-            ref={focusOnMount}
-            maxLength={4000}
-            value={reason}
-            onInput={(event) => setReason(event.currentTarget.value)}
-          />
-        </label>
-      )}
-      {mode !== 'reject' && request.tier !== 'high' && (
-        <label class="row">
-          <input
-            type="checkbox"
-            checked={remember === true}
-            onChange={(event) => setRemember(event.currentTarget.checked || undefined)}
-          />
-          Allow this tool for the rest of the session
-        </label>
-      )}
-      <footer class="row">
-        <button class={mode === 'reject' ? 'danger' : 'primary'}>{SUBMIT_LABELS[mode]}</button>
-        <button type="button" onClick={() => setMode(mode === 'review' ? 'edit' : 'review')}>
-          {mode === 'review' ? 'Edit' : 'Back'}
-        </button>
-        {mode === 'review' && (
-          <button type="button" onClick={() => setMode('reject')}>
-            Reject
-          </button>
+    <form class="reply" onSubmit={submitted(() => verdict ?? respond(reply))}>
+      <div class="reply-body">
+        {request.shadow && <p class="notice shadow">Shadow mode: this call will only be simulated.</p>}
+        {finalInput !== undefined && (
+          <section>
+            <h3 class="label">Arguments, as edited</h3>
+            <Arguments input={finalInput} />
+          </section>
         )}
-        <small class="push">
-          Expires <Time at={request.expiresAt} />
-        </small>
-      </footer>
+        {mode !== 'edit' && finalInput === undefined && <FrozenCall request={request} />}
+        {mode === 'edit' && (
+          <label class="field">
+            Arguments, as JSON
+            <textarea
+              class="mono"
+              rows={Math.min(edited.split('\n').length, MOST_ROWS)}
+              spellcheck={false}
+              readOnly={verdict !== undefined}
+              ref={focusOnMount}
+              value={edited}
+              onInput={(event) => change({ edited: event.currentTarget.value })}
+            />
+            <small>
+              Edits are checked against the tool's schema and the policy, and the model is told of them.
+              {!takesAnyone && ' Whoever has approved is asked again.'}
+              {request.effectiveInput !== undefined &&
+                ' The schema transforms these values before the tool gets them.'}
+            </small>
+          </label>
+        )}
+        {mode === 'reject' && (
+          <label class="field">
+            Reason, for the model (optional)
+            <input
+              ref={focusOnMount}
+              maxLength={4000}
+              readOnly={verdict !== undefined}
+              value={reason}
+              onInput={(event) => change({ reason: event.currentTarget.value })}
+            />
+          </label>
+        )}
+        {!verdict && <Agreement request={request} />}
+        {!verdict && mode !== 'reject' && request.tier !== 'high' && takesAnyone && (
+          <label class="row check">
+            <input
+              type="checkbox"
+              checked={remember}
+              onChange={(event) => change({ remember: event.currentTarget.checked })}
+            />
+            Allow this tool for the rest of the session
+          </label>
+        )}
+      </div>
+      {verdict ?? (
+        <fieldset class="actions" disabled={isDisabled}>
+          <button
+            class={mode === 'reject' ? 'danger' : 'primary'}
+            disabled={hasApproved}
+            title={hasApproved ? 'You have approved this.' : undefined}
+          >
+            {SUBMIT_LABELS[mode]}
+          </button>
+          <button type="button" onClick={() => change({ mode: mode === 'review' ? 'edit' : 'review' })}>
+            {mode === 'review' ? 'Edit' : 'Back'}
+          </button>
+          {mode === 'review' && (
+            <button type="button" onClick={() => change({ mode: 'reject' })}>
+              Reject
+            </button>
+          )}
+          <small class="one-line">
+            {isPaused && <strong class="paused">The run is paused, so nothing runs yet. </strong>}
+            Expires <Time at={request.expiresAt} />
+          </small>
+        </fieldset>
+      )}
     </form>
   );
 }
@@ -106,7 +132,7 @@ function FrozenCall({ request }: { request: Approval }): JSX.Element {
   );
 }
 
-function parseArguments(text: string): Request['input'] {
+function parseArguments(text: string): Approval['input'] {
   try {
     return JSON.parse(text);
   } catch (error) {

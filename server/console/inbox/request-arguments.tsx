@@ -1,9 +1,12 @@
 import type { JSX } from 'preact';
-import type { Request } from '../../../actors/api/shapes.ts';
 import { Arguments } from '../parts/values.tsx';
 
 /** What the tool gets comes first, since that is what the person decides on. */
-export function RequestArguments({ request: { input, effectiveInput } }: { request: Request }): JSX.Element {
+export function RequestArguments({
+  request: { input, effectiveInput },
+}: {
+  request: { input: unknown; effectiveInput?: unknown };
+}): JSX.Element {
   const isTransformed = effectiveInput !== undefined;
   return (
     <section>

@@ -6,18 +6,18 @@ import { Problem } from './notices.tsx';
 
 interface DialogProps {
   title: string;
-  /** The label of the button that goes ahead. */
-  confirm: string;
+  /** The label of the button that goes ahead. Without one, the dialog only shows something. */
+  confirm?: string;
   tone?: 'primary' | 'danger';
   command?: Command;
-  onConfirm: () => void;
+  onConfirm?: () => void;
   onClose: () => void;
   children: ComponentChildren;
 }
 
 /** Open for as long as it is rendered. The browser traps the focus, and gives it back afterwards. */
 export function Dialog(props: DialogProps): JSX.Element {
-  const { title, confirm, tone = 'primary', command, onConfirm, onClose, children } = props;
+  const { title, confirm, tone = 'primary', command, onClose, onConfirm = onClose, children } = props;
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useLayoutEffect(() => {
@@ -27,18 +27,20 @@ export function Dialog(props: DialogProps): JSX.Element {
   }, []);
 
   return (
-    <dialog ref={dialog} aria-labelledby={titleId} onClose={onClose}>
+    <dialog class={confirm ? undefined : 'wide'} ref={dialog} aria-labelledby={titleId} onClose={onClose}>
       <form onSubmit={submitted(onConfirm)}>
         <h2 id={titleId}>{title}</h2>
         {children}
         <Problem failure={command?.failure} />
         <footer class="row">
           <button type="button" onClick={onClose}>
-            Not now
+            {confirm ? 'Not now' : 'Close'}
           </button>
-          <button class={tone} disabled={command?.isBusy}>
-            {confirm}
-          </button>
+          {confirm && (
+            <button class={tone} disabled={command?.isBusy}>
+              {confirm}
+            </button>
+          )}
         </footer>
       </form>
     </dialog>

@@ -26,8 +26,38 @@ export function counted(count: number, noun: string): string {
   return `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+export function listed(names: string[], type: Intl.ListFormatType = 'conjunction'): string {
+  return new Intl.ListFormat('en-GB', { type }).format(names);
+}
+
+/** As the filters take them: `customer:c_88`. */
+export function labelsOf(run: { labels?: Record<string, string> } | undefined): string[] {
+  return Object.entries(run?.labels ?? {}).map(([key, value]) => `${key}:${value}`);
+}
+
+/** Arguments on one line. */
+export function gistOf(input: unknown): string {
+  if (typeof input === 'string') return input;
+  if (typeof input !== 'object' || input === null) return JSON.stringify(input) ?? '';
+  return Object.entries(input)
+    .map(([name, value]) => `${name}: ${JSON.stringify(value)}`)
+    .join(', ');
+}
+
+export function byteSize(bytes: number): string {
+  return bytes < 1e6 ? `${Math.ceil(bytes / 1000)} kB` : `${figure(Math.round(bytes / 1e5) / 10)} MB`;
+}
+
+const SPANS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['min', 60_000],
+  ['s', 1000],
+] as const;
+
 export function duration(ms: number): string {
-  return ms < 1000 ? `${Math.round(ms)} ms` : `${figure(Math.round(ms / 100) / 10)} s`;
+  const span = SPANS.find(([, size]) => ms >= size);
+  return span ? `${figure(Math.round((ms / span[1]) * 10) / 10)} ${span[0]}` : `${Math.round(ms)} ms`;
 }
 
 export function fromNow(instant: string): string {

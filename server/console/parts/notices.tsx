@@ -1,4 +1,5 @@
 import type { ComponentChildren, JSX } from 'preact';
+import { announceChange } from '../api/changes.ts';
 import type { Resource } from '../api/hooks.ts';
 
 export function Problem({ failure }: { failure?: { message: string } }): JSX.Element | null {
@@ -26,6 +27,13 @@ interface LoadedProps<Value> {
 
 /** Keeps the last value on screen through an outage, which the shell's banner reports. */
 export function Loaded<Value>({ from: { value, failure }, children }: LoadedProps<Value>): JSX.Element {
-  if (failure && (value === undefined || !failure.isTransient)) return <Problem failure={failure} />;
+  if (failure && (value === undefined || !failure.isTransient)) {
+    return (
+      <div class="failed-load">
+        <Problem failure={failure} />
+        {failure.isTransient && <button onClick={announceChange}>Try again</button>}
+      </div>
+    );
+  }
   return value === undefined ? <p class="loading">Loading…</p> : <>{children(value)}</>;
 }

@@ -1,5 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
+import { useRef } from 'preact/hooks';
 import { linkTo, type Query } from '../route.ts';
+import { useKeptScroll } from './place.ts';
 
 interface PageProps {
   title: string;
@@ -9,8 +11,10 @@ interface PageProps {
 }
 
 export function Page({ title, about, actions, children }: PageProps): JSX.Element {
+  const scroller = useRef<HTMLElement>(null);
+  useKeptScroll(scroller);
   return (
-    <main class="page">
+    <main class="page" ref={scroller}>
       <div class="page-column">
         <header class="page-header">
           <div>

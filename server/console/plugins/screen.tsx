@@ -10,9 +10,10 @@ import { Page } from '../parts/page.tsx';
 import { useRefusal } from '../viewer.ts';
 
 const MOST_NAMED = 24;
+const POLL_MS = 500;
 
 export function PluginsScreen(): JSX.Element {
-  const plugins = useResource(api.plugins, []);
+  const plugins = useResource(api.plugins, [], { everyMs: POLL_MS });
   return (
     <Page title="Plugins" about="The plugins and MCP servers of this process. Other workers have their own.">
       <Loaded from={plugins}>

@@ -1,15 +1,18 @@
 import type { JSX } from 'preact';
 import type { Run } from '../../../actors/api/shapes.ts';
+import { RequestArguments } from '../inbox/request-arguments.tsx';
+import { verdictText } from '../inbox/verdict.tsx';
 import { Status } from '../parts/badges.tsx';
-import { deadlineTime, duration, sentenceCase, words } from '../parts/format.ts';
-import { Arguments, Exact, Output, Preview } from '../parts/values.tsx';
+import { deadlineTime, duration, gistOf, sentenceCase } from '../parts/format.ts';
+import { Exact, Output, Preview } from '../parts/values.tsx';
 import { linkToRun } from '../route.ts';
-import type { Call, EventOf } from './journal.ts';
+import { Files } from './files.tsx';
+import { argumentsOf, type Call, type EventOf } from './journal.ts';
 import { Step } from './step.tsx';
 
-export function CallStep({ call, run }: { call: Call; run: Run }): JSX.Element {
-  const { tool, decided, opened, closings, started, suspended, child, ended } = call;
-  const { input } = ended ?? started ?? opened?.request ?? {};
+export function CallStep({ call, run, isSought }: { call: Call; run: Run; isSought: boolean }): JSX.Element {
+  const { tool, decided, closings, suspended, child, ended } = call;
+  const { input, effectiveInput } = argumentsOf(call);
   const aside = (
     <>
       {ended && <code class="evidence-id">{ended.evidenceId}</code>}
@@ -22,7 +25,7 @@ export function CallStep({ call, run }: { call: Call; run: Run }): JSX.Element {
     </code>
   );
   return (
-    <Step name={name} gist={gistOf(input)} aside={aside}>
+    <Step name={name} gist={gistOf(effectiveInput ?? input)} aside={aside} isSought={isSought}>
       <dl class="fields">
         {decided && (
           <>
@@ -35,7 +38,7 @@ export function CallStep({ call, run }: { call: Call; run: Run }): JSX.Element {
         {closings.map((closing) => (
           <>
             <dt>Request</dt>
-            <dd>{accountOf(closing)}</dd>
+            <dd>{verdictText(closing, closing.approvers)}</dd>
           </>
         ))}
         {child && (
@@ -65,18 +68,19 @@ export function CallStep({ call, run }: { call: Call; run: Run }): JSX.Element {
           </>
         )}
       </dl>
-      {input !== undefined && (
-        <section>
-          <h3 class="label">Arguments</h3>
-          <Arguments input={input} />
-        </section>
-      )}
-      {ended && <EvidenceView evidence={ended} />}
+      {input !== undefined && <RequestArguments request={{ input, effectiveInput }} />}
+      {ended && <EvidenceView evidence={ended} sessionId={run.sessionId} />}
     </Step>
   );
 }
 
-function EvidenceView({ evidence }: { evidence: EventOf<'call.ended'> }): JSX.Element {
+function EvidenceView({
+  evidence,
+  sessionId,
+}: {
+  evidence: EventOf<'call.ended'>;
+  sessionId: string;
+}): JSX.Element {
   const { evidenceId, outcome, output, error, summary, artifacts, answerReadiness } = evidence;
   return (
     <>
@@ -91,10 +95,14 @@ function EvidenceView({ evidence }: { evidence: EventOf<'call.ended'> }): JSX.El
           <Output value={output ?? error ?? summary} />
         )}
       </section>
-      {artifacts.map(({ name, mediaType, uri, text }) => (
+      {artifacts.map(({ name, mediaType, uri, text, file, error: refusal }) => (
         <section>
           <h3 class="label">Artifact: {name}</h3>
-          <Output value={text ?? uri ?? `Binary data (${mediaType ?? 'unknown type'})`} />
+          {file ? (
+            <Files files={[file]} sessionId={sessionId} />
+          ) : (
+            <Output value={refusal ?? text ?? uri ?? `Binary data (${mediaType ?? 'unknown type'})`} />
+          )}
         </section>
       ))}
     </>
@@ -110,20 +118,4 @@ function statusOf({ callId, started, suspended, child, ended }: Call, run: Run):
   if (suspended || run.requests.some((request) => request.callId === callId)) return 'waiting';
   if (child) return child.status;
   return started ? 'running' : 'pending';
-}
-
-function gistOf(input: unknown): string {
-  if (typeof input !== 'object' || input === null) return JSON.stringify(input) ?? '';
-  return Object.entries(input)
-    .map(([name, value]) => `${name}: ${JSON.stringify(value)}`)
-    .join(', ');
-}
-
-function accountOf({ resolution, reply }: EventOf<'request.closed'>): string {
-  const author = reply?.by && reply.via ? `${reply.by} (${reply.via})` : (reply?.by ?? reply?.via);
-  const verdict = author ? `${sentenceCase(resolution)} by ${author}` : sentenceCase(resolution);
-  if (reply?.type === 'approve' && reply.input !== undefined) return `${verdict}, with edits`;
-  if (reply?.type === 'reject' && reply.reason) return `${verdict}: ${reply.reason}`;
-  if (reply?.type === 'resolve') return `${verdict} as ${words(reply.outcome)}`;
-  return verdict;
 }

@@ -4,6 +4,7 @@ import type { Run } from '../../../actors/api/shapes.ts';
 import { api, hasEnded } from '../api/client.ts';
 import { useCommand } from '../api/hooks.ts';
 import { submitOnEnter, submitted } from '../parts/forms.ts';
+import { useIdempotent } from '../parts/ids.ts';
 import { Problem } from '../parts/notices.tsx';
 import { linkToRun } from '../route.ts';
 import { useRefusal } from '../viewer.ts';
@@ -17,15 +18,20 @@ function keepChatting(element: HTMLTextAreaElement | null): void {
   queueMicrotask(() => element.focus());
 }
 
-/** Steers a run that is under way. After its end, it starts the session's next run. */
+/** Steers the session's latest run while it is under way. After its end, it starts the session's next run. */
 export function Composer({ run }: { run: Run }): JSX.Element {
   const refusal = useRefusal('run');
   const command = useCommand();
+  const once = useIdempotent('run');
+  const [unsent, setUnsent] = useState<string>();
   const [text, setText] = useState('');
 
   async function send(): Promise<void> {
-    if (hasEnded(run)) {
-      const next = await api.start(run.agent, text, { sessionId: run.sessionId, tenant: run.tenant });
+    // If the response to a start was lost, `run` may by now be the very run that it started.
+    if (hasEnded(run) || text === unsent) {
+      setUnsent(text);
+      const { agent, sessionId, tenant } = run;
+      const next = await once(text, (id) => api.start(agent, text, { id, sessionId, tenant }));
       repliedWith = linkToRun(next.id);
       location.assign(repliedWith);
     } else await api.steer(run.id, text);

@@ -1,26 +1,28 @@
 import type { JSX } from 'preact';
-import type { Message, Run } from '../../../actors/api/shapes.ts';
+import type { Run } from '../../../actors/api/shapes.ts';
 import { stateText } from '../../wording.ts';
 import { clockTime, figure, sentenceCase, words } from '../parts/format.ts';
 import { Time } from '../parts/time.tsx';
 import { Arguments } from '../parts/values.tsx';
 import { CallStep } from './call-step.tsx';
 import type { Entry, EventOf } from './journal.ts';
+import { Said } from './said.tsx';
 import { Step } from './step.tsx';
 
-export function EntryView({ entry, run }: { entry: Entry; run: Run }): JSX.Element | null {
+export function EntryView({
+  entry,
+  run,
+  callId,
+}: {
+  entry: Entry;
+  run: Run;
+  callId?: string;
+}): JSX.Element | null {
   switch (entry.type) {
     case 'message':
-      return (
-        <Said
-          message={entry}
-          agent={run.agent}
-          user={run.parent ? 'Parent run' : run.state === undefined ? 'User' : 'Input'}
-          guardReason={run.guardReason}
-        />
-      );
+      return <Said message={entry} run={run} />;
     case 'call':
-      return <CallStep call={entry} run={run} />;
+      return <CallStep call={entry} run={run} isSought={entry.callId === callId} />;
     case 'event.received':
       return (
         <Step
@@ -54,6 +56,8 @@ function noteOf(entry: Entry): string | undefined {
       return `The model failed, and is asked again at ${clockTime(entry.until)}: ${entry.reason}`;
     case 'compacted':
       return `History compacted from ${figure(entry.tokensBefore)} to ${figure(entry.tokensAfter)} tokens`;
+    case 'request.escalated':
+      return `The request for ${entry.request.tool} was escalated at ${clockTime(entry.at)}`;
     case 'run.paused':
       return `Paused at ${clockTime(entry.at)}`;
     case 'run.resumed':
@@ -65,38 +69,6 @@ function noteOf(entry: Entry): string | undefined {
     default:
       return undefined;
   }
-}
-
-interface SaidProps {
-  message: Message;
-  agent: string;
-  /** Who gave the task, if no user did. */
-  user?: string;
-  guardReason?: string;
-}
-
-export function Said({
-  message: { role, kind, text, at },
-  agent,
-  user = 'User',
-  guardReason,
-}: SaidProps): JSX.Element {
-  const labels: Partial<Record<Message['kind'], string>> = {
-    steer: 'steer',
-    answer: 'answer',
-    question: 'question',
-    guarded: guardReason ? `guarded answer: ${words(guardReason)}` : 'guarded answer',
-  };
-  return (
-    <div class={`said ${kind}`}>
-      <span class="speaker">
-        <strong>{role === 'user' ? user : agent}</strong>
-        {labels[kind]}
-        <Time at={at} format={clockTime} />
-      </span>
-      <p dir="auto">{text}</p>
-    </div>
-  );
 }
 
 function ThinkStep({ card }: { card: EventOf<'think'> }): JSX.Element {

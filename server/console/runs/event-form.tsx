@@ -4,6 +4,7 @@ import type { Run } from '../../../actors/api/shapes.ts';
 import { api } from '../api/client.ts';
 import { useCommand } from '../api/hooks.ts';
 import { parsedJson, submitted } from '../parts/forms.ts';
+import { useIdempotent } from '../parts/ids.ts';
 import { Problem } from '../parts/notices.tsx';
 import { sampleText } from '../parts/samples.ts';
 import { useRefusal, useViewer } from '../viewer.ts';
@@ -14,6 +15,7 @@ export function EventForm({ run }: { run: Run }): JSX.Element {
   const refusal = withoutSignal && withoutRun;
   const events = useViewer().workflows.find(({ name }) => name === run.agent)?.events ?? [];
   const command = useCommand();
+  const once = useIdempotent('event');
   const [draft, setDraft] = useState<{ type?: string; fields?: string }>({});
   const [defer, setDefer] = useState(false);
 
@@ -27,7 +29,8 @@ export function EventForm({ run }: { run: Run }): JSX.Element {
     const given = parsedJson(fields, 'The fields') ?? {};
     if (typeof given !== 'object' || Array.isArray(given))
       throw new Error('The fields must be a JSON object.');
-    await api.send(run.id, { ...given, type }, defer);
+    const event = { ...given, type };
+    await once(event, (id) => api.send(run.id, event, { id, defer }));
     setDraft({});
   }
 
@@ -54,7 +57,7 @@ export function EventForm({ run }: { run: Run }): JSX.Element {
             onInput={(event) => setDraft({ ...draft, type: event.currentTarget.value })}
           />
         )}
-        <label class="row" title="If the state cannot take it now, keep it until one can">
+        <label class="row check" title="If the state cannot take it now, keep it until one can">
           <input
             type="checkbox"
             checked={defer}

@@ -5,6 +5,7 @@ import { api } from '../api/client.ts';
 import { useResource } from '../api/hooks.ts';
 import { RunStatus } from '../parts/badges.tsx';
 import { linkToRun } from '../route.ts';
+import { usageText } from './usage.ts';
 
 const runs = { get: api.run, list: api.runs };
 
@@ -33,6 +34,7 @@ function Branches({ families, shownId }: { families: Family[]; shownId: string }
             <span class="one-line quiet" dir="auto">
               {run.title}
             </span>
+            <small class="optional">{usageText(run.usage)}</small>
             <RunStatus run={run} />
           </span>
           {children.length > 0 && <Branches families={children} shownId={shownId} />}

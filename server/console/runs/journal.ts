@@ -12,7 +12,9 @@ export interface Call {
   tool: string;
   decided?: EventOf<'call.decided'>;
   opened?: EventOf<'request.opened'>;
-  closings: EventOf<'request.closed'>[];
+  /** Who has approved the open request, short of its quorum. */
+  approvers?: string[];
+  closings: (EventOf<'request.closed'> & { approvers?: string[] })[];
   started?: EventOf<'call.started'>;
   suspended?: EventOf<'call.suspended'>;
   /** The last news of the child run that it started. */
@@ -78,8 +80,24 @@ export function entriesOf(events: StoredEvent[]): Entry[] {
     else if (event.type === 'child.changed') callOf(event, { ...event, tool: '' }).child = event;
     else if (event.type === 'call.ended') callOf(event, event).ended = event;
     else if (event.type === 'request.opened') callOf(event, event.request).opened = event;
-    else if (event.type === 'request.closed') calls.get(event.callId)?.closings.push(event);
-    else entries.push(event);
+    else if (event.type === 'request.approved' && event.request.type === 'approval') {
+      callOf(event, event.request).approvers = event.request.approvals?.map(({ by }) => by);
+    } else if (event.type === 'request.closed') {
+      const call = callOf(event, { ...event, tool: '' });
+      call.closings.push({ ...event, approvers: call.approvers });
+      call.approvers = undefined;
+    } else entries.push(event);
   }
   return entries;
+}
+
+/** A call's latest arguments, which are a person's from the moment that they edit them. */
+export function argumentsOf({ opened, closings, started, ended }: Call): {
+  input?: unknown;
+  effectiveInput?: unknown;
+} {
+  const { reply } = closings.find(({ requestId }) => requestId === opened?.requestId) ?? {};
+  const edited = reply?.type === 'approve' ? reply.input : undefined;
+  if (opened && edited === undefined) return opened.request;
+  return { input: (ended ?? started)?.input ?? edited };
 }

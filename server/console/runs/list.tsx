@@ -1,11 +1,14 @@
 import type { JSX } from 'preact';
 import type { Run, RunStatus as StatusName } from '../../../actors/api/shapes.ts';
+import { blockerText } from '../../wording.ts';
 import { api } from '../api/client.ts';
 import { useResource } from '../api/hooks.ts';
 import { AgentName, RunStatus } from '../parts/badges.tsx';
-import { figure, sentenceCase } from '../parts/format.ts';
+import { Choice } from '../parts/choice.tsx';
+import { deadlineTime, figure, sentenceCase } from '../parts/format.ts';
 import { Empty, Loaded } from '../parts/notices.tsx';
 import { Page, Pager } from '../parts/page.tsx';
+import { SearchBox } from '../parts/search-box.tsx';
 import { Time } from '../parts/time.tsx';
 import { linkTo, linkToRun, type Query } from '../route.ts';
 import { useViewer } from '../viewer.ts';
@@ -58,18 +61,35 @@ function Filters({ filter }: { filter: Query }): JSX.Element {
           One session ×
         </a>
       )}
-      <select
-        class="push"
-        aria-label="Agent"
-        value={filter.agent ?? ''}
-        onChange={(event) => location.assign(linkWith({ agent: event.currentTarget.value }))}
-      >
-        <option value="">All agents</option>
-        {[...agents, ...workflows].map(({ name }) => (
-          <option>{name}</option>
-        ))}
-      </select>
+      <SearchBox
+        label="Label"
+        placeholder="Label, as key:value"
+        value={filter.label}
+        onSearch={(label) =>
+          (label === '' || /^[^:]+:./.test(label)) && location.replace(linkWith({ label }))
+        }
+      />
+      <Choice
+        label="Agent"
+        names={[...agents, ...workflows].map(({ name }) => name)}
+        value={filter.agent}
+        onChoose={(agent) => location.assign(linkWith({ agent }))}
+      />
     </div>
+  );
+}
+
+function Awaited({ run: { requests, blockedOn } }: { run: Run }): JSX.Element | null {
+  const [request] = requests;
+  const asked =
+    request && `${request.type === 'approval' ? 'an approval' : 'the outcome'} of ${request.tool}`;
+  const subject = asked ?? (blockedOn && blockerText(blockedOn, deadlineTime));
+  if (!subject) return null;
+  return (
+    <small class="one-line">
+      Waits for {subject}
+      {requests.length > 1 && `, and ${requests.length - 1} more`}
+    </small>
   );
 }
 
@@ -96,6 +116,7 @@ function RunTable({ runs }: { runs: Run[] }): JSX.Element {
               <a class="one-line" href={linkToRun(run.id)} dir="auto">
                 {run.title || run.id}
               </a>
+              <Awaited run={run} />
             </td>
             <td>
               <AgentName name={run.agent} isChild={run.parent !== undefined} />

@@ -4,6 +4,7 @@ import { api } from '../api/client.ts';
 import { useCommand } from '../api/hooks.ts';
 import { Dialog } from '../parts/dialog.tsx';
 import { focusOnMount, parsedJson, submitOnEnter } from '../parts/forms.ts';
+import { useIdempotent } from '../parts/ids.ts';
 import { sampleText } from '../parts/samples.ts';
 import { linkToRun } from '../route.ts';
 import { isDemo, useRefusal, useViewer } from '../viewer.ts';
@@ -12,6 +13,7 @@ export function NewRun(): JSX.Element {
   const { agents, workflows } = useViewer();
   const refusal = useRefusal('run');
   const command = useCommand();
+  const once = useIdempotent('run');
   const [isOpen, setOpen] = useState(false);
   const [agent, setAgent] = useState((agents[0] ?? workflows[0])?.name ?? '');
   const [input, setInput] = useState('');
@@ -28,9 +30,9 @@ export function NewRun(): JSX.Element {
 
   async function start(): Promise<void> {
     const goals = goalLines.split('\n').filter((line) => line.trim() !== '');
-    const run = await (workflow
-      ? api.start(agent, parsedJson(json, 'The input'), {})
-      : api.start(agent, input, { goals: goals.length > 0 ? goals : undefined }));
+    const given = workflow ? parsedJson(json, 'The input') : input;
+    const options = workflow || goals.length === 0 ? {} : { goals };
+    const run = await once([agent, given, options], (id) => api.start(agent, given, { ...options, id }));
     location.assign(linkToRun(run.id));
   }
 

@@ -1,54 +1,76 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
+import type { TraceStep } from '../../../actors/api/diagnostics.ts';
 import type { RunEvent } from '../../../actors/api/events.ts';
 import type { Run } from '../../../actors/api/shapes.ts';
 import { announceChange } from '../api/changes.ts';
-import { api, hasEnded } from '../api/client.ts';
-import { useAbortable, useResource } from '../api/hooks.ts';
-import { followRun } from '../api/streams.ts';
+import { hasEnded } from '../api/client.ts';
+import { useAbortable } from '../api/hooks.ts';
+import { followFeed, followRun } from '../api/streams.ts';
 import { ChartPanel } from '../chart/panel.tsx';
-import { AgentName, RunStatus } from '../parts/badges.tsx';
-import { counted, figure, sentenceCase } from '../parts/format.ts';
+import { sentenceCase } from '../parts/format.ts';
 import { Loaded } from '../parts/notices.tsx';
-import { Time } from '../parts/time.tsx';
-import { linkTo, linkToRun } from '../route.ts';
+import { TimelinePanel } from '../timeline/panel.tsx';
 import { useIsWorkflow } from '../viewer.ts';
-import { Activity } from './activity.tsx';
 import { Composer } from './composer.tsx';
-import { Controls } from './controls.tsx';
+import { Conversation } from './conversation.tsx';
 import { EventForm } from './event-form.tsx';
+import { RunHeader } from './header.tsx';
 import { EMPTY_JOURNAL, type Journal, withEvents } from './journal.ts';
+import { useSession } from './session.ts';
 
-const PANES = ['activity', 'statechart'] as const;
+const PANES = ['conversation', 'timeline', 'statechart'] as const;
+const PANE_KEY = 'detent.pane';
+const wide = matchMedia('(width >= 1100px)');
 
-export function RunScreen({ id }: { id: string }): JSX.Element {
-  const resource = useResource(() => api.run(id), [id]);
+type Pane = (typeof PANES)[number];
+
+export function RunScreen({ id, callId }: { id: string; callId?: string }): JSX.Element {
+  const [resource, showEarlier] = useSession(id);
   const journal = useJournal(id);
-  // A wide screen shows both.
-  const [pane, setPane] = useState<(typeof PANES)[number]>('activity');
+  const trace = useTrace(id);
+  const [pane, choosePane] = usePane(callId);
+  const isOver = resource.value !== undefined && hasEnded(resource.value.run);
+  // The run's own two streams end with it, which leaves room to hear of later turns and corrections.
+  useAbortable((signal) => isOver && followFeed({ onItems: announceChange, signal }), [isOver]);
+
   return (
     <main class="run" data-pane={pane}>
       <Loaded from={resource}>
-        {(run) => (
+        {(session) => (
           <>
-            <RunHeader run={run} />
-            <div class="segments panes">
+            <RunHeader run={session.run} />
+            <div class="segments panes" role="group" aria-label="View">
               {PANES.map((name) => (
-                <button aria-pressed={name === pane} onClick={() => setPane(name)}>
+                <button aria-pressed={name === pane} onClick={() => choosePane(name)}>
                   {sentenceCase(name)}
                 </button>
               ))}
             </div>
-            <section class="activity" aria-label="Activity">
-              <Activity run={run} journal={journal} />
-              <NextInput run={run} />
+            <section class="activity" aria-label="Conversation">
+              <Conversation session={session} journal={journal} callId={callId} onEarlier={showEarlier} />
+              <NextInput run={hasEnded(session.run) ? (session.turns.at(-1) ?? session.run) : session.run} />
             </section>
-            <ChartPanel run={run} events={journal.events} />
+            {pane === 'timeline' && <TimelinePanel run={session.run} events={journal.events} trace={trace} />}
+            {pane === 'statechart' && <ChartPanel run={session.run} events={journal.events} trace={trace} />}
           </>
         )}
       </Loaded>
     </main>
   );
+}
+
+/** A wide screen shows the pane beside the conversation, and remembers it. A narrow one shows one at a time. */
+function usePane(callId: string | undefined): [Pane, (pane: Pane) => void] {
+  const preferred = PANES.find((name) => name === localStorage.getItem(PANE_KEY)) ?? 'statechart';
+  const [pane, setPane] = useState<Pane>(wide.matches ? preferred : 'conversation');
+  useAbortable(() => callId && !wide.matches && setPane('conversation'), [callId]);
+
+  function choose(chosen: Pane): void {
+    if (wide.matches) localStorage.setItem(PANE_KEY, chosen);
+    setPane(chosen);
+  }
+  return [pane, choose];
 }
 
 function useJournal(runId: string): Journal {
@@ -63,43 +85,21 @@ function useJournal(runId: string): Journal {
   return journal;
 }
 
+function useTrace(runId: string): TraceStep[] {
+  const [steps, setSteps] = useState<TraceStep[]>([]);
+
+  function onItems(arrived: TraceStep[]): void {
+    setSteps((known) => [...known, ...arrived]);
+    announceChange();
+  }
+
+  useAbortable((signal) => followRun(runId, 'trace', { onItems, signal }), [runId]);
+  return steps;
+}
+
 function NextInput({ run }: { run: Run }): JSX.Element | null {
   const isWorkflow = useIsWorkflow(run);
   // A workflow has no conversation to continue, and a child's session takes no run but its first.
   if (hasEnded(run) && (isWorkflow || run.parent)) return null;
   return isWorkflow ? <EventForm run={run} /> : <Composer run={run} />;
-}
-
-function RunHeader({ run }: { run: Run }): JSX.Element {
-  const { inputTokens, outputTokens, modelCalls, toolCalls, estimated } = run.usage;
-  const hasModel = !useIsWorkflow(run) || modelCalls > 0;
-  return (
-    <header class="run-header">
-      <div class="run-title">
-        <h1 class="one-line" dir="auto" title={run.title}>
-          {run.title || run.id}
-        </h1>
-        <span role="status">
-          <RunStatus run={run} />
-        </span>
-      </div>
-      <p class="facts">
-        <AgentName name={run.agent} />
-        {run.tenant && <span>{run.tenant}</span>}
-        <Time at={run.createdAt} />
-        {hasModel && <span>{counted(modelCalls, 'model call')}</span>}
-        <span>{counted(toolCalls, 'tool call')}</span>
-        {hasModel && (
-          <span>
-            {estimated && 'about '}
-            {figure(inputTokens)} tokens in, {figure(outputTokens)} out
-          </span>
-        )}
-        {run.parent && <a href={linkToRun(run.parent.runId)}>Parent run</a>}
-        <a href={linkTo('runs', { sessionId: run.sessionId })}>Session</a>
-        <code class="optional">{run.id}</code>
-      </p>
-      <Controls run={run} />
-    </header>
-  );
 }

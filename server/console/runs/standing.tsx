@@ -2,10 +2,9 @@
 import type { JSX } from 'preact';
 import type { Run } from '../../../actors/api/shapes.ts';
 import { blockerText } from '../../wording.ts';
-import { hasEnded } from '../api/client.ts';
-import { Status, TierTag } from '../parts/badges.tsx';
+import { Status } from '../parts/badges.tsx';
 import { deadlineTime } from '../parts/format.ts';
-import { Exact, Output } from '../parts/values.tsx';
+import { Output } from '../parts/values.tsx';
 import { linkToRun } from '../route.ts';
 
 export function Blocked({ run: { blockedOn } }: { run: Run }): JSX.Element | null {
@@ -20,6 +19,15 @@ export function Blocked({ run: { blockedOn } }: { run: Run }): JSX.Element | nul
         blockerText(blockedOn, deadlineTime)
       )}
       .
+    </p>
+  );
+}
+
+export function Failed({ run: { error } }: { run: Run }): JSX.Element | null {
+  if (!error) return null;
+  return (
+    <p class="notice bad">
+      <strong>The run failed</strong> (<code>{error.code}</code>). {error.message}
     </p>
   );
 }
@@ -49,32 +57,6 @@ export function Goals({ run: { goals } }: { run: Run }): JSX.Element | null {
               <code class="evidence-id">{evidenceId}</code>
             ))}
             <Status of={status} />
-          </li>
-        ))}
-      </ul>
-    </section>
-  );
-}
-
-export function Receipt({ run }: { run: Run }): JSX.Element | null {
-  if (!hasEnded(run) && run.receipt.every(({ outcome }) => outcome === 'pending')) return null;
-  return (
-    <section class="standing" aria-label="Receipt">
-      <h2 class="label">Receipt · written by Detent, not the model</h2>
-      <ul>
-        {run.receipt.length === 0 && <li class="quiet">No call that could change anything was made.</li>}
-        {run.receipt.map(({ callId, tool, tier, outcome, mayHaveApplied, evidenceId, runId }) => (
-          <li key={callId}>
-            <span class="row grow">
-              <code>
-                <Exact text={tool} />
-              </code>
-              <TierTag tier={tier} />
-              {runId && <a href={linkToRun(runId)}>in a child run</a>}
-            </span>
-            {evidenceId && <code class="evidence-id">{evidenceId}</code>}
-            <Status of={outcome} />
-            {mayHaveApplied && outcome !== 'unknown' && <Status of="may_have_applied" />}
           </li>
         ))}
       </ul>

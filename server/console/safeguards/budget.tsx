@@ -2,26 +2,21 @@ import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Guardrails } from '../../../actors/api/shapes.ts';
 import { api } from '../api/client.ts';
-import { type Resource, useCommand } from '../api/hooks.ts';
+import { useCommand, useResource } from '../api/hooks.ts';
 import { Dialog } from '../parts/dialog.tsx';
 import { figure } from '../parts/format.ts';
 import { Loaded } from '../parts/notices.tsx';
+import { SearchBox } from '../parts/search-box.tsx';
 import { useRefusal, useViewer } from '../viewer.ts';
+import { type Measure, measuresOf, toneOf } from './measures.ts';
+import { Tenants } from './tenants.tsx';
 
-interface BudgetProps {
-  agent: string;
-  guardrails: Resource<Guardrails>;
-  onTenant: (tenant: string) => void;
-}
-
-/** What a workflow with no budget has. */
-const NO_LIMIT = Number.MAX_SAFE_INTEGER;
-const NEARLY_SPENT = 0.8;
-
-export function Budget({ agent, guardrails, onTenant }: BudgetProps): JSX.Element {
+export function Budget({ agent }: { agent: string }): JSX.Element {
   const { caller } = useViewer();
   const refusal = useRefusal('admin');
   const [isEditing, setEditing] = useState(false);
+  const [tenant, setTenant] = useState('');
+  const guardrails = useResource(() => api.guardrails(agent, tenant), [agent, tenant]);
   const { value } = guardrails;
   return (
     <section class="card panel">
@@ -33,30 +28,24 @@ export function Budget({ agent, guardrails, onTenant }: BudgetProps): JSX.Elemen
           </p>
         </div>
         {caller.tenant === undefined && (
-          <input
-            type="search"
-            aria-label="Tenant"
-            placeholder="Tenant (none)"
-            onChange={(event) => onTenant(event.currentTarget.value.trim())}
-          />
+          <SearchBox label="Tenant" placeholder="One tenant, by name" value={tenant} onSearch={setTenant} />
         )}
         <button disabled={refusal !== undefined || !value} onClick={() => setEditing(true)}>
           Change limits
         </button>
       </header>
       <Loaded from={guardrails}>
-        {({ budget, used }) => (
-          <div class="gauges">
-            <Gauge
-              name="Actions"
-              used={used.actions}
-              limit={budget.actions < NO_LIMIT ? budget.actions : undefined}
-            />
-            {Object.keys({ ...budget.amounts, ...used.amounts }).map((name) => (
-              <Gauge name={name} used={used.amounts[name] ?? 0} limit={budget.amounts[name]} />
-            ))}
-          </div>
-        )}
+        {(loaded) =>
+          loaded.tenants ? (
+            <Tenants guardrails={loaded} />
+          ) : (
+            <div class="gauges">
+              {measuresOf(loaded.budget, loaded.used).map((measure) => (
+                <Gauge {...measure} />
+              ))}
+            </div>
+          )
+        }
       </Loaded>
       {isEditing && value && (
         <LimitsDialog agent={agent} budget={value.budget} onClose={() => setEditing(false)} />
@@ -65,11 +54,10 @@ export function Budget({ agent, guardrails, onTenant }: BudgetProps): JSX.Elemen
   );
 }
 
-function Gauge({ name, used, limit }: { name: string; used: number; limit?: number }): JSX.Element {
+function Gauge({ name, used, limit }: Measure): JSX.Element {
   const isSpent = limit !== undefined && used >= limit;
-  const isLow = limit !== undefined && used >= limit * NEARLY_SPENT;
   return (
-    <div class={`gauge ${isSpent ? 'bad' : isLow ? 'attention' : 'busy'}`}>
+    <div class={`gauge ${toneOf({ name, used, limit })}`}>
       <h3 class="label">{name}</h3>
       <p>
         <strong>{figure(used)}</strong> {limit === undefined ? 'with no limit' : `of ${figure(limit)}`}
@@ -100,6 +88,10 @@ function LimitsDialog({ agent, budget, onClose }: LimitsDialogProps): JSX.Elemen
       onConfirm={() => command.run(save)}
       onClose={onClose}
     >
+      <p>
+        These hold at once for <strong>every tenant</strong> of {agent}, and for calls with no tenant. Each
+        has this much of its own a day.
+      </p>
       <Limit name="Actions" initial={budget.actions} onInput={setActions} />
       {Object.entries(budget.amounts).map(([name, limit]) => (
         <Limit name={name} initial={limit} onInput={(value) => setAmounts({ ...amounts, [name]: value })} />

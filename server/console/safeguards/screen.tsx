@@ -1,5 +1,4 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
 import { api } from '../api/client.ts';
 import { useResource } from '../api/hooks.ts';
 import { Empty } from '../parts/notices.tsx';
@@ -42,13 +41,12 @@ export function GuardrailsScreen({ query }: { query: URLSearchParams }): JSX.Ele
 
 function Settings({ agent }: { agent: string }): JSX.Element {
   const refusal = useRefusal('admin');
-  const [tenant, setTenant] = useState('');
-  const guardrails = useResource(() => api.guardrails(agent, tenant), [agent, tenant]);
+  const guardrails = useResource(() => api.guardrails(agent), [agent]);
   return (
     <>
       {refusal && <p class="notice">You can look, but not change. {refusal}</p>}
-      <Budget agent={agent} guardrails={guardrails} onTenant={setTenant} />
-      {guardrails.value && <Shadow agent={agent} shadow={guardrails.value.shadow} />}
+      <Budget agent={agent} />
+      {guardrails.value && <Shadow agent={agent} guardrails={guardrails.value} />}
       <Simulated agent={agent} />
     </>
   );

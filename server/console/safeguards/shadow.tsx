@@ -2,32 +2,41 @@ import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Guardrails, ToolInfo } from '../../../actors/api/shapes.ts';
 import { api } from '../api/client.ts';
-import { useCommand, useResource } from '../api/hooks.ts';
+import { useResource } from '../api/hooks.ts';
 import { TierTag } from '../parts/badges.tsx';
+import { Dialog } from '../parts/dialog.tsx';
 import { Loaded, Problem } from '../parts/notices.tsx';
 import { useRefusal } from '../viewer.ts';
-
-type Setting = Guardrails['shadow'];
+import { type Flip, isOnIn, useFlips } from './flips.ts';
 
 const MOST_LISTED = 20;
 
-export function Shadow({ agent, shadow }: { agent: string; shadow: Setting }): JSX.Element {
+export function Shadow({ agent, guardrails }: { agent: string; guardrails: Guardrails }): JSX.Element {
   const refusal = useRefusal('admin');
-  const command = useCommand();
   const tools = useResource(() => api.tools(agent), [agent], { fixed: true });
+  const flips = useFlips(agent, guardrails);
+  const [goingLive, setGoingLive] = useState<Flip>();
 
-  function setForAgent(isOn: boolean): void {
-    command.run(() => api.setGuardrails(agent, { shadow: isOn }));
+  function switchFor(tool?: string): JSX.Element {
+    const waiting = flips.pending.findLast((flip) => flip.tool === tool);
+    const isOn = isOnIn(flips.stored, tool);
+    const flip = { tool, isOn: !(waiting?.isOn ?? isOn) };
+    // It moves when the server says so, and never before: a safety switch must not show a wish.
+    return (
+      <button
+        class="switch"
+        role="switch"
+        aria-label={`Shadow mode for ${tool ?? 'the whole agent'}`}
+        aria-checked={isOn}
+        aria-busy={waiting !== undefined}
+        onClick={() => (flip.isOn ? flips.add(flip) : setGoingLive(flip))}
+      />
+    );
   }
 
-  function setForTool(tool: string, isOn: boolean): void {
-    command.run(async () => {
-      // The list is replaced whole, and the one on screen may lack another person's change.
-      const { shadow: latest } = await api.guardrails(agent);
-      if (latest === true) return;
-      const others = (latest || []).filter((name) => name !== tool);
-      await api.setGuardrails(agent, { shadow: isOn ? [...others, tool] : others });
-    });
+  function goLive(flip: Flip): void {
+    flips.add(flip);
+    setGoingLive(undefined);
   }
 
   return (
@@ -39,32 +48,48 @@ export function Shadow({ agent, shadow }: { agent: string; shadow: Setting }): J
             Writes are recorded and not run, and cost no budget. Reads and low-tier calls still run.
           </p>
         </div>
-        <label class="row">
-          Whole agent
-          <Switch label="Shadow mode for the whole agent" isOn={shadow === true} onFlip={setForAgent} />
-        </label>
+        <span class="row">Whole agent {switchFor()}</span>
       </header>
-      <Problem failure={command.failure} />
       <Loaded from={tools}>
-        {(all) => (
-          <ToolSwitches
-            tools={all.filter(({ readOnly, tier }) => !readOnly && tier !== 'low')}
-            shadow={shadow}
-            onFlip={setForTool}
-          />
-        )}
+        {(all) => <ToolRows tools={all.filter(canBeShadowed)} switchFor={switchFor} />}
       </Loaded>
+      <Problem failure={flips.failure} />
+      {goingLive && (
+        <Dialog
+          title={`Take ${goingLive.tool ?? `all of ${agent}`} live?`}
+          confirm="Go live"
+          tone="danger"
+          onConfirm={() => goLive(goingLive)}
+          onClose={() => setGoingLive(undefined)}
+        >
+          <p>
+            {goingLive.tool ? 'Its calls' : 'The calls of every tool'} will change real things, at once and
+            for every tenant.
+          </p>
+          {goingLive.tool && flips.stored === true && (
+            <p>
+              The agent's other tools stay in shadow mode, each by name. A tool that is added later will be
+              live.
+            </p>
+          )}
+        </Dialog>
+      )}
     </fieldset>
   );
 }
 
-interface ToolSwitchesProps {
-  tools: ToolInfo[];
-  shadow: Setting;
-  onFlip: (tool: string, isOn: boolean) => void;
+/** To shadow a tool that starts a child is to shadow all that the child does. */
+function canBeShadowed({ readOnly, tier, delegates }: ToolInfo): boolean {
+  return delegates ?? (!readOnly && tier !== 'low');
 }
 
-function ToolSwitches({ tools, shadow, onFlip }: ToolSwitchesProps): JSX.Element {
+function ToolRows({
+  tools,
+  switchFor,
+}: {
+  tools: ToolInfo[];
+  switchFor: (tool: string) => JSX.Element;
+}): JSX.Element {
   const [search, setSearch] = useState('');
   const matches = tools.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
   return (
@@ -83,40 +108,16 @@ function ToolSwitches({ tools, shadow, onFlip }: ToolSwitchesProps): JSX.Element
           </small>
         </li>
       )}
-      {matches.slice(0, MOST_LISTED).map(({ name, description, tier }) => (
+      {matches.slice(0, MOST_LISTED).map(({ name, description, tier, delegates }) => (
         <li key={name}>
           <code class="one-line tool-name">{name}</code>
           <span class="one-line quiet grow optional">{description}</span>
-          <span class="push">{tier && <TierTag tier={tier} />}</span>
-          <Switch
-            label={`Shadow mode for ${name}`}
-            isOn={Array.isArray(shadow) ? shadow.includes(name) : shadow}
-            isLocked={shadow === true}
-            onFlip={(isOn) => onFlip(name, isOn)}
-          />
+          <span class="push">
+            {delegates ? <span class="tag">child</span> : tier && <TierTag tier={tier} />}
+          </span>
+          {switchFor(name)}
         </li>
       ))}
     </ul>
-  );
-}
-
-interface SwitchProps {
-  label: string;
-  isOn: boolean;
-  isLocked?: boolean;
-  onFlip: (isOn: boolean) => void;
-}
-
-/** It moves when the server says so, and never before: a safety switch must not show a wish. */
-function Switch({ label, isOn, isLocked, onFlip }: SwitchProps): JSX.Element {
-  return (
-    <button
-      class="switch"
-      role="switch"
-      aria-label={label}
-      aria-checked={isOn}
-      disabled={isLocked}
-      onClick={() => onFlip(!isOn)}
-    />
   );
 }

@@ -59,7 +59,7 @@ function SimulatedCalls({ run }: { run: Run }): JSX.Element {
           .filter(({ outcome }) => outcome === 'simulated')
           .map(({ id, tool, input, output }) => (
             <li key={id} class="simulated-call">
-              <div class="origin">
+              <div class="simulated-head">
                 <code class="tool-name">
                   <Exact text={tool} />
                 </code>

@@ -1,0 +1,154 @@
+import { defineTool } from 'detent';
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { invoice, photo, text } from '../files/samples.ts';
+import { approve } from '../server/support.ts';
+import { HTML, openConsole, refund } from './support.ts';
+
+const pane = 'conversation';
+
+const MARKDOWN = `## Your **refund**
+1. R&amp;D \`code\` and [the policy](https://example.test/policy)
+
+| Order | USD |
+|---|--:|
+| 7 | 20 |
+
+${HTML}
+
+[Click](javascript:alert(1)), <javascript:alert(1)>, [this](JaVa&#83;cript:alert(1)), [that](/v1/runs) ![pixel](https://example.test/c)`;
+
+test('nine turns are one conversation, each with its status and receipt, in Markdown that fetches nothing', async () => {
+  const answers = [3, 4, 5, 6, 7, 8].map((turn) => `Answer ${turn}`);
+  const replies = [refund('7', 20), 'Answer 1', refund('8', 5), ...answers, MARKDOWN];
+  const { page, visit, press, textOf, runtime } = await openConsole({ replies, pane });
+  const turn = (number) => runtime.run('support', `Question ${number}`, { sessionId: 'chat' });
+  const first = await turn(1);
+  await approve(runtime, first);
+  await runtime.wait(first.id);
+  await runtime.cancel((await turn(2)).id);
+  for (let number = 3; number <= 9; number++) await turn(number);
+
+  await visit(`run?id=${first.id}`);
+  await textOf('.said.request p').toBe([1, 2, 3, 4, 5, 6, 7, 8, 9].map((n) => `Question ${n}`).join('\n'));
+  await textOf('.turn-foot .status').toMatch(/^Completed\nCancelled(\nCompleted){7}$/);
+  await textOf('.receipt li').toMatch(
+    /^refund orderId: "7", usd: 20.*Succeeded\nrefund orderId: "8".*Cancelled$/,
+  );
+  await textOf('.markdown :is(h3 strong, li code, td)').toBe('refund\ncode\n7\n20');
+  await textOf('.markdown li').toBe('R&D code and the policy (example.test)');
+  await textOf('.markdown').toContain('<img src="https://example.test/a.png"');
+  await textOf('.markdown').toMatch(/\[Click]\(javascript:.*!\[pixel]/);
+  const links = await page.locator('.markdown a').evaluateAll((all) => all.map(({ href }) => href));
+  expect(links).toEqual(['https://example.test/policy']);
+  expect(await page.locator('main img').count()).toBe(0);
+
+  await page.getByLabel('Message').fill('Question 10');
+  await press('Send');
+  await textOf('.turn[aria-current] .said p').toBe('Question 10\nDone.');
+  await textOf('.said.request p').toMatch(/^Question 1\n/);
+});
+
+test('a start whose response is lost can be sent again, and makes one run', async () => {
+  const { page, visit, press, textOf, runtime } = await openConsole({ pane });
+  const loseResponse = () =>
+    page.route('**/v1/runs', (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await visit('runs');
+  await press('New run');
+  await page.getByLabel('Request').fill('Hello');
+  await loseResponse();
+  await press('Start');
+  await textOf('dialog [role=alert]').toContain('does not answer');
+  await press('Start');
+  await textOf('.said p').toBe('Hello\nDone.');
+
+  await page.getByLabel('Message').fill('Again');
+  await loseResponse();
+  await press('Send');
+  await textOf('.composer [role=alert]').toContain('does not answer');
+  await press('Send');
+  await textOf('h1').toBe('Again');
+  expect((await runtime.list()).items.map(({ title }) => title)).toEqual(['Again', 'Hello']);
+});
+
+test('an edit shows before the call has run, and the timeline says where the time went', async () => {
+  const { page, visit, press, textOf, runtime, refunds } = await openConsole({
+    replies: [refund('7', 20)],
+    pane,
+  });
+  const { id } = await runtime.run('support', 'Refund order 7');
+  await runtime.pause(id);
+  await visit(`run?id=${id}`);
+  await textOf('.request-card').toContain('The run is paused');
+  await press('Edit');
+  await page.getByLabel('Arguments').fill('{ "orderId": "7", "usd": 12.5 }');
+  await press('Approve with edits');
+  await textOf('summary').toMatch(/usd: 12.5Pending$/);
+  await textOf('.request-card dd').toBe('"7"\n12.5');
+  expect(refunds).toEqual([]);
+
+  await press('Resume');
+  await textOf('.receipt li').toBe(
+    'refund orderId: "7", usd: 12.5high tier · edited and approved by rootSucceeded',
+  );
+  await press('Timeline');
+  await textOf('.spans .one-line').toBe('Model\nApproval of refund\nPaused\nrefund\nModel');
+  await textOf('.spans [data-kind=model]').toMatch(/^(Model[\d,]+ tokens[\d.]+ m?s\n?){2}$/);
+  await textOf('.spans [data-kind=person] .span-time').toMatch(/^[\d.]+ s$/);
+});
+
+test('a receipt of 100 lines folds, leads to its calls, and has an unknown outcome settled', async () => {
+  const credit = defineTool({
+    name: 'credit',
+    description: 'Credit a customer',
+    input: z.object({ customer: z.number() }),
+    tier: 'mid',
+    execute: ({ customer }, { suspend }) => (customer < 100 ? 'ok' : suspend()),
+  });
+  const batch = (from) => ({
+    calls: Array.from({ length: 25 }, (_, index) => ({ tool: 'credit', input: { customer: from + index } })),
+  });
+  const { page, visit, press, textOf, runtime } = await openConsole({
+    replies: [1, 26, 51, 76].map(batch),
+    agent: { tools: [credit] },
+    pane,
+  });
+  const { id } = await runtime.run('support', 'Credit them all');
+  await visit('runs');
+  await textOf('tbody small').toContain("Waits for a call's result");
+  await runtime.cancel(id);
+
+  await visit(`run?id=${id}`);
+  await textOf('.receipt .change').toBe([1, 2, 3, 4, 100].map((n) => `credit customer: ${n}`).join('\n'));
+  await textOf('.receipt footer small').toBe('1 unknown, 99 succeeded');
+  await press('Settle…');
+  await page.getByLabel('It was not applied').check();
+  await press('Correct the receipt');
+  await textOf('.receipt footer small').toBe('1 failed, 99 succeeded');
+
+  await press('Show all 100 calls');
+  await page.locator('.receipt a', { hasText: 'customer: 42' }).click();
+  await textOf('.step[open] .arguments dd').toBe('42');
+  const { y } = await page.locator('.step[open]').boundingBox();
+  expect(y).toBeGreaterThan(0);
+  expect(y).toBeLessThan(400);
+});
+
+test('an image is shown, and a PDF is a download', async () => {
+  const { page, visit, textOf, runtime } = await openConsole({ pane });
+  const { id } = await runtime.run('support', [
+    text('It came broken'),
+    photo,
+    { ...invoice, name: 'invoice.exe' },
+  ]);
+  await visit(`run?id=${id}`);
+  await expect
+    .poll(() => page.getByAltText('dent.png').evaluate((image) => image.naturalWidth))
+    .toBeGreaterThan(0);
+  await textOf('.files button').toMatch(/^invoice.exePDF, \d+ kB$/);
+  const [download] = await Promise.all([
+    page.waitForEvent('download'),
+    page.locator('.files button').click(),
+  ]);
+  expect(download.suggestedFilename()).toBe('invoice.exe.pdf');
+});
