@@ -55,7 +55,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
 
     await runtime.finishCall(request.runId, request.callId, { output: 'Built' });
     await textOf('.family .member .status').toBe('Completed\nCompleted\nCompleted\nCompleted');
-    expect(await page.locator('.composer').count()).toBe(0);
+    await expect.poll(() => page.locator('.composer').count()).toBe(0);
   });
 
   const litStates = (page) =>
@@ -83,7 +83,7 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
     await press('Approve');
     await litStates(page).toEqual(['refunded']);
     await textOf('.arrow.taken text').toContain('refund done');
-    expect(await page.locator('.timers, .composer').count()).toBe(0);
+    await expect.poll(() => page.locator('.timers, .composer').count()).toBe(0);
 
     await page.getByRole('slider').fill('2');
     await litStates(page).toEqual(['returning.parcel.awaited', 'returning.photo.awaited']);

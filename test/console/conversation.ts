@@ -1,9 +1,9 @@
-import { defineTool } from 'detent';
+import { defineTool, languageModel } from 'detent';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { invoice, photo, text } from '../files/samples.ts';
 import { approve } from '../server/support.ts';
-import { HTML, openConsole, refund } from './support.ts';
+import { HTML, modelOf, openConsole, refund } from './support.ts';
 
 const pane = 'conversation';
 
@@ -23,14 +23,15 @@ test('nine turns are one conversation, each with its status and receipt, in Mark
   const replies = [refund('7', 20), 'Answer 1', refund('8', 5), ...answers, MARKDOWN];
   const { page, visit, press, textOf, runtime } = await openConsole({ replies, pane });
   const turn = (number) => runtime.run('support', `Question ${number}`, { sessionId: 'chat' });
-  const first = await turn(1);
+  const history = [{ role: 'user', text: 'Question 0' }];
+  const first = await runtime.run('support', 'Question 1', { sessionId: 'chat', history });
   await approve(runtime, first);
   await runtime.wait(first.id);
   await runtime.cancel((await turn(2)).id);
   for (let number = 3; number <= 9; number++) await turn(number);
 
   await visit(`run?id=${first.id}`);
-  await textOf('.said.request p').toBe([1, 2, 3, 4, 5, 6, 7, 8, 9].map((n) => `Question ${n}`).join('\n'));
+  await textOf('.said.request p').toBe([0, 1, 2, 3, 4, 5, 6, 7, 8, 9].map((n) => `Question ${n}`).join('\n'));
   await textOf('.turn-foot .status').toMatch(/^Completed\nCancelled(\nCompleted){7}$/);
   await textOf('.receipt li').toMatch(
     /^refund orderId: "7", usd: 20.*Succeeded\nrefund orderId: "8".*Cancelled$/,
@@ -46,7 +47,7 @@ test('nine turns are one conversation, each with its status and receipt, in Mark
   await page.getByLabel('Message').fill('Question 10');
   await press('Send');
   await textOf('.turn[aria-current] .said p').toBe('Question 10\nDone.');
-  await textOf('.said.request p').toMatch(/^Question 1\n/);
+  await textOf('.said.request p').toMatch(/^Question 0\nQuestion 1\n/);
 });
 
 test('a start whose response is lost can be sent again, and makes one run', async () => {
@@ -73,7 +74,7 @@ test('a start whose response is lost can be sent again, and makes one run', asyn
 
 test('an edit shows before the call has run, and the timeline says where the time went', async () => {
   const { page, visit, press, textOf, runtime, refunds } = await openConsole({
-    replies: [refund('7', 20)],
+    agent: { model: languageModel(modelOf([refund('7', 20)]), { prices: { input: 900, output: 900 } }) },
     pane,
   });
   const { id } = await runtime.run('support', 'Refund order 7');
@@ -92,9 +93,16 @@ test('an edit shows before the call has run, and the timeline says where the tim
     'refund orderId: "7", usd: 12.5high tier · edited and approved by rootSucceeded',
   );
   await press('Timeline');
-  await textOf('.spans .one-line').toBe('Model\nApproval of refund\nPaused\nrefund\nModel');
-  await textOf('.spans [data-kind=model]').toMatch(/^(Model[\d,]+ tokens[\d.]+ m?s\n?){2}$/);
+  await textOf('.spans .one-line').toBe('Model, step 1\nApproval of refund\nPaused\nrefund\nModel, step 2');
+  await textOf('.spans [data-kind=model]').toMatch(/^(Model.* tokens · \$[\d.]+ m?s\n?){2}$/);
   await textOf('.spans [data-kind=person] .span-time').toMatch(/^[\d.]+ s$/);
+  const { usd } = (await runtime.get(id)).usage;
+  await textOf('.totals').toContain(`Cost$${usd.toFixed(2)}`);
+  await textOf('.models').toContain('scripted:scripted2 calls');
+  await press('Model, step 2');
+  await textOf('dialog summary').toMatch(
+    /\nUserRefund order 7.*\nAssistantrefund\(.*\nTool.*receipt number 1/s,
+  );
 });
 
 test('a receipt of 100 lines folds, leads to its calls, and has an unknown outcome settled', async () => {

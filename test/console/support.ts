@@ -39,7 +39,7 @@ export async function launch(executablePath) {
 export const refund = (orderId, usd) => ({ calls: [refundCall(orderId, usd)] });
 
 /** A model that says its replies in order. Where one is a `typing()`, the test types it out. */
-function modelOf(replies) {
+export function modelOf(replies) {
   const model = scriptedModel(() => replies.shift() ?? 'Done.');
   return {
     ...model,

@@ -1,5 +1,5 @@
 // The routes that the console uses. It ships with the server that answers them, so it trusts their shapes.
-import type { Chart } from '../../../actors/api/diagnostics.ts';
+import type { Chart, Prompt } from '../../../actors/api/diagnostics.ts';
 import type {
   GuardrailsPatch,
   Reply,
@@ -45,6 +45,7 @@ export const api = {
   evidence: (id: string) => get<shapes.Evidence[]>(`runs/${part(id)}/evidence`),
   evidenceById: (runId: string, id: string) =>
     get<shapes.Evidence>(`runs/${part(runId)}/evidence/${part(id)}`),
+  prompt: (runId: string, step: number) => get<Prompt>(`runs/${part(runId)}/prompts/${step}`),
   messages: (sessionId: string) => get<shapes.Message[]>(`sessions/${part(sessionId)}/messages`),
   file: async (sessionId: string, id: string) =>
     (await send(`sessions/${part(sessionId)}/files/${part(id)}`, {})).blob(),

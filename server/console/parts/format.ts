@@ -44,6 +44,12 @@ export function gistOf(input: unknown): string {
     .join(', ');
 }
 
+/** Small sums keep two significant digits, since one model call can cost a fraction of a cent. */
+export function dollars(usd: number): string {
+  const digits = usd > 0 && usd < 0.1 ? { maximumSignificantDigits: 2 } : {};
+  return usd.toLocaleString('en', { style: 'currency', currency: 'USD', ...digits });
+}
+
 export function byteSize(bytes: number): string {
   return bytes < 1e6 ? `${Math.ceil(bytes / 1000)} kB` : `${figure(Math.round(bytes / 1e5) / 10)} MB`;
 }

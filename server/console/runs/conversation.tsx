@@ -24,7 +24,7 @@ interface ConversationProps {
 
 /** Every turn of the session. The one in the address is shown step by step. */
 export function Conversation({ session, journal, callId, onEarlier }: ConversationProps): JSX.Element {
-  const { run, turns, messages, hasEarlier } = session;
+  const { run, turns, messages, inherited, hasEarlier } = session;
   const scroller = useRef<HTMLDivElement>(null);
   const [isBehind, catchUp] = useFollowing(scroller, turns.at(-1)?.id === run.id && !callId);
   return (
@@ -32,6 +32,14 @@ export function Conversation({ session, journal, callId, onEarlier }: Conversati
       <div class="scroller" ref={scroller}>
         <div class="turns">
           {hasEarlier && <button onClick={onEarlier}>Earlier turns</button>}
+          {inherited.length > 0 && (
+            <section class="turn">
+              <p class="divider">From before this session</p>
+              {inherited.map((message) => (
+                <Said message={message} run={{ agent: run.agent, sessionId: run.sessionId }} />
+              ))}
+            </section>
+          )}
           {turns.map((turn) =>
             turn.id === run.id ? (
               <section key={turn.id} class="turn timeline" aria-current>

@@ -5,7 +5,7 @@ import { api } from '../api/client.ts';
 import { useResource } from '../api/hooks.ts';
 import { AgentName, RunStatus } from '../parts/badges.tsx';
 import { Choice } from '../parts/choice.tsx';
-import { deadlineTime, figure, sentenceCase } from '../parts/format.ts';
+import { deadlineTime, dollars, figure, sentenceCase } from '../parts/format.ts';
 import { Empty, Loaded } from '../parts/notices.tsx';
 import { Page, Pager } from '../parts/page.tsx';
 import { SearchBox } from '../parts/search-box.tsx';
@@ -94,6 +94,7 @@ function Awaited({ run: { requests, blockedOn } }: { run: Run }): JSX.Element | 
 }
 
 function RunTable({ runs }: { runs: Run[] }): JSX.Element {
+  const isPriced = runs.some(({ usage }) => usage.usd !== undefined);
   return (
     <table class="card run-table">
       <thead>
@@ -103,6 +104,7 @@ function RunTable({ runs }: { runs: Run[] }): JSX.Element {
           <th>Agent</th>
           <th class="number">Calls</th>
           <th class="number">Tokens</th>
+          {isPriced && <th class="number">Cost</th>}
           <th class="number">Started</th>
         </tr>
       </thead>
@@ -123,6 +125,9 @@ function RunTable({ runs }: { runs: Run[] }): JSX.Element {
             </td>
             <td class="number optional">{figure(run.usage.toolCalls)}</td>
             <td class="number optional">{figure(run.usage.inputTokens + run.usage.outputTokens)}</td>
+            {isPriced && (
+              <td class="number optional">{run.usage.usd !== undefined && dollars(run.usage.usd)}</td>
+            )}
             <td class="number">
               <Time at={run.createdAt} />
             </td>

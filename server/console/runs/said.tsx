@@ -11,7 +11,7 @@ export function Said({
   run,
 }: {
   message: Message;
-  run: Run;
+  run: Pick<Run, 'agent' | 'sessionId'> & Partial<Run>;
 }): JSX.Element {
   const labels: Partial<Record<Message['kind'], string>> = {
     steer: 'steer',

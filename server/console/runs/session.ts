@@ -1,9 +1,9 @@
 // The runs of a session, as the turns of one conversation.
 import { useRef, useState } from 'preact/hooks';
 import type { Message, Run } from '../../../actors/api/shapes.ts';
+import { announceChange } from '../api/changes.ts';
 import { api } from '../api/client.ts';
 import { type Resource, useResource } from '../api/hooks.ts';
-import { announceChange } from '../api/changes.ts';
 
 const TURNS_A_PAGE = 30;
 
@@ -13,13 +13,15 @@ export interface Session {
   /** Oldest first, from the latest back to at least `run`. */
   turns: Run[];
   messages: Map<string, Message[]>;
+  /** What the session began with, if it was imported or forked. */
+  inherited: Message[];
   hasEarlier: boolean;
 }
 
 /** Also gives what loads a further page of earlier turns. */
 export function useSession(runId: string): [Resource<Session>, () => void] {
   const wanted = useRef(TURNS_A_PAGE);
-  const [cache] = useState({ stamp: '[]', messages: new Map<string, Message[]>() });
+  const [cache] = useState({ stamp: '', messages: new Map<string, Message[]>() });
 
   async function load(): Promise<Session> {
     const run = await api.run(runId);
@@ -37,7 +39,11 @@ export function useSession(runId: string): [Resource<Session>, () => void] {
       cache.messages = Map.groupBy(await api.messages(run.sessionId), (message) => message.runId);
       cache.stamp = stamp;
     }
-    return { run, turns, messages: cache.messages, hasEarlier: cursor !== undefined };
+    const ids = new Set(turns.map(({ id }) => id));
+    const inherited = cursor
+      ? []
+      : [...cache.messages].flatMap(([id, messages]) => (ids.has(id) ? [] : messages));
+    return { run, turns, messages: cache.messages, inherited, hasEarlier: cursor !== undefined };
   }
 
   const session = useResource(load, [runId]);

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import type { TraceStep } from '../../../actors/api/diagnostics.ts';
 import type { StoredEvent } from '../../../actors/api/events.ts';
 import type { Run } from '../../../actors/api/shapes.ts';
@@ -8,6 +8,7 @@ import { duration } from '../parts/format.ts';
 import { Empty } from '../parts/notices.tsx';
 import { linkToRun } from '../route.ts';
 import { usageText } from '../runs/usage.ts';
+import { PromptDialog } from './prompt.tsx';
 import { type Span, spansOf } from './spans.ts';
 import { Totals } from './totals.tsx';
 
@@ -19,6 +20,7 @@ interface TimelineProps {
 
 export function TimelinePanel({ run, events, trace }: TimelineProps): JSX.Element {
   const spans = useMemo(() => spansOf(events, trace), [events, trace]);
+  const [promptStep, setPromptStep] = useState<number>();
   const start = Date.parse(run.createdAt);
   const latest = Date.parse(events.at(-1)?.at ?? run.updatedAt);
   const end = hasEnded(run) ? latest : Math.max(Date.now(), latest);
@@ -28,9 +30,12 @@ export function TimelinePanel({ run, events, trace }: TimelineProps): JSX.Elemen
       {spans.length === 0 && <Empty title="Not started">Each step appears here as it begins.</Empty>}
       <ol class="spans">
         {spans.map((span) => (
-          <SpanRow span={span} run={run} start={start} end={end} />
+          <SpanRow span={span} run={run} start={start} end={end} onPrompt={setPromptStep} />
         ))}
       </ol>
+      {promptStep && (
+        <PromptDialog runId={run.id} step={promptStep} onClose={() => setPromptStep(undefined)} />
+      )}
     </section>
   );
 }
@@ -41,16 +46,25 @@ interface SpanRowProps {
   /** Of the whole run. */
   start: number;
   end: number;
+  onPrompt: (step: number) => void;
 }
 
-function SpanRow({ span, run, start, end }: SpanRowProps): JSX.Element {
-  const { kind, name, callId, usage } = span;
+function SpanRow({ span, run, start, end, onPrompt }: SpanRowProps): JSX.Element {
+  const { kind, name, callId, step, usage } = span;
   const ms = (span.end ?? end) - span.start;
   const share = (part: number): string => `${(100 * part) / Math.max(end - start, 1)}%`;
   return (
     <li data-kind={kind}>
       <span class="one-line" title={name}>
-        {callId ? <a href={linkToRun(run.id, callId)}>{name}</a> : name}
+        {callId ? (
+          <a href={linkToRun(run.id, callId)}>{name}</a>
+        ) : step && usage ? (
+          <button class="link" title="Show what the model was sent" onClick={() => onPrompt(step)}>
+            {name}, step {step}
+          </button>
+        ) : (
+          name
+        )}
       </span>
       <small>{usage && usageText(...usage)}</small>
       <span class="span-time">

@@ -10,6 +10,8 @@ export interface Span {
   /** Absent while it lasts. */
   end?: number;
   callId?: string;
+  /** Of a model call: its place among the run's steps, by which its prompt is found. */
+  step?: number;
   usage?: TraceStep['usage'];
 }
 
@@ -37,12 +39,15 @@ export function spansOf(events: StoredEvent[], trace: TraceStep[]): Span[] {
     spans.push(span);
   }
 
+  let replies = 0;
   for (const step of trace) {
+    if (step.event === 'normalized') replies++;
     const asking = open.get('model');
     if (asking && step.usage) asking.usage = [...(asking.usage ?? []), ...step.usage];
     for (const { state = '' } of step.moves.filter(({ machine }) => machine === 'agentLoop')) {
       const name = MODEL_WORK[state];
-      if (name) begin('model', step, { kind: 'model', name });
+      if (name)
+        begin('model', step, { kind: 'model', name, step: name === 'Compaction' ? undefined : replies + 1 });
       else close('model', step);
     }
   }
