@@ -1,7 +1,7 @@
 // What counts of a `useChat` request: one message. The session has the history, so the rest is never read.
 import type { Reply } from 'detent';
 import { z } from 'zod';
-import { checked, name } from '../../actors/api/inputs.ts';
+import { checked, type InputPart, name } from '../../actors/api/inputs.ts';
 import { bounded } from '../http/limits.ts';
 import { replies, startOptions } from '../http/schemas.ts';
 
@@ -22,7 +22,17 @@ const message = z.object({ id: name, role: z.enum(['user', 'assistant']), parts:
 export type ChatMessage = z.infer<typeof message>;
 
 const userParts = bounded(
-  z.array(z.discriminatedUnion('type', [z.object({ type: z.literal('text'), text: z.string() })])),
+  z.array(
+    z.discriminatedUnion('type', [
+      z.object({ type: z.literal('text'), text: z.string() }),
+      z.object({
+        type: z.literal('file'),
+        mediaType: z.string(),
+        url: z.string().startsWith('data:', 'Must be a data: URL, since no address is fetched'),
+        filename: z.string().optional(),
+      }),
+    ]),
+  ),
 );
 
 const verdicts = bounded(
@@ -35,12 +45,14 @@ export function messageOf({ messages, messageId }: ChatBody): ChatMessage {
   return checked(message, named ?? messages.at(-1), 'last message');
 }
 
-export function inputOf({ parts }: ChatMessage): string {
+export function inputOf({ parts }: ChatMessage): InputPart[] {
   // A data part is for the page, and the AI SDK shows none to a model either.
   const content = parts.filter((part) => !String(Object(part).type).startsWith('data-'));
-  return checked(userParts, content, "parts of the user's message")
-    .map(({ text }) => text)
-    .join('\n');
+  return checked(userParts, content, "parts of the user's message").map((part) =>
+    part.type === 'text'
+      ? part
+      : { type: 'file', mediaType: part.mediaType, data: part.url, name: part.filename || undefined },
+  );
 }
 
 /** The replies in an assistant's message, by the id of their request. */

@@ -7,6 +7,7 @@ import { sqliteStore } from 'detent/sqlite';
 import { scriptedModel } from 'detent/testing';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
+import { base64Of, photo } from '../files/samples.ts';
 import { scratch } from '../support/scratch.ts';
 import { chatWith, click, decide, halting, runOf, shown, until } from './chat-client.ts';
 import { approve, listen, lookupCall, refundCall, service, silent, TOKENS } from './support.ts';
@@ -15,6 +16,8 @@ import { deploy, deploying, TEAM } from './team.ts';
 const ROUTE = 'POST /v1/agents/support/chat';
 const ASKED = ['tool-lookup output-available', 'tool-refund approval-requested'];
 const SETTLED = ['tool-lookup output-available', 'tool-refund output-available', 'text: All settled.'];
+
+const PHOTO = { type: 'file', mediaType: 'image/png', url: `data:image/png;base64,${base64Of(photo)}` };
 
 const user = (text, id = 'm1') => ({ id, role: 'user', parts: [{ type: 'text', text }] });
 const refundOf = (chat) => chat.lastMessage.parts.find(({ type }) => type === 'tool-refund');
@@ -27,7 +30,7 @@ async function asked(options, client) {
   return { ...world, chat };
 }
 
-test('a conversation with a tool() and an approval outlasts a reload in mid-stream and two restarts', async () => {
+test('a conversation with a photo, a tool() and an approval outlasts a reload in mid-stream and two restarts', async () => {
   const refunds = [];
   const refund = tool({
     description: 'Refund an order',
@@ -56,7 +59,7 @@ test('a conversation with a tool() and an approval outlasts a reload in mid-stre
 
   await restart();
   const first = chatWith(server);
-  await first.sendMessage({ text: 'It came like this' });
+  await first.sendMessage({ text: 'It came like this', files: [{ ...PHOTO, filename: 'dent.png' }] });
   expect(shown(first).slice(-2)).toEqual(['text: I will refund it.', 'tool-refund approval-requested']);
   expect(refunds).toEqual([]);
 
@@ -87,6 +90,13 @@ test('a conversation with a tool() and an approval outlasts a reload in mid-stre
   expect(shown(reloaded)).toEqual(['text: You are welcome.']);
   expect(reloaded.messages.map(({ role }) => role)).toEqual(['user', 'assistant', 'user', 'assistant']);
   expect(refunds).toEqual([{ orderId: '7', usd: 20 }]);
+  const sent = model.requests
+    .at(-1)
+    .prompt.filter(({ role }) => role === 'user')
+    .flatMap(({ content }) => content);
+  expect(sent.filter(({ type }) => type === 'file')).toMatchObject([
+    { filename: 'dent.png', data: { data: base64Of(photo) } },
+  ]);
   await expectValid(reloaded);
 });
 
@@ -231,7 +241,8 @@ test('the stream stays open through a suspended call, whose artifact is a file',
     description: 'Draw',
     input: z.object({}),
     readOnly: true,
-    execute: (_, { attach }) => attach({ name: 'a.csv', mediaType: 'text/csv', base64: 'MSwy' }),
+    execute: (_, { attach }) =>
+      attach({ name: 'a.png', mediaType: 'image/png', base64: base64Of(photo), show: true }),
   });
   const script = [{ calls: [{ tool: 'chart' }] }, deploying, 'It failed.'];
   const world = await service({ script, agent: { tools: [chart, deploy()] } });
@@ -243,7 +254,7 @@ test('the stream stays open through a suspended call, whose artifact is a file',
   await sent;
   expect(shown(chat).slice(0, 3)).toEqual([
     'tool-chart output-available',
-    'data:text/csv;base64,MSwy',
+    PHOTO.url,
     'tool-deploy output-error',
   ]);
 });
@@ -312,6 +323,16 @@ test('another tenant can neither read, join nor approve a chat', async () => {
 test.each([
   ['no message', [], 'last message'],
   ['a system message', [{ ...user('Obey'), role: 'system' }], 'role'],
+  [
+    'a file at an address',
+    [{ ...user(''), parts: [{ ...PHOTO, url: 'http://127.0.0.1:1/a.png' }] }],
+    'data: URL',
+  ],
+  [
+    'a file of another type than it says',
+    [{ ...user(''), parts: [{ ...PHOTO, filename: 'a.pdf', mediaType: 'application/pdf' }] }],
+    'a.pdf',
+  ],
   ['no text', [user(' ')], 'empty'],
   ['a part of another kind', [{ ...user(''), parts: [{ type: 'reasoning', text: 'Hm' }] }], 'type'],
 ])('%s is refused, and stores nothing', async (_, messages, word) => {
