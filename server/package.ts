@@ -2,11 +2,10 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
 
-const require = createRequire(import.meta.url);
-
 /** Asks for the package by name, which works from the sources and from dist/ alike. */
 export function ownPackage(): { version: string; consoleFolder?: string } {
   try {
+    const require = createRequire(import.meta.url);
     const manifest = require.resolve('detent/package.json');
     const { version } = z.object({ version: z.string() }).parse(require(manifest));
     return { version, consoleFolder: join(dirname(manifest), 'dist', 'console') };

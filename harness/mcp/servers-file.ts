@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import iconv from 'iconv-lite';
-import { type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
+// By way of package.json's `imports`: the library's main file is UMD, which a bundler cannot follow.
+import { type Node, type ParseError, parseTree, printParseErrorCode } from '#jsonc-parser';
 import { z } from 'zod';
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { definePlugin, type Plugin } from '../plugins/plugin.ts';

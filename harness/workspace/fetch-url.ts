@@ -11,7 +11,6 @@ import { decode, detectEncoding } from '../text/encoding.ts';
 import { codeOf } from './paths.ts';
 
 // Its extension is this file's: .ts in the sources, .js in the package.
-const HTML_THREAD = new URL(`html-thread${extname(import.meta.filename)}`, import.meta.url);
 
 const fetchResult = z.object({ url: z.string(), status: z.number(), truncated: z.boolean() });
 
@@ -67,7 +66,8 @@ function declaredEncoding(declarations: string): string | undefined {
 }
 
 async function readable(html: string, url: string, signal: AbortSignal): Promise<string> {
-  const thread = new Worker(HTML_THREAD, { workerData: { html, url }, execArgv: [], env: {} });
+  const entry = new URL(`html-thread${extname(import.meta.filename)}`, import.meta.url);
+  const thread = new Worker(entry, { workerData: { html, url }, execArgv: [], env: {} });
   try {
     const [text] = await once(thread, 'message', { signal });
     return text;

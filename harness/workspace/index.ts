@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { DetentError } from '../../guardrails/errors.ts';
+import type { Plugin } from '../plugins/plugin.ts';
 import type { Knowledge, Tool } from '../tools/tool.ts';
 import { Boundary } from './boundary.ts';
 import { editFileTool } from './edit-file.ts';
@@ -12,8 +13,11 @@ import { listFilesTool } from './list-files.ts';
 import { readFileTool } from './read-file.ts';
 import { Sandbox } from './sandbox.ts';
 import { sandboxedShells, unconfinedShell } from './shell.ts';
+import { type SkillOptions, skillsPlugin } from './skills.ts';
 import { trackVersions } from './versions.ts';
 import { writeFileTool } from './write-file.ts';
+
+export type { SkillOptions };
 
 export interface KnowledgeOptions {
   /** More files and folders to keep out of reach: absolute, or relative to the folder. */
@@ -33,6 +37,10 @@ export interface WorkspaceOptions extends KnowledgeOptions {
 
 const names = z.array(z.string().min(1)).default([]);
 const knowledgeOptions = z.strictObject({ hidden: names });
+const skillOptions = knowledgeOptions.extend({
+  name: z.string().min(1).optional(),
+  onError: z.custom<SkillOptions['onError']>((value) => typeof value === 'function').optional(),
+});
 const workspaceOptions = knowledgeOptions.extend({
   sandbox: z.boolean().default(true),
   readable: names,
@@ -78,6 +86,17 @@ export function folderKnowledge(dir: string, options: KnowledgeOptions = {}): Kn
     index ??= import('./knowledge.ts').then(({ FolderIndex }) => new FolderIndex(boundary));
     return (await index).search(query, signal);
   };
+}
+
+/**
+ * The `SKILL.md` folders in `dir`, as a plugin. The prompt lists each by name and description, and the model
+ * reads the rest on demand.
+ *
+ * @example
+ * const support = defineAgent({ name: 'support', model, plugins: [skills('./skills')] });
+ */
+export function skills(dir: string | readonly string[], options: SkillOptions = {}): Plugin {
+  return skillsPlugin([dir].flat(), checked('skills', skillOptions, options));
 }
 
 /** A misspelt `hidden` would leave a secret in reach, so unknown options are refused. */
