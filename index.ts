@@ -12,6 +12,7 @@ export type { Diagnostics } from './actors/api/diagnostics.ts';
 export type { RunEvent, StoredEvent } from './actors/api/events.ts';
 export type {
   FinishedCall,
+  InputPart,
   GuardrailsPatch,
   Reply,
   RequestFilter,
@@ -71,6 +72,7 @@ export type {
   Knowledge,
   NeedsContext,
   Passage,
+  Progress,
   Reconciliation,
   Suspend,
   Suspension,

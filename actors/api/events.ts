@@ -55,6 +55,15 @@ export type Happening =
       shadow?: true;
     }
   | { type: 'call.started'; callId: string; tool: string; input: Json; attempt: number }
+  /** A running tool, or its MCP server, has said how far it has come. */
+  | {
+      type: 'call.progress';
+      callId: string;
+      tool: string;
+      progress: number;
+      total?: number;
+      message?: string;
+    }
   | { type: 'call.suspended'; callId: string; tool: string; until: string; note?: string }
   /** A child run was started, or its status, requests or receipt changed. */
   | { type: 'child.changed'; callId: string; childRunId: string; status: Run['status'] }

@@ -16,6 +16,7 @@ import { callerOf, scopeOf } from '../runs/active-run.ts';
 import type { Spending } from '../stores/store.ts';
 import { spend } from './budget.ts';
 import { type CallActor, callOf, findCall } from './call.ts';
+import { progressReporter } from './progress.ts';
 import { previewOf } from './requests.ts';
 import { resultFilterOf } from './result-hook.ts';
 import type { CallView } from '../runs/view.ts';
@@ -126,7 +127,13 @@ export async function execute(ctx: EffectContext, actor: CallActor): Promise<Cha
         tool,
         schema,
         frozen: call,
-        context: { ...context, memo, suspend: suspendUpTo(services.limits.suspendMs) },
+        context: {
+          ...context,
+          memo,
+          suspend: suspendUpTo(services.limits.suspendMs),
+          // The `toolResult` hook would not have seen the messages.
+          progress: progressReporter(ctx, call, { withMessages: !filter }),
+        },
         timeoutMs: leftMs,
         limits: services.limits,
         logger: services.logger,

@@ -10,7 +10,7 @@ import {
 import { z } from 'zod';
 import { messageOf } from '../../guardrails/errors.ts';
 import { within } from '../tools/within.ts';
-import { fetchExactly } from './exact.ts';
+import { fetchFor, isAuthFailure } from './oauth.ts';
 import type { HttpServer } from './settings.ts';
 import { SessionGone, Undelivered } from './undelivered.ts';
 
@@ -28,8 +28,9 @@ const fetchFailure = z.object({ cause: z.object({ code: z.string().optional(), m
 export class HttpTransport extends StreamableHTTPClientTransport {
   readonly #unanswered = new Map<RequestId | undefined, () => void>();
 
-  constructor({ url, headers }: HttpServer) {
-    super(new URL(url), { requestInit: { headers }, fetch: fetchExactly });
+  constructor(server: HttpServer) {
+    const { url, headers, authProvider } = server;
+    super(new URL(url), { requestInit: { headers }, authProvider, fetch: fetchFor(server) });
     // The client calls this handler as well as its own.
     this.onmessage = (message) => {
       if (isJSONRPCResponse(message)) this.#unanswered.get(message.id)?.();
@@ -76,6 +77,8 @@ export function classifyStatus(status: number, cause: unknown, hasSession: boole
 }
 
 export function classifyFetchError(error: unknown): unknown {
+  if (isAuthFailure(error))
+    return new Undelivered(`it is not authorized (${error.message})`, { cause: error });
   const cause = fetchFailure.safeParse(error).data?.cause;
   if (!cause) return error;
   const reason = cause.message || cause.code;

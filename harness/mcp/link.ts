@@ -195,21 +195,22 @@ export class Link {
     return byName;
   }
 
-  async #execute(listed: Listing, input: unknown, { signal, attach }: ToolContext): Promise<unknown> {
-    const { output, isError } = readResult(await this.#deliver(listed, input, signal), attach);
+  async #execute(listed: Listing, input: unknown, context: ToolContext): Promise<unknown> {
+    const { output, isError } = readResult(await this.#deliver(listed, input, context), context.attach);
     // Not a ToolError: a server may have acted before it failed.
     if (isError) throw new Error(redact(messageOf(output) || 'The tool failed.', this.#settings.server));
     return output;
   }
 
   /** A second try is made only when the first provably reached no tool. */
-  async #deliver(listed: Listing, input: unknown, signal: AbortSignal, isFirstTry = true): Promise<unknown> {
+  async #deliver(listed: Listing, input: unknown, context: ToolContext, isFirstTry = true): Promise<unknown> {
+    const { signal } = context;
     const session = await this.#sessionFor(listed, signal);
     try {
-      return await session.call(listed, input, signal);
+      return await session.call(listed, input, context);
     } catch (error) {
       if (error instanceof SessionGone) this.#lose(session);
-      if (error instanceof SessionGone && isFirstTry) return this.#deliver(listed, input, signal, false);
+      if (error instanceof SessionGone && isFirstTry) return this.#deliver(listed, input, context, false);
       const reason = session.explain(error);
       if (error instanceof Undelivered) {
         throw new ToolError(`${this.#label} did not take the call: ${reason}`);

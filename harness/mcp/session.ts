@@ -3,17 +3,25 @@ import { isDeepStrictEqual } from 'node:util';
 import { Client, ProtocolError, SdkHttpError, SseError, type Transport } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import { messageOf } from '../../guardrails/errors.ts';
+import type { Progress, ToolContext } from '../tools/tool.ts';
 import { within } from '../tools/within.ts';
 import { HttpTransport } from './http.ts';
 import type { Listing } from './listing.ts';
+import { isAuthFailure } from './oauth.ts';
 import { FOREVER_MS, type McpServer, redact } from './settings.ts';
 import { SseTransport } from './sse.ts';
 import { GroupTransport, stdioTransport } from './stdio.ts';
 import { SessionGone } from './undelivered.ts';
 
-const { version } = z
-  .object({ version: z.string() })
-  .parse(createRequire(import.meta.url)('detent/package.json'));
+function ownVersion(): string {
+  try {
+    return z.object({ version: z.string() }).parse(createRequire(import.meta.url)('detent/package.json'))
+      .version;
+  } catch {
+    // Bundled into another program, which left the package's files behind.
+    return 'unknown';
+  }
+}
 
 /** Tools are read one by one later, so that a malformed one does not spoil its page. */
 const toolPage = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
@@ -58,10 +66,11 @@ export class Session {
     this.#events = events;
     const Http = handshake === 'sse' ? SseTransport : HttpTransport;
     this.#transport = 'url' in server ? new Http(server) : stdioTransport(server);
-    this.#transport.onerror ??= () => void this.#probe();
+    // A health check without a token would send the user to sign in a second time.
+    this.#transport.onerror ??= (error) => void (isAuthFailure(error) || this.#probe());
     const mode = handshake === 'discover' ? 'auto' : 'legacy';
     this.#client = new Client(
-      { name: 'detent', version },
+      { name: 'detent', version: ownVersion() },
       { versionNegotiation: { mode, probe: { timeoutMs: DISCOVER_MS } } },
     );
     this.#client.onclose = events.onLost;
@@ -108,11 +117,17 @@ export class Session {
   }
 
   /** Sends a call, once. Aborting `signal` tells the server; nothing else limits its time. */
-  async call({ name, inputSchema }: Listing, input: unknown, signal: AbortSignal): Promise<unknown> {
+  async call(
+    { name, inputSchema }: Listing,
+    input: unknown,
+    { signal, progress }: ToolContext,
+  ): Promise<unknown> {
     if (!this.#client.transport) throw new SessionGone('the connection is closed');
     // The registry has checked it against a schema of type object.
     const params = { name, arguments: input as Record<string, unknown> };
-    const options = { signal, timeout: FOREVER_MS };
+    const onprogress = (report: Progress): void =>
+      progress?.({ ...report, message: report.message && redact(report.message, this.#server) });
+    const options = { signal, onprogress, timeout: FOREVER_MS };
     // Only `callTool` copies arguments into headers, as a schema may ask. But it also rejects a result with any flaw.
     const reply =
       this.#isModern && JSON.stringify(inputSchema).includes('"x-mcp-header"')

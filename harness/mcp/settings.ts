@@ -1,3 +1,4 @@
+import type { AuthProvider, OAuthClientProvider } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import { DetentError } from '../../guardrails/errors.ts';
 import type { Tier } from '../../guardrails/types.ts';
@@ -15,6 +16,8 @@ export interface StdioServer {
 export interface HttpServer {
   url: string | URL;
   headers?: Record<string, string>;
+  /** Gets, keeps and refreshes the server's tokens, as it does for the MCP client's own transports. */
+  authProvider?: OAuthClientProvider | AuthProvider;
   /** `sse` tries the HTTP+SSE transport first, and not only after streamable HTTP is refused. */
   type?: 'sse';
 }
@@ -68,6 +71,12 @@ const httpServer = z.object({
       z.string().regex(/^[\t\x20-\x7e\xa0-\xff]*$/, 'expected one line of Latin-1 text'),
     )
     .optional(),
+  authProvider: z
+    .custom<HttpServer['authProvider']>(
+      (value) => [Object(value).tokens, Object(value).token].some((method) => typeof method === 'function'),
+      'expected an OAuthClientProvider or an AuthProvider of @modelcontextprotocol/client',
+    )
+    .optional(),
   type: z.literal('sse').optional().catch(undefined),
   command: z.undefined('give a command or a url, not both').optional(),
 });
@@ -108,7 +117,7 @@ export function parse<T>(schema: z.ZodType<T>, value: unknown, where: string): T
 }
 
 const SECRET_NAME = /key|token|secret|pass|auth|credential|cookie|dsn|ur[il]/i;
-const SHORTEST_SECRET = 8;
+export const SHORTEST_SECRET = 8;
 
 /** Blanks the server's own keys out of a text: servers like to repeat them in their complaints. */
 export function redact(text: string, server: McpServer): string {

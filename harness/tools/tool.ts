@@ -45,6 +45,15 @@ export interface CallScope extends Scope {
   memo?: Memo;
   /** The runtime gives it to `execute`. */
   suspend?: Suspend;
+  /** The runtime gives it to `execute`. A report becomes a `call.progress` event. */
+  progress?: (report: Progress) => void;
+}
+
+/** How far a call has come, in any unit. */
+export interface Progress {
+  progress: number;
+  total?: number;
+  message?: string;
 }
 
 /**

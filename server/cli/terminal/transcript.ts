@@ -36,6 +36,7 @@ export class Transcript {
       this.#children.add(event.childRunId);
     }
     if (this.#from || event.type === 'reasoning.delta') return;
+    if (event.type === 'call.progress') return this.screen.progress(this.#progressOf(event));
     this.#print(event);
     const [call] = this.#running.values();
     this.screen.busy(call ?? (event.type === 'retry' ? 'Waiting to try again' : 'Thinking'));
@@ -119,6 +120,17 @@ export class Transcript {
         return this.#speech.withdraw();
       default:
     }
+  }
+
+  #progressOf({
+    callId,
+    tool,
+    progress,
+    total,
+    message,
+  }: Extract<RunEvent, { type: 'call.progress' }>): string {
+    const share = total ? `${Math.round((100 * progress) / total)}%` : progress;
+    return brief([this.#running.get(callId) ?? tool, share, message].filter(Boolean).join(' · '));
   }
 
   #note(text: string): void {
