@@ -41,7 +41,8 @@ async function findStep(
       if (entry?.type === 'replied' || (entry?.type === 'spent' && entry.isStep)) {
         steps = replies + 1;
         const refusedFiles = entry.type === 'replied' ? entry.origin?.refusedFiles : undefined;
-        if (steps === step) attempt = { id, at, usage: entry.usage, turns: [...transcript.turns], refusedFiles, prompted };
+        if (steps === step)
+          attempt = { id, at, usage: entry.usage, turns: [...transcript.turns], refusedFiles, prompted };
         if (entry.type === 'replied') replies++;
       }
       if (replies < step) transcript.apply(record);
@@ -72,7 +73,12 @@ export async function promptOf(services: Services, runId: string, step: number):
     promptFileBytes: services.limits.promptFileBytes,
     read: async (file) => ({ type: 'reference', reference: { detent: file.id } }),
   });
-  const contents = withoutFiles(files, [...files.keys()].filter((file) => refusedFiles.includes(file.id)));
-  const { prompt } = replay(model, { prompt: [{ role: 'system', content: system }], tools, toolUse }, turns, { contents });
+  const contents = withoutFiles(
+    files,
+    [...files.keys()].filter((file) => refusedFiles.includes(file.id)),
+  );
+  const { prompt } = replay(model, { prompt: [{ role: 'system', content: system }], tools, toolUse }, turns, {
+    contents,
+  });
   return { step, steps, id, at: iso(at), model, system, messages: prompt.slice(1), tools, toolUse, usage };
 }

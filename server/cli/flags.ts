@@ -22,6 +22,7 @@ export interface WorkerFlags extends Flags {
 export interface TaskFlags extends Flags {
   agent?: string;
   session?: string;
+  continue?: boolean;
   /** Paths of images and PDFs. */
   attach?: string[];
   until?: 'stopped' | 'ended';

@@ -83,6 +83,9 @@ function addTasks(program: Command, finish: Finish): void {
     command
       .option('--agent <name>', 'which agent or workflow, when there are several', filled)
       .option('--session <id>', 'go on with this session, or open it', filled)
+      .addOption(
+        new Option('-c, --continue', 'go on with your latest session with the agent').conflicts('session'),
+      )
       .option(
         '--attach <file>',
         'send an image or a PDF with the first message; can be repeated',
@@ -227,6 +230,14 @@ function addLookups(program: Command, finish: Finish): void {
       const filter = checked(runFilter, { ...fields, sessionId: session, parentId: parent }, 'filter');
       finish(await (await commands()).listRuns(filter, program.opts()));
     });
+  program
+    .command('sessions')
+    .description('list sessions, the one with the latest run first')
+    .option('--agent <name>', "only this agent's", filled)
+    .option('--limit <count>', 'how many', wholeNumber(1, 1000), 20)
+    .action(async (filter: { agent?: string; limit: number }) =>
+      finish(await (await commands()).listSessions(filter, program.opts())),
+    );
   program
     .command('show')
     .description('what a run did, and what it waits for')

@@ -1,4 +1,5 @@
 import type { Run } from 'detent';
+import { ifFound } from '../../if-found.ts';
 import { readAttachment, readAttachments, withAttachments } from '../attachments.ts';
 import { EXIT, type ExitStatus, exitStatusOf, hasEnded } from '../exit.ts';
 import type { TaskFlags } from '../flags.ts';
@@ -7,6 +8,7 @@ import { chooseAgent, isWorkflow } from '../project/agents.ts';
 import { loadProject } from '../project/project.ts';
 import { userName } from '../terminal/ask.ts';
 import { attend, explainRefusal } from '../terminal/attend.ts';
+import { replyToCommand } from '../terminal/chat-commands.ts';
 import { sessionCommand } from '../terminal/command-line.ts';
 import { userMessages } from '../terminal/messages.ts';
 import { isAttended } from '../terminal/output.ts';
@@ -28,6 +30,7 @@ export async function converse(flags: TaskFlags): Promise<ExitStatus> {
   return withAgent(project, chosen, flags, async (desk) => {
     const screen = new Screen();
     if (isAttended()) screen.block(greeting(desk));
+    if (isAttended()) await recap(desk, screen);
     const last = await untilStopped((stop) => takeTurns(desk, screen, flags, stop));
     if (!last) return EXIT.done;
     if (!flags.json) {
@@ -54,7 +57,7 @@ async function untilStopped<Result>(use: (stop: AbortSignal) => Promise<Result>)
 
 /** Gives the last run. One that is left unfinished ends the chat, as the next would only queue behind it. */
 async function takeTurns(
-  { runtime, agent, active }: Desk,
+  { runtime, agent, sessionId, active }: Desk,
   screen: Screen,
   flags: TaskFlags,
   stop: AbortSignal,
@@ -66,6 +69,11 @@ async function takeTurns(
   for await (const message of userMessages(() => screen.handOver(), stop)) {
     if (stop.aborted || FAREWELL.test(message.trim())) break;
     if (message.trim() === '') continue;
+    const reply = flags.json ? undefined : await replyToCommand(runtime, agent, message.trim());
+    if (reply) {
+      screen.block(reply);
+      continue;
+    }
     const attach = ATTACH.exec(message.trim());
     if (attach) {
       const reading = readAttachment(attach[2] ?? '').then((file) => void files.push(file));
@@ -73,7 +81,7 @@ async function takeTurns(
       continue;
     }
     const starting = runtime.start(agent, withAttachments(message, files.splice(0)), {
-      sessionId: last?.sessionId ?? flags.session,
+      sessionId: last?.sessionId ?? sessionId,
       onBusy: 'reject',
       by: userName(),
     });
@@ -85,11 +93,20 @@ async function takeTurns(
   return last;
 }
 
+/** Shows the last exchange of a session that goes on. An unfinished run is shown by itself. */
+async function recap({ runtime, sessionId, active }: Desk, screen: Screen): Promise<void> {
+  if (sessionId === undefined || active) return;
+  const messages = (await ifFound(runtime.sessions.messages(sessionId))) ?? [];
+  const last = ['user', 'assistant'].flatMap((role) => messages.findLast((each) => each.role === role) ?? []);
+  const lines = last.map(({ role, text }) => `${role === 'user' ? '›' : ' '} ${brief(text)}`);
+  if (lines.length > 0)
+    screen.block([`Going on with ${brief(sessionId)}, after:`, ...lines].map((line) => dim(line)));
+}
+
 function greeting({ runtime, project, agent }: Desk): string[] {
   const model = runtime.agents()[0]?.model ?? '';
   return [
     `${bold(brief(agent))} ${dim(brief(`· ${model} · ${project.workspace}`))}`,
-    dim('/attach <file> sends an image or a PDF with your next message.'),
-    dim('Ctrl-C cancels a run. Ctrl-D leaves, and the session is kept.'),
+    dim('Ctrl-C cancels a run. Ctrl-D leaves, and the session is kept. /help has more.'),
   ];
 }

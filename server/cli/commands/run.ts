@@ -26,14 +26,14 @@ export async function runTask(words: string[], flags: TaskFlags): Promise<ExitSt
     ? workflowInput(task)
     : withAttachments(agentInput(task), await readAttachments(flags.attach));
 
-  return withAgent(project, chosen, flags, async ({ runtime, agent, active }) => {
+  return withAgent(project, chosen, flags, async ({ runtime, agent, sessionId, active }) => {
     if (active) {
       const problem = `Session ${active.sessionId} has a run that is ${active.status}.`;
       const remedy = `Finish or cancel it first. See: ${commandLine(flags, 'show', active.id)}`;
       throw new DetentError('conflict', `${problem} ${remedy}`);
     }
     const { id } = await runtime.start(agent, input, {
-      sessionId: flags.session,
+      sessionId,
       onBusy: 'reject',
       by: userName(),
     });

@@ -7,11 +7,12 @@ import { stateText } from '../../wording.ts';
 import { EXIT, type ExitStatus } from '../exit.ts';
 import type { Flags } from '../flags.ts';
 import { asClient, loadProject, type Project } from '../project/project.ts';
+import { latestOfSessions } from '../recent-sessions.ts';
 import { fields } from '../terminal/cards.ts';
 import { commandLine } from '../terminal/command-line.ts';
 import { print, printJson } from '../terminal/output.ts';
 import { report } from '../terminal/report.ts';
-import { familyTree, runTable } from '../terminal/run-table.ts';
+import { familyTree, runTable, sessionTable } from '../terminal/run-table.ts';
 import { Screen } from '../terminal/screen.ts';
 import { dim, safe } from '../terminal/text.ts';
 import { Transcript } from '../terminal/transcript.ts';
@@ -22,6 +23,18 @@ export async function listRuns(filter: RunFilter, flags: Flags): Promise<ExitSta
   if (flags.json) printJson(page);
   else if (page.items.length === 0) print(`No runs found in ${safe(project.store.label)}.`);
   else print(...runTable(page.items), ...(page.cursor ? [dim(`For more, add --cursor ${page.cursor}`)] : []));
+  return EXIT.done;
+}
+
+export async function listSessions(
+  filter: { agent?: string; limit: number },
+  flags: Flags,
+): Promise<ExitStatus> {
+  await asClient(await loadProject(flags, 'store'), async (runtime) => {
+    const runs = await latestOfSessions(runtime, filter);
+    if (!flags.json) return print(...sessionTable(runs));
+    printJson({ items: await Promise.all(runs.map(({ sessionId }) => runtime.sessions.get(sessionId))) });
+  });
   return EXIT.done;
 }
 

@@ -2,15 +2,20 @@ import { DetentError, type Run, type Runtime } from 'detent';
 import { checked, startOptions } from '../../../actors/api/inputs.ts';
 import { ifFound } from '../../if-found.ts';
 import type { TaskFlags } from '../flags.ts';
+import { misuse } from '../misuse.ts';
 import { type Definition, isWorkflow } from '../project/agents.ts';
 import { openRuntime, type Project } from '../project/project.ts';
+import { latestOfSessions } from '../recent-sessions.ts';
+import { userName } from '../terminal/ask.ts';
 
 export interface Desk {
   project: Project;
   runtime: Runtime;
   /** The name of the agent or workflow. */
   agent: string;
-  /** The unfinished run of the session that was named, if it has one. */
+  /** The session that `--session` or `--continue` chose. */
+  sessionId: string | undefined;
+  /** The unfinished run of that session, if it has one. */
   active: Run | undefined;
 }
 
@@ -24,9 +29,9 @@ export async function withAgent<Result>(
   checked(startOptions, { sessionId: flags.session }, '--session');
   const runtime = await openWorker(project, agent);
   try {
-    const active =
-      flags.session === undefined ? undefined : await activeRun(runtime, flags.session, agent.name);
-    return await use({ project, runtime, agent: agent.name, active });
+    const sessionId = flags.continue ? await ownLatestSession(runtime, agent.name) : flags.session;
+    const active = sessionId === undefined ? undefined : await activeRun(runtime, sessionId, agent.name);
+    return await use({ project, runtime, agent: agent.name, sessionId, active });
   } finally {
     await runtime.close();
   }
@@ -39,6 +44,14 @@ export function openWorker(project: Project, definition: Definition): Promise<Ru
     workflows: isWorkflow(definition) ? [definition] : [],
     concurrency: project.config?.concurrency === 0 ? 1 : undefined,
   });
+}
+
+/** A shared store also has the sessions of other people, and those of schedules. */
+async function ownLatestSession(runtime: Runtime, agent: string): Promise<string> {
+  const runs = await latestOfSessions(runtime, { agent, limit: 1000 });
+  const own = runs.find(({ startedBy, tenant }) => startedBy === userName() && tenant === undefined);
+  if (own) return own.sessionId;
+  throw misuse(`You have no session with ${agent} to continue. Leave out --continue, or name a --session.`);
 }
 
 async function activeRun(runtime: Runtime, sessionId: string, agent: string): Promise<Run | undefined> {

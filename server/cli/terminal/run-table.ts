@@ -2,7 +2,6 @@ import type { Run } from 'detent';
 import type { Family } from '../../family.ts';
 import { bold, brief, cyan, dim, green, type Paint, red, width, yellow } from './text.ts';
 
-const HEADINGS = ['RUN', 'STATUS', 'AGENT', 'AGE'];
 const AGE_UNITS = [
   ['d', 86_400_000],
   ['h', 3_600_000],
@@ -18,15 +17,26 @@ const COLOURS: Record<string, Paint> = {
 };
 
 export function runTable(runs: Run[]): string[] {
+  return table(runs, 'id', ['RUN', 'STATUS', 'AGENT', 'AGE']);
+}
+
+/** Takes the latest run of each session. */
+export function sessionTable(runs: Run[]): string[] {
+  return runs.length > 0
+    ? table(runs, 'sessionId', ['SESSION', 'STATUS', 'AGENT', 'AGE'])
+    : ['No sessions yet.'];
+}
+
+function table(runs: Run[], key: 'id' | 'sessionId', headings: string[]): string[] {
   const rows = runs.map((run) => ({
-    cells: [brief(run.id), statusOf(run), brief(run.agent), ageOf(run)],
+    cells: [brief(run[key]), statusOf(run), brief(run.agent), ageOf(run)],
     title: run.parent ? `↳ ${run.title}` : run.title,
   }));
-  const widths = HEADINGS.map((heading, column) =>
+  const widths = headings.map((heading, column) =>
     Math.max(heading.length, ...rows.map(({ cells }) => cells[column]?.length ?? 0)),
   );
   const pad = (cell: string, column: number): string => cell.padEnd((widths[column] ?? 0) + 2);
-  const heading = HEADINGS.map(pad).join('');
+  const heading = headings.map(pad).join('');
   const room = Math.max(16, width() - heading.length);
   const lines = rows.map(({ cells, title }) => {
     const [id, status = '', ...others] = cells.map(pad);
