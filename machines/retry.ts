@@ -16,7 +16,19 @@ export interface RetryInput {
   policy: RetryPolicy;
 }
 
+/** One pass over the alternatives, such as a model and its fallbacks. It counts as one failure if they all fail. */
+interface Round {
+  /** The position of the one to try. */
+  alternative: number;
+  /** One of those before it may work later. */
+  mayRecover: boolean;
+  /** The latest time that one of them asked to be left alone until. */
+  notBefore: number;
+}
+
 export interface RetryContext extends RetryInput {
+  /** Absent while the first alternative is the one to try. */
+  round?: Round;
   attempt: number;
   failures: number;
   crashes: number;
@@ -26,16 +38,26 @@ export interface RetryContext extends RetryInput {
   lastCode?: string;
 }
 
+export interface RetryFailure {
+  message: string;
+  code?: string;
+  retryAfterMs?: number;
+  /** No later attempt with this alternative can succeed. */
+  isPermanent?: boolean;
+  /** How many there are, the one that failed included. 1 by default. */
+  alternatives?: number;
+}
+
 export type RetryEvent =
   | { type: 'succeed' }
-  /** A transient failure. `jitter` is a random number from 0 to 1. */
-  | { type: 'fail'; at: number; jitter: number; message: string; code?: string; retryAfterMs?: number }
+  /** `jitter` is a random number from 0 to 1. */
+  | ({ type: 'fail'; at: number; jitter: number } & RetryFailure)
   /** `lost` counts as a crash. `interrupt` is a shutdown in good order, and counts as nothing. */
   | KernelEvent;
 
 export type RetryFact =
-  | { type: 'attempt.abandoned' }
-  | { type: 'retry.scheduled'; attempt: number; retryAt: number; reason: string };
+  | { type: 'attempt.abandoned'; alternative: number }
+  | { type: 'retry.scheduled'; attempt: number; alternative: number; retryAt: number; reason: string };
 
 export interface RetryEnding {
   result: 'succeeded' | 'spent' | 'crash_loop';
@@ -43,7 +65,7 @@ export interface RetryEnding {
   lastCode?: string;
 }
 
-const LONGEST_WAIT_MS = 15 * 60_000;
+export const LONGEST_WAIT_MS = 15 * 60_000;
 
 /** For work that is repeated only when its worker dies. */
 export function onlyAfterCrashes(crashes: number): RetryPolicy {
@@ -54,9 +76,28 @@ function backoffMs({ policy, failures }: RetryContext, jitter: number): number {
   return Math.round(Math.min(policy.maxMs, policy.baseMs * 2 ** failures * (1 + jitter / 2)));
 }
 
+export function alternativeOf({ round }: RetryContext): number {
+  return round?.alternative ?? 0;
+}
+
+/** The round, with this failure in it. */
+function roundAfter({ round }: RetryContext, event: RetryEvent): Round {
+  assertEvent(event, 'fail');
+  const { alternative = 0, mayRecover = false, notBefore = 0 } = round ?? {};
+  const { at, isPermanent, retryAfterMs = 0 } = event;
+  const isTransient = !isPermanent && retryAfterMs <= LONGEST_WAIT_MS;
+  return {
+    alternative: alternative + 1,
+    mayRecover: mayRecover || isTransient,
+    notBefore: isTransient ? Math.max(notBefore, at + retryAfterMs) : notBefore,
+  };
+}
+
 const endings = {
   succeed: '#retry.succeeded',
   fail: [
+    // It passes through `waiting`, with no wait, since only a worker that may start work sends `deadline`.
+    { guard: 'hasAlternative', target: '#retry.retrying.waiting', actions: ['fallBack', 'emitScheduled'] },
     {
       guard: 'mayFailAgain',
       target: '#retry.retrying.waiting',
@@ -91,10 +132,10 @@ export const retry = setup({
     meta: Meta<RetryContext>;
   },
   guards: {
-    mayFailAgain: ({ context, event }) => {
-      assertEvent(event, 'fail');
-      return context.failures + 1 < context.policy.attempts && (event.retryAfterMs ?? 0) <= LONGEST_WAIT_MS;
-    },
+    hasAlternative: ({ context, event }) =>
+      event.type === 'fail' && alternativeOf(context) + 1 < (event.alternatives ?? 1),
+    mayFailAgain: ({ context, event }) =>
+      context.failures + 1 < context.policy.attempts && roundAfter(context, event).mayRecover,
     mayCrashAgain: ({ context }) => context.crashes + 1 < context.policy.crashes,
     isDue: ({ context, event }) => 'at' in event && event.at >= context.retryAt,
   },
@@ -105,16 +146,25 @@ export const retry = setup({
       assertEvent(event, 'fail');
       return { failures: context.failures + 1, lastFailure: event.message, lastCode: event.code };
     }),
-    emitAbandoned: emit({ type: 'attempt.abandoned' }),
-    emitScheduled: emit(({ context: { attempt, retryAt, lastFailure = '' } }) => ({
+    fallBack: assign(({ context, event }) => {
+      assertEvent(event, 'fail');
+      return { round: roundAfter(context, event), retryAt: event.at, lastFailure: event.message };
+    }),
+    emitAbandoned: emit(({ context }) => ({
+      type: 'attempt.abandoned' as const,
+      alternative: alternativeOf(context),
+    })),
+    emitScheduled: emit(({ context }) => ({
       type: 'retry.scheduled' as const,
-      attempt: attempt + 1,
-      retryAt,
-      reason: lastFailure,
+      attempt: context.attempt + 1,
+      alternative: alternativeOf(context),
+      retryAt: context.retryAt,
+      reason: context.lastFailure ?? '',
     })),
     schedule: assign(({ context, event }) => {
       assertEvent(event, 'fail');
-      return { retryAt: event.at + Math.max(backoffMs(context, event.jitter), event.retryAfterMs ?? 0) };
+      const { notBefore } = roundAfter(context, event);
+      return { round: undefined, retryAt: Math.max(event.at + backoffMs(context, event.jitter), notBefore) };
     }),
   },
 }).createMachine({

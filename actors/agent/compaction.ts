@@ -2,7 +2,7 @@ import { describeProgress } from '../../guardrails/guarded.ts';
 import { clip } from '../../guardrails/wording.ts';
 import { withoutTags } from '../../harness/tools/delimiter.ts';
 import { headAndTail } from '../../harness/tools/evidence.ts';
-import type { TokenUsage } from '../../harness/models/call.ts';
+import type { ModelResult } from '../../harness/models/call.ts';
 import { filesOf } from '../../harness/models/files.ts';
 import { estimateTokens } from '../../harness/models/tokens.ts';
 import { textIn } from '../../harness/models/reply.ts';
@@ -15,7 +15,7 @@ import type { RunView } from '../runs/view.ts';
 import { prefixOf } from './prompt-prefix.ts';
 import { transcriptFold, transcriptOf } from './transcript.ts';
 import type { Change, EffectContext } from '../runs/services.ts';
-import { askModel, type RetryActor } from './model.ts';
+import { type Attempt, failModel, type RetryActor } from './attempt.ts';
 import { historyBudget } from './window.ts';
 
 /** Of the budget, for the summary and for the turns after it. */
@@ -33,7 +33,7 @@ const SUMMARIZE = [
 ].join(' ');
 
 /** Works out how to shrink the transcript. Nothing changes before the commit, so a crash only repeats this. */
-export async function compact(ctx: EffectContext): Promise<Change> {
+export async function compact(ctx: EffectContext, attempt: Attempt): Promise<Change> {
   const [agent, run, transcript] = [agentOf(ctx), activeRun(ctx), ctx.viewOf(transcriptFold(ctx.services))];
   const turns = transcript.turns.slice();
   const prefixTokens = await prefixOf(ctx).then(
@@ -41,13 +41,21 @@ export async function compact(ctx: EffectContext): Promise<Change> {
     () => 0,
   );
   const budget = historyBudget({ agent, transcript, runId: run.id, prefixTokens });
-  const usages: TokenUsage[] = [];
-  const compaction = await choose(ctx, run, turns, budget, usages);
+  const results: ModelResult[] = [];
+  const ask: Attempt['ask'] = async (question) => {
+    const result = await attempt.ask(question);
+    results.push(result);
+    return result;
+  };
+  const compaction = await choose(ctx, run, turns, budget, ask);
 
   return async (tx) => {
     const retry = ctx.actorIn<RetryActor>(tx);
     if (!retry) return;
-    for (const usage of usages) tx.write({ type: 'spent', usage });
+    for (const { usage } of results) tx.write({ type: 'spent', usage });
+    const failure = results.find((result) => !result.ok)?.failure;
+    if (failure && attempt.hasFallback && attempt.isModelsFault(failure))
+      return failModel(tx, retry, failure);
     const tokensAfter = sizeOf(compacted(turns, compaction, run.id));
     tx.write({
       type: 'compacted',
@@ -65,7 +73,7 @@ async function choose(
   run: RunView,
   turns: Turn[],
   budget: number,
-  usages: TokenUsage[],
+  ask: Attempt['ask'],
 ): Promise<Compaction> {
   const movable = turns.filter((turn) => !isPinned(turn, run.id));
   const { recent, resultChars } = recentTurns(movable, budget * RECENT_SHARE);
@@ -74,7 +82,7 @@ async function choose(
   if (sizeOf(compacted(movable, previews, run.id)) <= budget) return previews;
 
   const old = movable.filter(({ id }) => id <= through);
-  const notes = await summarize(ctx, old, budget, usages);
+  const notes = await summarize(old, budget, ask);
   const reader = controlAlias('read_evidence', agentOf(ctx).registry);
   const facts = [`${reader} still has every result.`, describeProgress(run), remindOf(run.goals)];
   return { ...previews, summary: { through, notes, facts: facts.join('\n').trimEnd() } };
@@ -132,12 +140,7 @@ function piecesOf(turns: Turn[], budget: number): string[] {
 }
 
 /** If the model fails at any piece, short excerpts stand in for its notes. */
-async function summarize(
-  ctx: EffectContext,
-  turns: Turn[],
-  budget: number,
-  usages: TokenUsage[],
-): Promise<string> {
+async function summarize(turns: Turn[], budget: number, ask: Attempt['ask']): Promise<string> {
   const notesTokens = budget * SUMMARY_SHARE;
   const system = `${SUMMARIZE} Write at most ${Math.round(notesTokens / 2)} words.`;
   // As one more excerpt, an earlier summary would lose most of itself each time.
@@ -146,7 +149,7 @@ async function summarize(
   let notes = cutToTokens(earlier?.notes ?? '', notesTokens);
   for (const piece of piecesOf(history, budget)) {
     const text = `Notes so far:\n${notes || '(none)'}\n\nNext part of the history:\n${piece}`;
-    const result = await askModel(ctx, {
+    const result = await ask({
       prompt: [
         { role: 'system', content: system },
         { role: 'user', content: [{ type: 'text', text }] },
@@ -154,7 +157,6 @@ async function summarize(
       tools: [],
       toolUse: 'none',
     });
-    usages.push(result.usage);
     const written = result.ok ? textIn(result.reply.parts) : '';
     if (written.trim() === '') {
       const excerpts = history.map((turn) => excerpt(turn, 120));

@@ -1,20 +1,10 @@
-import type { ActorRefFrom } from 'xstate';
 import { messageOf } from '../../guardrails/errors.ts';
-import { clip } from '../../guardrails/wording.ts';
-import {
-  callModel,
-  type ModelFailure,
-  type ModelRequest,
-  type ModelResult,
-} from '../../harness/models/call.ts';
+import type { ModelFailure, ModelResult } from '../../harness/models/call.ts';
 import { textIn } from '../../harness/models/reply.ts';
-import type { RetryFact, retry as retryChart } from '../../machines/retry.ts';
-import { iso } from '../environment.ts';
 import { activeRun, agentOf, failRun, loopOf } from '../runs/active-run.ts';
-import { type Change, type EffectContext, observe, type Transaction } from '../runs/services.ts';
-import { inSpan, providerName } from '../runs/telemetry.ts';
+import type { Change, EffectContext, Transaction } from '../runs/services.ts';
 import { answerFilterOf } from './answer-hook.ts';
-import { fileSourceOf } from './files.ts';
+import { type Attempt, failAttempt, failModel, type Question, type RetryActor } from './attempt.ts';
 import { openReply } from './live-reply.ts';
 import { normalizeReply, withholdsText } from './normalize.ts';
 import { type PromptPrefix, prefixOf } from './prompt-prefix.ts';
@@ -22,67 +12,10 @@ import { recordPrompt } from './prompt-record.ts';
 import { transcriptFold, transcriptOf } from './transcript.ts';
 import { learnWindow } from './window.ts';
 
-export type RetryActor = ActorRefFrom<typeof retryChart>;
-
-const FAILURE_CHARS = 1500;
-
-type Question = Pick<ModelRequest, 'prompt' | 'history' | 'tools' | 'toolUse' | 'onDelta'>;
-
-/** One attempt at one model call. */
-export async function askModel(ctx: EffectContext, question: Question): Promise<ModelResult> {
-  const { services, controller, telemetry } = ctx;
-  const agent = agentOf(ctx);
-  const [chosen] = agent.models;
-  const model = chosen.resolve();
-  const startedAt = performance.now();
-  const result = await inSpan<ModelResult>(
-    telemetry,
-    {
-      operation: 'chat',
-      subject: model.modelId,
-      attributes: {
-        'gen_ai.provider.name': providerName(model.provider),
-        'gen_ai.request.model': model.modelId,
-      },
-      describe: (ended) => ({
-        'gen_ai.usage.input_tokens': ended.usage.inputTokens,
-        'gen_ai.usage.output_tokens': ended.usage.outputTokens,
-        'gen_ai.usage.cache_read.input_tokens': ended.usage.cachedInputTokens,
-        'error.type': ended.ok ? undefined : ended.failure.kind,
-      }),
-    },
-    () =>
-      callModel({
-        ...question,
-        model,
-        files: fileSourceOf(ctx),
-        settings: agent.definition.settings,
-        silenceMs: services.limits.modelSilenceMs,
-        clock: services.env,
-        signal: controller.signal,
-        onWarning: (warning) => services.logger.warn({ agent: agent.name }, warning),
-      }),
-  );
-  const usage = chosen.charge(result.usage);
-  const failure = result.ok ? undefined : result.failure.kind;
-  observe(services, {
-    type: 'model',
-    agent: agent.name,
-    result: failure && controller.signal.aborted ? 'aborted' : (failure ?? 'ok'),
-    durationMs: performance.now() - startedAt,
-    model: chosen.name,
-    inputTokens: usage.inputTokens,
-    cachedInputTokens: usage.cachedInputTokens ?? 0,
-    outputTokens: usage.outputTokens,
-    reasoningTokens: usage.reasoningTokens ?? 0,
-    usd: usage.usd,
-  });
-  return { ...result, usage };
-}
-
 /** Asks the model to go on from the transcript. Gives only a message if the request could not be made. */
 async function continueTranscript(
   ctx: EffectContext,
+  attempt: Attempt,
   options: Pick<Question, 'toolUse' | 'onDelta'>,
 ): Promise<{ prefix: PromptPrefix; result: ModelResult } | { unsent: string }> {
   const history = ctx.viewOf(transcriptFold(ctx.services)).turns.slice();
@@ -95,16 +28,16 @@ async function continueTranscript(
   const prompt = [{ role: 'system' as const, content: prefix.system }];
   return {
     prefix,
-    result: await askModel(ctx, { ...options, prompt, history, tools: prefix.exposure.tools }),
+    result: await attempt.ask({ ...options, prompt, history, tools: prefix.exposure.tools }),
   };
 }
 
 /** The Planner's step. */
-export async function plan(ctx: EffectContext): Promise<Change> {
+export async function plan(ctx: EffectContext, attempt: Attempt): Promise<Change> {
   const isProse = agentOf(ctx).definition.protocol !== 'json';
-  const receive = openReply(ctx);
+  const { receive, withdraw } = openReply(ctx);
   const filter = answerFilterOf(ctx);
-  const asked = await continueTranscript(ctx, {
+  const asked = await continueTranscript(ctx, attempt, {
     toolUse: 'auto',
     onDelta(kind, text) {
       if (filter) receive(text);
@@ -112,6 +45,7 @@ export async function plan(ctx: EffectContext): Promise<Change> {
       else receive(text, isProse && !withholdsText(ctx.latestState()) ? 'text.delta' : undefined);
     },
   });
+  if ('result' in asked && !asked.result.ok) withdraw();
   const filtered =
     filter && 'result' in asked ? await filter.plan(asked.result, asked.prefix.exposure) : undefined;
   return async (tx) => {
@@ -126,7 +60,8 @@ export async function plan(ctx: EffectContext): Promise<Change> {
     }
     if (!result.ok && result.failure.kind !== 'call_refused') {
       tx.write({ type: 'spent', usage: result.usage, isStep: true });
-      return reportFailure(tx, retry, result.failure, prefix);
+      if (attempt.isModelsFault(result.failure)) return failModel(tx, retry, result.failure);
+      return reportRejection(tx, attempt, result.failure, prefix);
     }
     const said = result.ok ? { reply: result.reply } : { refused: result.failure.message };
     tx.send(retry, { type: 'succeed' });
@@ -134,47 +69,27 @@ export async function plan(ctx: EffectContext): Promise<Change> {
   };
 }
 
-async function reportFailure(
+/** For a failure that the prompt is the cause of, or that nothing can mend. */
+async function reportRejection(
   tx: Transaction,
-  retry: RetryActor,
-  { kind, message, retryAfterMs }: ModelFailure,
+  { model }: Attempt,
+  { kind, message }: ModelFailure,
   prefix: PromptPrefix,
 ): Promise<void> {
   if (kind === 'context_overflow') {
     const transcript = await transcriptOf(tx);
     const fit = { agent: agentOf(tx), transcript, runId: activeRun(tx).id, prefixTokens: prefix.tokens };
-    tx.write(learnWindow(fit.agent.models[0].name, message, fit));
+    tx.write(learnWindow(model.name, message, fit));
     return tx.send(loopOf(tx), { type: 'overflowed', message });
   }
   if (kind === 'model_refusal') tx.write({ type: 'refused' });
-  if (kind !== 'transient') return failRun(tx, kind, message);
-  const wait = retryAfterMs
-    ? ` It asked for a wait of ${Math.ceil(retryAfterMs / 1000)} s (Retry-After).`
-    : '';
-  failAttempt(tx, retry, { retryAfterMs, message: message + wait });
+  failRun(tx, kind, message);
 }
 
-/** The retry chart decides whether there is another attempt. The message goes into the snapshot, so it is bounded. */
-function failAttempt(
-  tx: Transaction,
-  retry: RetryActor,
-  { message, ...failure }: { message: string; code?: string; retryAfterMs?: number },
-): void {
-  const jitter = tx.services.env.random();
-  tx.send(retry, { type: 'fail', at: tx.now(), jitter, message: clip(message, FAILURE_CHARS), ...failure });
-}
-
-export function recordRetry(
-  tx: Transaction,
-  { attempt, retryAt, reason }: Extract<RetryFact, { type: 'retry.scheduled' }>,
-): void {
-  tx.write({ type: 'retry', attempt, until: iso(retryAt), reason });
-}
-
-/** For a guarded answer: one call with tool use off, whose failure only leaves the facts to stand alone. */
-export async function explain(ctx: EffectContext): Promise<Change> {
+/** For a guarded answer: a call with tool use off. If no model answers it, the facts stand alone. */
+export async function explain(ctx: EffectContext, attempt: Attempt): Promise<Change> {
   const filter = answerFilterOf(ctx);
-  const asked = await continueTranscript(ctx, { toolUse: 'none' });
+  const asked = await continueTranscript(ctx, attempt, { toolUse: 'none' });
   if (filter && 'result' in asked) asked.result = await filter.explanation(asked.result);
   return (tx) => {
     const retry = ctx.actorIn<RetryActor>(tx);
@@ -188,7 +103,10 @@ export async function explain(ctx: EffectContext): Promise<Change> {
       const { usage } = result;
       if (text.trim() === '') {
         tx.write({ type: 'spent', usage, isStep: true });
-        if (!result.ok && result.failure.kind === 'model_refusal') tx.write({ type: 'refused' });
+        const failure = result.ok ? undefined : result.failure;
+        if (failure?.kind === 'model_refusal') tx.write({ type: 'refused' });
+        if (failure && attempt.hasFallback && attempt.isModelsFault(failure))
+          return failModel(tx, retry, failure);
       } else {
         tx.write({ type: 'replied', parts, origin: reply?.origin, actions: [], calls: [], usage });
         tx.write({ type: 'drafted', text });

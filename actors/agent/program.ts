@@ -1,5 +1,6 @@
 // The agent loop, as a program for the kernel: which handler serves each name in machines/.
 import { DetentError } from '../../guardrails/errors.ts';
+import { alternativeOf } from '../../machines/retry.ts';
 import { session } from '../../machines/session.ts';
 import { callHandlers, callMessages } from '../calls/handlers.ts';
 import { knowsAncestors } from '../calls/rules.ts';
@@ -9,20 +10,21 @@ import { notifyObservers, project } from '../runs/project.ts';
 import type { Program, Services, Transaction } from '../runs/services.ts';
 import { RunSpan } from '../runs/telemetry.ts';
 import { sessionFold } from '../runs/view.ts';
+import { attempting, recordRetry, type RetryActor } from './attempt.ts';
 import { agentCharts } from './charts.ts';
 import { compact } from './compaction.ts';
 import { closeRun, draftAnswer, evaluateAnswer } from './ending.ts';
 import { recordForModel, weighEvidence } from './evidence.ts';
 import { recordAbandonedCall } from './live-reply.ts';
-import { explain, plan, recordRetry } from './model.ts';
+import { explain, plan } from './model.ts';
 import { beginRun, judgeReply, measurePrompt, prepareContext, startSearch, steerRun } from './prepare.ts';
 import { transcriptFold } from './transcript.ts';
 
 const needs = (services: Services) => [transcriptFold(services)];
 const modelCalls = {
-  plan: { needs, run: plan },
-  explain: { needs, run: explain },
-  compact: { needs, run: compact },
+  plan: { needs, run: attempting(plan) },
+  explain: { needs, run: attempting(explain) },
+  compact: { needs, run: attempting(compact) },
 };
 
 const messages = {
@@ -41,11 +43,12 @@ const messages = {
 };
 
 async function receive(tx: Transaction, message: Message): Promise<void> {
-  const isAsking = (): boolean => tx.tree.work.effects.some(({ name }) => name in modelCalls);
-  const wasAsking = isAsking();
+  const asking = (): RetryActor | undefined =>
+    tx.tree.work.effects.find(({ name }) => name in modelCalls)?.actor;
+  const before = asking()?.getSnapshot().context;
   await messages[message.type](tx, message as never);
   // A cancel stops the retry actor, which then has no chance to say that its attempt was abandoned.
-  if (wasAsking && !isAsking()) await recordAbandonedCall(tx);
+  if (before && !asking()) await recordAbandonedCall(tx, { alternative: alternativeOf(before) });
 }
 
 export const agentProgram: Program = {

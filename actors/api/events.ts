@@ -76,7 +76,8 @@ export type Happening =
   | { type: 'state.changed'; state: StateValue; timers: { event: string; until: string }[] }
   /** Somebody approved, short of the quorum; or further roles became eligible. `request` is as it now stands. */
   | { type: 'request.approved' | 'request.escalated'; requestId: string; request: Request }
-  | { type: 'retry'; attempt: number; until: string; reason: string }
+  /** A model call failed. `fallback` names the model that takes over, if one does. */
+  | { type: 'retry'; attempt: number; until: string; reason: string; fallback?: string }
   | { type: 'compacted'; tokensBefore: number; tokensAfter: number };
 
 export type StoredEvent = Happening & { id: number; at: string; runId: string };
@@ -84,6 +85,7 @@ export type StoredEvent = Happening & { id: number; at: string; runId: string };
 /**
  * Live only, and never stored: the `message` that follows has the whole text. `offset` counts the
  * characters before this piece, so 0 begins a new reply, and a gap shows that the reader joined late.
+ * When a model call fails, an empty piece at 0 takes back what it had sent.
  */
 export interface DeltaEvent {
   type: 'text.delta' | 'reasoning.delta';

@@ -40,8 +40,8 @@ export interface RetrySettings {
 export interface Agent {
   name: string;
   instructions?: string | ((scope: Scope) => string | Promise<string>);
-  /** Any AI SDK language model, or `'provider:model'`. */
-  model: Model | string;
+  /** Any AI SDK language model, or `'provider:model'`. In a list, each takes over when the one before it fails. */
+  model: Model | string | readonly (Model | string)[];
   settings?: ModelSettings;
   tools?: readonly Tool[];
   plugins?: readonly Plugin[];
@@ -82,6 +82,11 @@ type ContextOf<Schema> = Schema extends StandardSchemaV1
 type Written<Context, Output> = Omit<Agent, keyof Scoped<never> | 'context' | 'output'> &
   Scoped<NoInfer<ContextOf<Context>>> & { context?: Context; output?: Output };
 
+/** A program that gives one model may read it back, and expects no list. */
+interface WithOneModel extends Agent {
+  model: Model | string;
+}
+
 type Defined<Context, Output> = Agent &
   (Context extends StandardSchemaV1 ? { context: ContextSchema<Context> } : unknown) &
   (Output extends StandardSchemaV1 ? { output: z.ZodType<StandardSchemaV1.InferOutput<Output>> } : unknown);
@@ -115,8 +120,9 @@ const agentSchema = z.strictObject({
     .custom((value) => typeof value === 'string' || isFunction(value), 'Expected text or a function')
     .optional(),
   model: z.custom(
-    (value) => typeof value === 'string' || isModel(value),
-    "Expected an AI SDK language model, or 'provider:model'",
+    (value) =>
+      [value].flat().length > 0 && [value].flat().every((each) => typeof each === 'string' || isModel(each)),
+    "Expected an AI SDK language model or 'provider:model', or a list of them",
   ),
   settings: z.looseObject({}).optional(),
   tools: z.array(z.unknown()).optional(),
@@ -160,8 +166,12 @@ const agentSchema = z.strictObject({
  * const support = defineAgent({ name: 'support', model: 'deepseek:deepseek-flash', tools: [refund] });
  */
 export function defineAgent<Output extends StandardSchemaV1>(
+  agent: Omit<WithOneModel, 'output'> & { output: Output },
+): WithOneModel & { output: z.ZodType<StandardSchemaV1.InferOutput<Output>> };
+export function defineAgent<Output extends StandardSchemaV1>(
   agent: Omit<Agent, 'output'> & { output: Output },
 ): Agent & { output: z.ZodType<StandardSchemaV1.InferOutput<Output>> };
+export function defineAgent(agent: WithOneModel): WithOneModel;
 export function defineAgent(agent: Agent): Agent;
 export function defineAgent<
   Context extends StandardSchemaV1 | undefined = undefined,

@@ -45,6 +45,11 @@ export class CompiledAgent {
     if (Array.isArray(definition.shadow)) this.checkToolNames(definition.shadow, 'to put in shadow mode');
   }
 
+  /** A deploy may have shortened the list since a run came to that position. */
+  modelAt(position: number): AgentModel {
+    return this.models[position] ?? this.models.at(-1) ?? this.models[0];
+  }
+
   /** The smaller of what the model and the agent's limits say, if either says anything. */
   contextTokensOf({ traits }: AgentModel): number {
     const limit = this.definition.limits?.contextTokens ?? Infinity;

@@ -29,5 +29,6 @@ export class AgentModel {
 }
 
 export function modelsOf({ model }: Pick<Agent, 'model'>): [AgentModel, ...AgentModel[]] {
-  return [new AgentModel(model)];
+  // `defineAgent` refuses an empty list.
+  return [model].flat().map((each) => new AgentModel(each)) as ReturnType<typeof modelsOf>;
 }

@@ -1,6 +1,6 @@
 import { approval } from '../../machines/approval.ts';
 import { fiber } from '../../machines/fiber.ts';
-import { retry } from '../../machines/retry.ts';
+import { retry, type RetryContext } from '../../machines/retry.ts';
 import { session, type SessionContext } from '../../machines/session.ts';
 import { childDone, type Spec } from './spec.ts';
 
@@ -78,10 +78,11 @@ export const retrySpec: Spec = {
     ...['succeed', 'lost', 'interrupt'].map((type) => ({ type })),
     { type: 'fail', at: 0, jitter: 0, message: 'Overloaded' },
     { type: 'fail', at: 0, jitter: 1, message: 'Come back tomorrow', retryAfterMs: 24 * 3_600_000 },
+    { type: 'fail', at: 0, jitter: 0, message: 'Bad key', isPermanent: true, alternatives: 2 },
     { type: 'deadline', at: 100 },
   ],
   neverTaken: [{ type: 'deadline', at: -1 }],
-  essenceOf: ({ failures, crashes }: { failures: number; crashes: number }) => [failures, crashes],
+  essenceOf: ({ failures, crashes, round }: RetryContext) => [failures, crashes, round],
   accepts: {
     firstAttempt: ATTEMPT_ENDINGS,
     'retrying.waiting': ['deadline'],

@@ -20,6 +20,8 @@ export class ExpectedEnding {
   missesNews = false;
 
   readonly #limits: Scenario['limits'];
+  /** Each of an attempt's models has to fail. */
+  readonly #mostFailures: number;
   readonly #results = new Map<string, number>();
   #said: 'answer' | 'question' | undefined;
   #question: Question | undefined;
@@ -29,7 +31,8 @@ export class ExpectedEnding {
   #refusals = 0;
   #step = { crashes: 0, failures: 0, hasOverflowed: false };
 
-  constructor({ limits, hasGoal }: Scenario) {
+  constructor({ limits, hasGoal, hasFallback }: Scenario) {
+    this.#mostFailures = RETRY.attempts * (hasFallback ? 2 : 1);
     this.#limits = limits;
     this.goal = hasGoal && 'open';
   }
@@ -50,7 +53,8 @@ export class ExpectedEnding {
     if (type === 'steer') this.#failingSteps = 0;
     // If the explanation fails, the facts alone are the answer.
     if (type === 'badKey' && this.#question === 'plan') this.terminal ??= 'model_auth';
-    if (type === 'busy' && ++this.#step.failures === RETRY.attempts) this.terminal ??= 'model_unavailable';
+    if (type === 'busy' && ++this.#step.failures === this.#mostFailures)
+      this.terminal ??= 'model_unavailable';
     if (type === 'away') this.terminal ??= 'model_unavailable';
     if (type === 'overflow') {
       if (this.#step.hasOverflowed) this.terminal ??= 'context_overflow';

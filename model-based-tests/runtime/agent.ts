@@ -29,7 +29,11 @@ function questionOf({ toolChoice }: LanguageModelV4CallOptions): Question {
   return toolChoice.type === 'none' ? 'explanation' : 'plan';
 }
 
-function modelOn(world: World, worker: Worker, { moves, isChild: inChild }: Scenario): Agent['model'] {
+function modelOn(
+  world: World,
+  worker: Worker,
+  { moves, isChild: inChild, hasFallback }: Scenario,
+): Agent['model'] {
   async function reply(options: LanguageModelV4CallOptions): Promise<ScriptedReply> {
     const question = questionOf(options);
     // An overflow can make a summary necessary, and the composed model does not count tokens.
@@ -42,7 +46,8 @@ function modelOn(world: World, worker: Worker, { moves, isChild: inChild }: Scen
     ...scriptedModel([]),
     doStream: (options: LanguageModelV4CallOptions) => scriptedModel(() => reply(options)).doStream(options),
   };
-  return languageModel(model, { prices: { input: 1e6, output: 1e6 } });
+  const priced = languageModel(model, { prices: { input: 1e6, output: 1e6 } });
+  return hasFallback ? [priced, { ...priced, modelId: 'fallback' }] : priced;
 }
 
 function toolOn(world: World, worker: Worker, tool: ToolName, { isChild: inChild, child }: Scenario): Tool {

@@ -1,5 +1,5 @@
 // What the world can do to a tree at rest. Each move comes with the way to play it.
-import type { RetryActor } from '../../actors/agent/model.ts';
+import type { RetryActor } from '../../actors/agent/attempt.ts';
 import { approvalOf, type CallActor, findCall } from '../../actors/calls/call.ts';
 import type { Effect } from '../../actors/kernel/pending-work.ts';
 import { stateOf } from '../../actors/kernel/tree.ts';
@@ -66,7 +66,8 @@ function ofPlanner(stage: Stage, retry: RetryActor): Option[] {
   }
   function turnAway(retryAfterMs?: number): void {
     stage.mayBeLastStraw = true;
-    stage.send(retry, { type: 'fail', at: facts.now, jitter: 0, message: '', retryAfterMs });
+    const alternatives = scenario.hasFallback ? 2 : 1;
+    stage.send(retry, { type: 'fail', at: facts.now, jitter: 0, message: '', retryAfterMs, alternatives });
   }
 
   const replies = run.rounds < scenario.rounds ? scenario.replies : [];

@@ -14,6 +14,8 @@ export interface Scenario {
   runs: number;
   /** Crashes and hangs on one path. */
   losses: number;
+  /** The agent has a second model. */
+  hasFallback?: true;
   /** The caller declares a goal. */
   hasGoal?: true;
   /** The bounds of the run that a call of `helper` starts. It has no rule, shadow mode or budget of its own. */
@@ -127,6 +129,7 @@ export const SCENARIOS: Scenario[] = [
     moves: ['busy', 'away', 'badKey', 'overflow', 'restart', ...CONTROL],
     limits: SHORT,
   }),
+  scenario('a fallback', { moves: ['busy', 'crash', 'cancel'], losses: 1, hasFallback: true }),
   scenario('compaction', {
     replies: [['wipe']],
     moves: ['ramble', 'crash', 'restart', 'pause', 'cancel'],

@@ -29,7 +29,11 @@ export function createProgram(finish: Finish): Command {
     .version(ownPackage().version)
     .option('--config <file>', 'the config (default: detent.config.ts, .mts, .js or .mjs)', filled)
     .option('--store <place>', 'a SQLite file or a redis:// URL (default: .detent/detent.db)', filled)
-    .option('--model <provider:model>', 'such as deepseek:deepseek-flash', filled)
+    .option(
+      '--model <provider:model>',
+      'such as deepseek:deepseek-flash; fallbacks follow, after commas',
+      filled,
+    )
     .option('--context-tokens <count>', "the model's context window (default: 128000)", tokenCount)
     .option('--workspace <folder>', 'where the work is done (default: the current folder)', filled)
     .option('--mcp <file>', 'MCP servers for the workspace agent, as an mcpServers file', filled)

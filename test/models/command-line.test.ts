@@ -49,6 +49,16 @@ test.for([
   expect(JSON.stringify(endpoint.requests.at(-1).messages)).toContain('compacted into these notes');
 });
 
+test('a list of models has fallbacks, which are not given the key of the first', async () => {
+  const { cwd, env } = await withModel(() => ({ status: 503, body: 'Down' }));
+  const { endpoint } = await withModel(() => 'Hello.');
+  Object.assign(env, { DETENT_API_KEY: 'of-the-first', OLLAMA_HOST: endpoint.url });
+  const { stdout, stderr } = await detent({ cwd, env }, 'run', '--model', 'compatible:a, ollama:b', 'Hi');
+  expect(stdout).toContain('Hello.');
+  expect(stdout + stderr).toContain('ollama:b takes over');
+  expect(endpoint.requests[0].headers.authorization).toBeUndefined();
+});
+
 test('a window that is no number is refused by name', async () => {
   const { cwd, env } = await withModel([]);
   expect(await detent({ cwd, env: { ...env, DETENT_CONTEXT_TOKENS: '32k' } }, 'run', 'Hi')).toMatchObject({

@@ -380,9 +380,14 @@ export const HOSTS = {
 export type HostName = keyof typeof HOSTS;
 
 /** Serves one host. As with `startEndpoint`, `refusals` holds the reason for each 400. */
-export async function startHost(name: HostName, script: (asked: Asked) => Said) {
+export async function startHost(
+  name: HostName,
+  script: (asked: Asked) => Said | { fails: Reply },
+  { isShared = false } = {},
+) {
   const host: Host = HOSTS[name];
-  const issued: Issued = new Map();
+  // In a session that it shares with another host, a call need not have one of its own ids.
+  const issued: Issued = new Map(isShared ? [['', { model: 'another', thought: '' }]] : []);
   const asked: Asked[] = [];
   const endpoint = await startEndpoint(({ body, path }: EndpointRequest) => {
     const model = typeof body.model === 'string' ? body.model : (/models\/(.*):/.exec(path)?.[1] ?? '');
@@ -391,7 +396,8 @@ export async function startHost(name: HostName, script: (asked: Asked) => Said) 
     const isOff = /"tool_choice":("none"|\{"type":"none")|"mode":"NONE"/.test(sent);
     const request = { model, tools, mayCall: tools.length > 0 && !isOff, sent };
     asked.push(request);
-    return host.write(script(request), body, model, issued);
+    const said = script(request);
+    return 'fails' in said ? said.fails : host.write(said, body, model, issued);
   });
   return { ...endpoint, baseUrl: endpoint.url + (host.path ?? ''), specs: host.specs, asked };
 }

@@ -108,8 +108,10 @@ export function demoLedgerOf({ stateFolder }: Project): string {
   return join(stateFolder, 'demo-ledger.csv');
 }
 
-function modelOf(spec: string): Agent['model'] {
-  return languageModel(spec, { baseUrl: variable('DETENT_BASE_URL'), apiKey: variable('DETENT_API_KEY') });
+/** Commas part a model from its fallbacks. Those may be another provider's, so they never get its key. */
+function modelOf(specs: string): Agent['model'] {
+  const own = { baseUrl: variable('DETENT_BASE_URL'), apiKey: variable('DETENT_API_KEY') };
+  return specs.split(',').map((spec, at) => languageModel(spec.trim(), at === 0 ? own : {}));
 }
 
 function unknownAgent(name: string | undefined, names: string[]): Error {

@@ -105,6 +105,7 @@ export class Transcript {
         return this.#note(closing(event));
       case 'retry':
         this.#speech.withdraw();
+        if (event.fallback) return this.#note(`${event.fallback} takes over: ${event.reason}`);
         return this.#note(`Trying again at ${new Date(event.until).toLocaleTimeString()}: ${event.reason}`);
       case 'compacted':
         return this.#note(`Compacted the history from ${event.tokensBefore} to ${event.tokensAfter} tokens.`);
