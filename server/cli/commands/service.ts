@@ -2,6 +2,7 @@
 import type { Agent, Logger, Runtime } from 'detent';
 import { pino } from 'pino';
 import type { Observation } from '../../../actors/api/diagnostics.ts';
+import { errorFields } from '../../../guardrails/errors.ts';
 import type { WorkerFlags } from '../flags.ts';
 import { type Definition, isWorkflow } from '../project/agents.ts';
 import { openRuntime, type Project } from '../project/project.ts';
@@ -23,6 +24,10 @@ export async function startService(
   const { config } = project;
   const level = flags.logLevel ?? (process.stderr.isTTY ? 'warn' : 'info');
   const logger: Logger = config?.logger ?? pino({ level }, process.stderr);
+  // Node would end the process, and with it the attempts of every run on this worker.
+  process.on('unhandledRejection', (error) => {
+    logger.error(errorFields(error), 'A promise was rejected, and nothing handled that. Carrying on.');
+  });
   const { promise: stopping, resolve } = Promise.withResolvers<void>();
   onStopSignal((signal) => {
     const notice = 'Stopping once the running tools have finished. Signal again to exit at once.';
