@@ -12,6 +12,8 @@ export interface EffectSpec {
   isWrite?: boolean;
   /** Its signal is aborted, and its result is still awaited. */
   isAborted?: boolean;
+  /** How many earlier attempts at the same work were lost. The more, the further apart it is retried. */
+  losses?: number;
 }
 
 export interface Blocker {

@@ -118,7 +118,11 @@ const endings = {
 } as const;
 
 const attempting: Meta<RetryContext> = {
-  effect: ({ work, attempt }) => ({ name: work.name, key: `${work.key} ${attempt}` }),
+  effect: ({ work, attempt, crashes }) => ({
+    name: work.name,
+    key: `${work.key} ${attempt}`,
+    losses: crashes,
+  }),
 };
 
 /** The attempts at one piece of work. The wait between two is a stored deadline, not a timer. */

@@ -4,7 +4,11 @@ import { callSetup, endingOf, timesOutAt } from './tool-call-setup.ts';
 import type { CallContext, CallOutcome } from './tool-call-types.ts';
 
 function attemptOf({ id, attempt, readOnly }: CallContext): EffectSpec {
-  return { name: 'execute', key: `${id} ${attempt}`, isWrite: !readOnly };
+  return { name: 'execute', key: `${id} ${attempt}`, isWrite: !readOnly, losses: attempt - 1 };
+}
+
+function nthTry(name: string, id: string, count = 1): EffectSpec {
+  return { name, key: `${id} ${count}`, losses: count - 1 };
 }
 
 function childOf({ dispatch }: CallContext): Blocker {
@@ -140,7 +144,7 @@ export const toolCall = callSetup.createMachine({
           ],
         },
         notifying: {
-          meta: { effect: ({ id, cancels }) => ({ name: 'onCancel', key: `${id} ${cancels}` }) },
+          meta: { effect: ({ id, cancels }) => nthTry('onCancel', id, cancels) },
           entry: 'countCancel',
           on: { notified: { target: 'stopping', actions: 'noteNotified' }, lost: 'stopping' },
         },
@@ -169,7 +173,7 @@ export const toolCall = callSetup.createMachine({
           states: {
             choosing: { always: [{ guard: 'canReconcile', target: 'reconciling' }, { target: 'unknown' }] },
             reconciling: {
-              meta: { effect: ({ id, checks }) => ({ name: 'reconcile', key: `${id} ${checks}` }) },
+              meta: { effect: ({ id, checks }) => nthTry('reconcile', id, checks) },
               entry: 'countCheck',
               on: {
                 reconciled: [

@@ -82,6 +82,12 @@ export class Scheduler {
     this.#setAside.set(sessionId, this.#services.env.now() + SET_ASIDE_MS);
   }
 
+  /** Stops skipping a session, and wakes it. */
+  takeBack(sessionId: string): Promise<void> {
+    this.#setAside.delete(sessionId);
+    return this.#wake(sessionId);
+  }
+
   #room(): number {
     return this.#options.room() - this.#waking.size;
   }

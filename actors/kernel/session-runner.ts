@@ -6,10 +6,11 @@ import { Committer } from './committer.ts';
 import type { Continuation } from './continuation.ts';
 import { RunningEffects } from './effects.ts';
 import { Lease } from './lease.ts';
+import type { PendingWork } from './pending-work.ts';
 import type { Change, Services, Types } from './program.ts';
 import { IncompatibleError } from './snapshot.ts';
 import { loadState, newState, noSuchSession, type SessionState } from './state.ts';
-import { step, type StepOptions } from './step.ts';
+import { step, type StepOptions, type Turn } from './step.ts';
 import { Transaction } from './transaction.ts';
 
 /** What a runner needs from its worker. */
@@ -19,6 +20,9 @@ export interface RunnerHost<T extends Types> {
   readonly isOverdue: boolean;
   /** Gives the runner one of the worker's places, if it has room and the code that the session needs. */
   admit(runner: SessionRunner<T>, state: SessionState<T>): boolean;
+  turnOf(runner: SessionRunner<T>): Turn;
+  /** The runner has stored a step, and goes on with that work. */
+  stepped(runner: SessionRunner<T>, work: PendingWork): void;
   vacate(runner: SessionRunner<T>): void;
   evict(runner: SessionRunner<T>): void;
   /** A session that nobody holds needs a worker at that time. */
@@ -196,8 +200,9 @@ export class SessionRunner<T extends Types> {
     const holdsLease = this.#lease.isHeld || (isFree && !misfit && this.#host.admit(this, state));
     const tx = new Transaction(this.#services, state, holdsLease, this.#effects.telemetry);
     const isRunning = (key: string): boolean => this.#effects.has(key) && key !== job.effectKey;
+    const turn = this.#host.turnOf(this);
     // A transaction changes the state in place, so the state is worthless unless its commit lands.
-    const next = await step(tx, job.change, { isRunning, refusals }).catch((error: unknown) => {
+    const next = await step(tx, job.change, { turn, isRunning, refusals }).catch((error: unknown) => {
       if (tx.isDirty) this.#state = undefined;
       throw error;
     });
@@ -257,6 +262,7 @@ export class SessionRunner<T extends Types> {
     job.recipients = tx.staged.sent.map(({ to }) => to.id);
     if (job.effectKey) this.#effects.forget(job.effectKey);
     this.#effects.follow(tx, next.starting, this.#lease.isHeld);
+    this.#host.stepped(this, tx.tree.work);
     this.#setAlarm(this.#lease.isHeld ? tx.tree.work.deadlines[0]?.at : undefined);
   }
 

@@ -15,7 +15,7 @@ export interface Conditions {
   now: number;
   /** This worker holds the lease, and is able to run what a decision starts. */
   mayStartWork: boolean;
-  /** This worker holds the lease, and is shutting down. */
+  /** This worker holds the lease, and is giving the session up, as it does at a shutdown. */
   isClosing: boolean;
   /** The keys of the effects that the stored tree declares, and that this worker is not running. */
   orphans: ReadonlySet<string>;

@@ -6,7 +6,11 @@ import type { Change, Types } from './program.ts';
 import { settle } from './settle.ts';
 import type { Transaction } from './transaction.ts';
 
+/** Whether the lease's holder may start effects, must keep the lease and wait, or must give the session up. */
+export type Turn = 'go' | 'wait' | 'leave';
+
 export interface StepOptions {
+  turn: Turn;
   /** Whether this worker is running the effect of that key. */
   isRunning: (key: string) => boolean;
   /** The messages that earlier tries at this step found to be refused. */
@@ -20,7 +24,7 @@ export interface StepOptions {
 export async function step<T extends Types>(
   tx: Transaction<T>,
   change: Change<T>,
-  { isRunning, refusals }: StepOptions,
+  { turn, isRunning, refusals }: StepOptions,
 ): Promise<Continuation | undefined> {
   const { state, services, holdsLease } = tx;
   const stored = new Set(tx.workBefore.effects.map(({ key }) => key));
@@ -28,8 +32,9 @@ export async function step<T extends Types>(
   if (state.hasMail && !(await takeMail(tx, refusals))) return undefined;
   await change(tx);
 
-  const isClosing = holdsLease && services.closing.aborted;
-  const blocker = holdsLease && !isClosing ? state.program.blockedOn?.(tx) : undefined;
+  const isClosing = holdsLease && (turn === 'leave' || services.closing.aborted);
+  const crowded = turn === 'wait' ? { reason: 'worker' } : undefined;
+  const blocker = holdsLease && !isClosing ? (crowded ?? state.program.blockedOn?.(tx)) : undefined;
   const mayStartWork = holdsLease && !isClosing && !blocker;
   await settle(tx, { now: tx.now(), mayStartWork, isClosing, orphans });
 

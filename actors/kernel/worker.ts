@@ -1,10 +1,13 @@
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import type { SessionKey } from '../stores/store.ts';
 import { topic } from '../stores/topics.ts';
+import type { PendingWork } from './pending-work.ts';
 import type { Change, Services, Types } from './program.ts';
 import { Scheduler } from './scheduler.ts';
 import type { SessionState } from './state.ts';
 import { type RunnerHost, SessionRunner } from './session-runner.ts';
+import type { Turn } from './step.ts';
+import { lossesOf, Suspects } from './suspects.ts';
 
 export interface WorkerOptions {
   /** The definitions whose effects this process can run. */
@@ -26,6 +29,7 @@ export class Worker<T extends Types> implements RunnerHost<T> {
   readonly #runners = new Map<string, SessionRunner<T>>();
   /** The runners that take up one of the `concurrency` places: they hold a lease, or are about to take one. */
   readonly #admitted = new Set<SessionRunner<T>>();
+  readonly #suspects = new Suspects();
   #stopHeartbeat: (() => void) | undefined;
   #stopListening: (() => void) | undefined;
   #onEmpty: (() => void) | undefined;
@@ -37,7 +41,7 @@ export class Worker<T extends Types> implements RunnerHost<T> {
     this.options = options;
     this.#scheduler = new Scheduler(services, {
       ...options,
-      room: () => options.concurrency - this.#admitted.size,
+      room: () => this.#room,
       wake: (id) => this.#runner(id).wake(),
     });
   }
@@ -96,16 +100,35 @@ export class Worker<T extends Types> implements RunnerHost<T> {
       this.#scheduler.setAside(runner.id);
       return false;
     }
-    if (this.#admitted.size >= this.options.concurrency) {
+    if (this.#room <= 0) {
       this.#scheduler.noteBacklog();
       return false;
     }
+    if (!this.#suspects.admit(runner.id, lossesOf(state.tree.work) + 1)) {
+      this.#scheduler.setAside(runner.id);
+      return false;
+    }
     this.#admitted.add(runner);
+    if (this.#suspects.isolated) this.wakeAll();
     return true;
   }
 
+  turnOf({ id }: SessionRunner<T>): Turn {
+    const { isolated } = this.#suspects;
+    if (isolated === undefined) return 'go';
+    if (isolated !== id) return 'leave';
+    return this.#admitted.size > 1 ? 'wait' : 'go';
+  }
+
+  stepped({ id }: SessionRunner<T>, work: PendingWork): void {
+    if (this.#suspects.release(id, lossesOf(work))) void this.#takeSuspects();
+  }
+
   vacate(runner: SessionRunner<T>): void {
-    if (this.#admitted.delete(runner)) this.#scheduler.noteRoom();
+    if (!this.#admitted.delete(runner)) return;
+    if (this.#suspects.release(runner.id)) void this.#takeSuspects();
+    if (this.#suspects.isolated && this.#admitted.size === 1) this.wakeAll();
+    this.#scheduler.noteRoom();
   }
 
   evict(runner: SessionRunner<T>): void {
@@ -132,6 +155,15 @@ export class Worker<T extends Types> implements RunnerHost<T> {
 
   deliverLate(sessionId: string, change: Change<T>): void {
     if (!this.#isClosed) void this.#runner(sessionId).applyWithRetry({ change });
+  }
+
+  get #room(): number {
+    return this.#suspects.isolated ? 0 : this.options.concurrency - this.#admitted.size;
+  }
+
+  async #takeSuspects(): Promise<void> {
+    this.#scheduler.noteRoom();
+    for (const id of this.#suspects.next()) await this.#scheduler.takeBack(id);
   }
 
   #runner(id: string): SessionRunner<T> {
