@@ -29,6 +29,7 @@ export class Scheduler {
   #sweeping: Promise<void> | undefined;
   #isRunning = false;
   #hasBacklog = false;
+  #backlogs = 0;
   #isFailing = false;
   #sweeps = 0;
 
@@ -41,9 +42,9 @@ export class Scheduler {
     const { store, env } = this.#services;
     this.#isRunning = true;
     store.notifier.onReminder([...this.#options.agents], async (sessionId) => {
-      if (sessionId === undefined) this.sweepBy(env.now());
-      else if (this.#room() > 0) await this.#wake(sessionId);
-      else this.noteBacklog();
+      if (this.#room() <= 0) this.noteBacklog();
+      else if (sessionId === undefined || this.#hasBacklog) this.sweepBy(env.now());
+      else await this.#wake(sessionId);
     });
     this.sweepBy(env.now());
   }
@@ -70,6 +71,12 @@ export class Scheduler {
   /** A session is due, and the worker has no place for it. */
   noteBacklog(): void {
     this.#hasBacklog = true;
+    this.#backlogs++;
+  }
+
+  /** While sessions wait for a place, only the sweep gives one out, since it knows whose turn it is. */
+  isTurnOf(sessionId: string): boolean {
+    return !this.#hasBacklog || this.#waking.has(sessionId);
   }
 
   /** A place has come free. */
@@ -104,12 +111,13 @@ export class Scheduler {
     if (!this.#isRunning) return;
     const { env, logger } = this.#services;
     for (const [id, until] of this.#setAside) if (until <= env.now()) this.#setAside.delete(id);
-    this.#hasBacklog = false;
+    const backlogs = this.#backlogs;
     // Each sweep begins with another agent, so that a busy one cannot starve the rest.
     const names = this.#options.agents;
     const first = this.#sweeps++ % names.length;
     try {
       for (const agent of [...names.slice(first), ...names.slice(0, first)]) await this.#wakeDue(agent);
+      if (this.#backlogs === backlogs) this.#hasBacklog = false;
       await this.#options.upkeep?.();
       this.#isFailing = false;
     } catch (error) {
@@ -123,8 +131,9 @@ export class Scheduler {
 
   async #wakeDue(agent: string): Promise<void> {
     const { store, env } = this.#services;
-    const limit = Math.min(Math.max(this.#room(), 1), BATCH) + this.#setAside.size + this.#waking.size;
-    const { ids, nextAt } = await store.due(agent, env.now(), limit);
+    const limit = Math.min(Math.max(this.#room(), 1), BATCH);
+    const skipped = new Set([...this.#setAside.keys(), ...this.#waking]);
+    const { ids, nextAt } = await store.due(agent, env.now(), limit, skipped);
     if (nextAt !== undefined) this.sweepBy(nextAt);
     if (ids.length === limit) this.noteBacklog();
     for (const id of ids) {

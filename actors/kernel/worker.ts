@@ -100,7 +100,7 @@ export class Worker<T extends Types> implements RunnerHost<T> {
       this.#scheduler.setAside(runner.id);
       return false;
     }
-    if (this.#room <= 0) {
+    if (this.#room <= 0 || !this.#scheduler.isTurnOf(runner.id)) {
       this.#scheduler.noteBacklog();
       return false;
     }

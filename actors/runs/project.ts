@@ -24,6 +24,10 @@ export function project(tx: Transaction, commit: Commit, { blockedOn }: Continua
   reportToParent(tx);
   addRuns(commit, tx, at, blockedOn);
   addRequestsAndFeed(commit, tx);
+  // A child run is part of a run that has begun.
+  const isUnheld = !tx.holdsLease && !state.lease && !state.profile.ancestors;
+  const isNewRun = commit.runs.some(({ id, isNew }) => isNew && id === tree.work.runId);
+  if (isUnheld && isNewRun && (commit.dueAt ?? Infinity) <= tx.now()) commit.isNewWork = true;
 }
 
 /** Rewrites the row of the active run, and of any other that an entry is about. */

@@ -13,8 +13,16 @@ export function takePage<Item>(items: Iterable<Item>, textOf: (item: Item) => st
   return page;
 }
 
-/** Expired leases come first. Deadlines and mail then alternate, so that a backlog of one cannot starve the other. */
-export function mergeDue(expired: string[], overdue: string[], withMail: string[], limit: number): string[] {
-  const alternating = overdue.flatMap((id, at) => [id, ...withMail.slice(at, at + 1)]);
-  return [...new Set([...expired, ...alternating, ...withMail])].slice(0, limit);
+/** Expired leases come first. Then each tenant's queue gives one session in turn. */
+export function takeTurns(
+  expired: string[],
+  queues: string[][],
+  limit: number,
+  skipped: ReadonlySet<string>,
+): string[] {
+  const isWanted = (id: string): boolean => !skipped.has(id);
+  const inRounds = queues
+    .flatMap((queue) => queue.filter(isWanted).map((id, round) => ({ id, round })))
+    .sort((a, b) => a.round - b.round);
+  return [...expired.filter(isWanted), ...inRounds.map(({ id }) => id)].slice(0, limit);
 }

@@ -8,6 +8,9 @@ import type { Notifier } from './notifier.ts';
 /** A page of a journal or an inbox ends with the item that takes it past this size, as stored or as text. */
 export const PAGE_BYTES = 1024 * 1024;
 
+/** How many sessions whose deadline has passed one call of `due` moves to their tenants' queues. */
+export const PROMOTED_A_SWEEP = 1000;
+
 /** Where sessions are kept. Make one with `sqliteStore` or `redisStore`, and give it to `createRuntime`. */
 export interface Store {
   readonly kind: 'sqlite' | 'redis';
@@ -89,6 +92,8 @@ export interface Commit {
   lease?: { worker: string; ms: number };
   /** When a worker must look at the session, once nobody holds it. */
   dueAt?: number;
+  /** It is due now, for a run that has not begun. It waits behind its tenant's sessions that have. */
+  isNewWork?: boolean;
   /** Since when it has had no unfinished run. Ignored while a worker holds it. */
   idleSince?: number;
   /** Named bytes that belong to the session, such as a checkpoint or a large result. Each replaces its namesake. */
@@ -139,6 +144,12 @@ export interface Positioned<Item> {
   item: Item;
 }
 
+export interface Due {
+  ids: string[];
+  /** The next deadline. */
+  nextAt?: number;
+}
+
 /** Every method throws `store_unavailable` when the store cannot be reached. */
 export interface Connection {
   readonly kind: 'sqlite' | 'redis';
@@ -180,8 +191,12 @@ export interface Connection {
   /** The position of the feed's newest event. */
   feedEnd(): Promise<number>;
 
-  /** Sessions whose lease ran out, or that nobody holds and that have mail or a deadline behind them. Also the next deadline. */
-  due(agent: string, now: number, limit: number): Promise<{ ids: string[]; nextAt?: number }>;
+  /**
+   * The sessions that need a worker, in the order in which they should get one. Those whose lease ran out come
+   * first. Those that nobody holds, and that have mail or a deadline behind them, wait in their tenant's queue.
+   * The queues take turns, and one goes to the back whenever a session leaves it.
+   */
+  due(agent: string, now: number, limit: number, skipped?: ReadonlySet<string>): Promise<Due>;
   idle(agent: string, before: number, limit: number): Promise<string[]>;
 
   /** A document that belongs to no session, such as an agent's guardrails under its name. Empty until it is set. */

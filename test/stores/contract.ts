@@ -226,6 +226,24 @@ export function storeContract(newStore: NewStore) {
     ]);
   });
 
+  test('lets tenants take turns, each with its begun work before its new', async () => {
+    const store = await connect();
+    const of = (id: string) => ({ id, agent: 'shop', tenant: id[0] });
+    for (const id of ['a1', 'a2', 'a3', 'b1'])
+      await store.commit(step(of(id), 1, { dueAt: 1, isNewWork: true }));
+    await store.commit(step(of('a0'), 1, { dueAt: 5 }));
+    await store.commit(step(of('c1'), 1, { dueAt: 6 }));
+    const due = async (limit: number, ...skipped: string[]) =>
+      (await store.due('shop', 10, limit, new Set(skipped))).ids;
+
+    expect(await due(9)).toEqual(['a0', 'b1', 'c1', 'a1', 'a2', 'a3']);
+    expect(await due(2, 'a0', 'b1')).toEqual(['a1', 'c1']);
+    await store.commit(step(of('a0'), 2, { lease: { worker: 'w', ms: LONG_MS } }));
+    expect(await due(9)).toEqual(['b1', 'c1', 'a1', 'a2', 'a3']);
+    await store.delete(of('b1'), 1);
+    expect(await due(1)).toEqual(['c1']);
+  });
+
   test('never lists a session as idle once its holder has given it a run', async () => {
     const store = await connect();
     const lease = { worker: 'a', ms: LONG_MS };

@@ -97,7 +97,7 @@ export function inboxContract(newStore: NewStore) {
     }
     await store.commit(step(ann, 1));
     await store.post(ann.id, mail('m'), 9);
-    expect(await store.due('shop', 10, 2)).toEqual({ ids: ['late 1', 'ann'] });
+    expect(await store.due('shop', 10, 2)).toEqual({ ids: ['ann', 'late 1'] });
   });
 
   test('opens a session at version 0, which is due but unlisted until its first commit', async () => {

@@ -1,10 +1,11 @@
 import type { Counters } from '../../../guardrails/budget.ts';
 import type { Logger } from '../../../harness/agent/logger.ts';
 import { unpack } from '../packing.ts';
-import { mergeDue, takePage } from '../pages.ts';
+import { takePage, takeTurns } from '../pages.ts';
 import type {
   Commit,
   Connection,
+  Due,
   Mail,
   PageQuery,
   Positioned,
@@ -163,10 +164,15 @@ export class RedisConnection implements Connection {
     return Number(await this.#namespace.reply(this.#namespace.client.get(`${this.#prefix}position`)));
   }
 
-  async due(agent: string, now: number, limit: number): Promise<{ ids: string[]; nextAt?: number }> {
-    const found = await this.#namespace.run('detentDue', agent, now, limit);
-    const [expired, overdue, withMail, nextAt] = found as [string[], string[], string[], string | null];
-    return { ids: mergeDue(expired, overdue, withMail, limit), nextAt: nextAt ? Number(nextAt) : undefined };
+  async due(
+    agent: string,
+    now: number,
+    limit: number,
+    skipped: ReadonlySet<string> = new Set(),
+  ): Promise<Due> {
+    const found = await this.#namespace.run('detentDue', agent, now, limit + skipped.size);
+    const [expired, queues, nextAt] = found as [string[], string[][], string | null];
+    return { ids: takeTurns(expired, queues, limit, skipped), nextAt: nextAt ? Number(nextAt) : undefined };
   }
 
   idle(agent: string, before: number, limit: number): Promise<string[]> {

@@ -1,15 +1,16 @@
 import { topic } from '../topics.ts';
-import { PAGE_BYTES } from '../store.ts';
+import { PAGE_BYTES, PROMOTED_A_SWEEP } from '../store.ts';
 
 // KEYS[1] is the namespace's prefix. It holds the hash tag, so every key made from it is in its slot.
 // KEYS[2] is the prefix of its channels.
 //
-//   session:<id>     hash    agent, tenant, version, profile, snapshot, holder, hasMail, mail:<id>, blob:<key>
+//   session:<id>     hash    agent, tenant, version, profile, snapshot, holder, queued, hasMail, mail:<id>, blob:<key>
 //   inbox:<id>       list    the ids of its messages, oldest first
 //   journal:<id>     stream  one chunk a commit, under the id of its last entry
 //   run:<id>         hash    agent, tenant, session, status, row, line:<n>, request:<id>, tag:<tag>
 //   held:<agent>, due:<agent>, idle:<agent>    sorted sets of sessions, by time
-//   mail:<agent>                               sorted set of sessions that have mail, by position
+//   ready:<agent, tenant>                      sorted set of sessions that wait for a worker, new work last
+//   turns:<agent>                              sorted set of the tenants that have such sessions, next first
 //   sessions[:…], runs[:…], requests[:…]       sorted sets, by position
 //   feed, feed:tenant:<tenant>                 streams; fed:<id> lists a session's part of them
 //   indexing                                   hash, which tells whether the compound indexes are complete
@@ -43,6 +44,34 @@ end
 local function ofAgent(agent, status) return 'runs:agent:' .. agent .. (status and ':status:' .. status or '') end
 `;
 
+// A session's field `queued` is the version at which it joined its tenant's queue.
+const QUEUES = `
+local NEW_WORK = 2 ^ 50
+local function queueOf(agent, tenant) return 'ready:' .. cjson.encode({ agent, tenant }) end
+local function afterLast(key, below)
+  return (call('ZRANGE', key, '(' .. below, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, 1, 'WITHSCORES')[2] or 0) + 1
+end
+local function awaitTurn(agent, tenant)
+  call('ZADD', 'turns:' .. agent, 'NX', whole(afterLast('turns:' .. agent, '+inf')), tenant)
+end
+local function enqueue(id, isNew)
+  local agent, tenant, version, holder, queued =
+    unpack(call('HMGET', 'session:' .. id, 'agent', 'tenant', 'version', 'holder', 'queued'))
+  if not agent or holder or queued == version then return end
+  local queue = queueOf(agent, tenant or '')
+  local place = isNew and math.max(NEW_WORK, afterLast(queue, '+inf')) or afterLast(queue, whole(NEW_WORK))
+  call('ZADD', queue, whole(place), id)
+  call('HSET', 'session:' .. id, 'queued', version)
+  awaitTurn(agent, tenant or '')
+end
+local function dequeue(id, agent, tenant)
+  local queue = queueOf(agent, tenant or '')
+  if call('ZREM', queue, id) == 0 then return end
+  call('ZREM', 'turns:' .. agent, tenant or '')
+  if call('EXISTS', queue) == 1 then awaitTurn(agent, tenant or '') end
+end
+`;
+
 const MAIL = `
 local function deliver(id, mailId, body, capacity)
   local agent, holder, hasMail = unpack(call('HMGET', 'session:' .. id, 'agent', 'holder', 'hasMail'))
@@ -50,11 +79,9 @@ local function deliver(id, mailId, body, capacity)
   if call('HEXISTS', 'session:' .. id, 'mail:' .. mailId) == 0 then
     if (hasMail and call('LLEN', 'inbox:' .. id) or 0) >= capacity then return 'full' end
     call('HSET', 'session:' .. id, 'mail:' .. mailId, body, 'hasMail', 1)
-    if not hasMail then
-      call('DEL', 'inbox:' .. id)
-      call('ZADD', 'mail:' .. agent, nextPosition(), id)
-    end
+    if not hasMail then call('DEL', 'inbox:' .. id) end
     call('RPUSH', 'inbox:' .. id, mailId)
+    enqueue(id)
   end
   if holder then redis.pcall('PUBLISH', KEYS[2] .. '${topic.worker('')}' .. holder, id) end
   return 'posted'
@@ -66,7 +93,8 @@ const commit = `
 local commit = cjson.decode(ARGV[1])
 local session, lease = commit.session, commit.lease
 local id, agent, tenant = session.id, session.agent, session.tenant
-local version, holder, hasMail = unpack(call('HMGET', 'session:' .. id, 'version', 'holder', 'hasMail'))
+local version, holder, hasMail, queued =
+  unpack(call('HMGET', 'session:' .. id, 'version', 'holder', 'hasMail', 'queued'))
 local function used(spending, counter) return tonumber(call('HGET', spending.key, counter) or 0) end
 
 -- A script does not roll back, so every check comes before the first write.
@@ -118,7 +146,9 @@ if not (keeps and isHolder) then
     setScore('held:', nil)
   end
   local held = keeps or (holder and not lease)
-  setScore('due:', not held and commit.dueAt)
+  if queued == version and version then dequeue(id, agent, tenant) end
+  if commit.isNewWork then enqueue(id, true) end
+  setScore('due:', not held and not commit.isNewWork and commit.dueAt)
   setScore('idle:', not held and commit.idleSince)
 end
 
@@ -183,7 +213,8 @@ for _, mailId in ipairs(commit.taken) do
 end
 if hasMail and call('EXISTS', 'inbox:' .. id) == 0 then
   call('HDEL', 'session:' .. id, 'hasMail')
-  call('ZREM', 'mail:' .. agent, id)
+elseif hasMail then
+  enqueue(id)
 end
 for _, mail in ipairs(commit.sent) do
   local to, key = mail.to, 'session:' .. mail.to.id
@@ -259,26 +290,30 @@ end
 return { chunks, after >= tonumber(call('HGET', 'session:' .. id, 'version') or 0) and 1 or 0 }
 `;
 
+// Its first write frees memory, so Redis runs it at `maxmemory` too.
 const due = `
-local agent, at, limit = unpack(ARGV)
-local withMail, rank = {}, 0
-while #withMail < tonumber(limit) do
-  local id = call('ZRANGE', 'mail:' .. agent, rank, rank)[1]
-  if not id then break end
-  local owner, holder, hasMail = unpack(call('HMGET', 'session:' .. id, 'agent', 'holder', 'hasMail'))
-  if hasMail and owner == agent then
-    if not holder then table.insert(withMail, id) end
-    rank = rank + 1
-  else
-    -- A format 1 process deleted the session.
-    call('ZREM', 'mail:' .. agent, id)
-    if not hasMail then call('DEL', 'inbox:' .. id) end
+local agent, at, most = ARGV[1], ARGV[2], tonumber(ARGV[3])
+for _, id in ipairs(call('ZRANGE', 'due:' .. agent, '-inf', at, 'BYSCORE', 'LIMIT', 0, ${PROMOTED_A_SWEEP})) do
+  call('ZREM', 'due:' .. agent, id)
+  enqueue(id)
+end
+local tenants, queues = call('ZRANGE', 'turns:' .. agent, 0, most - 1), {}
+for turn, tenant in ipairs(tenants) do
+  queues[turn] = {}
+  for _, id in ipairs(call('ZRANGE', queueOf(agent, tenant), 0, most - #tenants)) do
+    local version, queued, hasMail = unpack(call('HMGET', 'session:' .. id, 'version', 'queued', 'hasMail'))
+    if queued and queued == version then
+      table.insert(queues[turn], id)
+    else
+      -- A format 1 process has committed to the session, or deleted it.
+      dequeue(id, agent, tenant)
+      if hasMail then enqueue(id) else call('DEL', 'inbox:' .. id) end
+    end
   end
 end
 return {
-  call('ZRANGE', 'held:' .. agent, '-inf', now(), 'BYSCORE', 'LIMIT', 0, limit),
-  call('ZRANGE', 'due:' .. agent, '-inf', at, 'BYSCORE', 'LIMIT', 0, limit),
-  withMail,
+  call('ZRANGE', 'held:' .. agent, '-inf', now(), 'BYSCORE', 'LIMIT', 0, most),
+  queues,
   call('ZRANGE', 'due:' .. agent, '(' .. at, '+inf', 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')[2] or false,
 }
 `;
@@ -320,7 +355,8 @@ for _, feed in ipairs(scopes('feed', tenant)) do
 end
 remove('sessions', tenant, id)
 remove('sessions:agent:' .. agent, tenant, id)
-for _, index in ipairs({ 'held:', 'due:', 'idle:', 'mail:' }) do call('ZREM', index .. agent, id) end
+for _, index in ipairs({ 'held:', 'due:', 'idle:' }) do call('ZREM', index .. agent, id) end
+dequeue(id, agent, tenant)
 for _, kind in ipairs({ 'session:', 'journal:', 'inbox:', 'runs:session:', 'fed:' }) do call('UNLINK', kind .. id) end
 return 1
 `;
@@ -368,8 +404,8 @@ return redis.call('DEL', KEYS[1] .. 'probe')
 
 /** By the name of the client's method that runs each. */
 export const SCRIPTS = {
-  detentCommit: PRELUDE + MAIL + commit,
-  detentPost: PRELUDE + MAIL + post,
+  detentCommit: PRELUDE + QUEUES + MAIL + commit,
+  detentPost: PRELUDE + QUEUES + MAIL + post,
   detentInbox: PRELUDE + inbox,
   detentJournal: PRELUDE + journal,
   detentIdle: PRELUDE + idle,
@@ -381,8 +417,8 @@ export const SCRIPTS = {
   detentStep: step,
   detentLoad: PRELUDE + load,
   detentRenew: PRELUDE + renew,
-  detentDue: PRELUDE + due,
-  detentErase: PRELUDE + erase,
+  detentDue: PRELUDE + QUEUES + due,
+  detentErase: PRELUDE + QUEUES + erase,
   detentSetSettings: PRELUDE + setSettings,
 };
 

@@ -3,6 +3,7 @@ import { pack } from '../packing.ts';
 import type { Commit, Mail, SessionKey, Spending } from '../store.ts';
 import { topic } from '../topics.ts';
 import type { Database } from './database.ts';
+import { enqueue } from './ready.ts';
 
 export const HAS_MAIL = 'EXISTS (SELECT 1 FROM inbox WHERE inbox.session = states.session)';
 
@@ -51,6 +52,8 @@ export function applyCommit(db: Database, commit: Commit, now: number): Signal[]
   for (const spending of commit.spendings) spend(db, commit.session, spending);
   for (const [key, value] of Object.entries(commit.nextSettings ?? {})) writeSettings(db, key, value);
   for (const id of commit.taken) db.run('DELETE FROM inbox WHERE session = ? AND id = ?', session, id);
+  if (commit.isNewWork) enqueue(db, session, { isNew: true });
+  if (state?.has_mail && db.get('SELECT 1 FROM inbox WHERE session = ?', session)) enqueue(db, session);
 
   const signals = commit.signals.map((name) => ({ topic: name, message: commit.session.id }));
   for (const { to, opens, ...mail } of commit.sent) {
@@ -75,12 +78,8 @@ export function deliver(
     const count = 'SELECT count(*) AS waiting FROM inbox WHERE session = ?';
     if (capacity < Infinity && (db.get<{ waiting: number }>(count, session)?.waiting ?? 0) >= capacity)
       return 'full';
-    db.run(
-      'INSERT INTO inbox SELECT NULL, session, agent, ?, ? FROM states WHERE session = ?',
-      id,
-      body,
-      session,
-    );
+    db.run('INSERT INTO inbox VALUES (NULL, ?, ?, ?)', session, id, body);
+    enqueue(db, session);
   }
   return holder === null ? [] : [{ topic: topic.worker(holder), message: sessionId }];
 }
@@ -143,7 +142,7 @@ function writeState(
   }
   const sql = 'UPDATE states SET version = ?, snapshot = ?, due_at = ?, idle_since = ? WHERE session = ?';
   const isHeld = lease ? lease.ms > 0 : Boolean(holder);
-  db.run(sql, version, snapshot, dueAt, isHeld ? null : idleSince, session);
+  db.run(sql, version, snapshot, commit.isNewWork ? null : dueAt, isHeld ? null : idleSince, session);
   if (!lease) return;
   const [worker, until] = lease.ms > 0 ? [lease.worker, now + lease.ms] : [null, null];
   db.run('UPDATE states SET holder = ?, lease_until = ? WHERE session = ?', worker, until, session);

@@ -1,10 +1,11 @@
 import type { SQLInputValue } from 'node:sqlite';
 import type { Counters } from '../../../guardrails/budget.ts';
 import { unpack } from '../packing.ts';
-import { mergeDue, takePage } from '../pages.ts';
+import { takePage } from '../pages.ts';
 import type {
   Commit,
   Connection,
+  Due,
   Mail,
   PageQuery,
   Positioned,
@@ -17,6 +18,7 @@ import type { Topics } from '../topics.ts';
 import { applyCommit, deliver, HAS_MAIL, settingsOf, type Signal, spentBy, writeSettings } from './commit.ts';
 import type { Database } from './database.ts';
 import { SqliteNotifier } from './notifier.ts';
+import { due } from './ready.ts';
 
 /** More than the usual commit writes, since a smaller write can still fit on a disk that is too full for one. */
 const PROBE_BYTES = 32 * 1024;
@@ -152,24 +154,8 @@ export class SqliteConnection implements Connection {
     );
   }
 
-  due(agent: string, now: number, limit: number): Promise<{ ids: string[]; nextAt?: number }> {
-    const states = 'FROM states JOIN sessions ON position = session WHERE states.agent = ?';
-    return this.#db.read(() => {
-      const abandoned = `SELECT id AS text ${states} AND holder IS NOT NULL AND lease_until <= ? LIMIT ?`;
-      const waiting = `${states} AND holder IS NULL AND due_at IS NOT NULL`;
-      const overdue = `SELECT id AS text ${waiting} AND due_at <= ? ORDER BY due_at LIMIT ?`;
-      const withMail = `SELECT DISTINCT sessions.id AS text
-        FROM inbox JOIN states USING (session) JOIN sessions ON sessions.position = session
-        WHERE inbox.agent = ? AND holder IS NULL ORDER BY inbox.position LIMIT ?`;
-      const ids = mergeDue(
-        this.#texts(abandoned, agent, this.#now(), limit),
-        this.#texts(overdue, agent, now, limit),
-        this.#texts(withMail, agent, limit),
-        limit,
-      );
-      const next = `SELECT due_at AS at ${waiting} AND due_at > ? ORDER BY due_at LIMIT 1`;
-      return { ids, nextAt: this.#db.get<{ at: number }>(next, agent, now)?.at };
-    });
+  due(agent: string, now: number, limit: number, skipped: ReadonlySet<string> = new Set()): Promise<Due> {
+    return due(this.#db, agent, { now, storeNow: this.#now(), limit, skipped });
   }
 
   idle(agent: string, before: number, limit: number): Promise<string[]> {

@@ -82,18 +82,38 @@ const FORMAT_1 = `
   ) WITHOUT ROWID;
 `;
 
-/** It only adds tables and indexes, so a format 1 process that has the file open goes on, and its deletes cascade to them. */
+/** It only adds to the schema, so a format 1 process that has the file open goes on, and its deletes cascade to them. */
 const FORMAT_2 = `
   CREATE TABLE inbox (
     position INTEGER PRIMARY KEY,
     session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
-    agent TEXT NOT NULL,
     id TEXT NOT NULL,
     body TEXT NOT NULL,
     UNIQUE (session, id)
   );
   CREATE INDEX inbox_by_session ON inbox (session);
-  CREATE INDEX inbox_by_agent ON inbox (agent);
+
+  CREATE TABLE ready (
+    position INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL UNIQUE REFERENCES sessions ON DELETE CASCADE,
+    agent TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    is_new INTEGER NOT NULL
+  );
+  CREATE INDEX ready_by_tenant ON ready (agent, tenant, is_new);
+  CREATE TABLE turns (position INTEGER PRIMARY KEY, agent TEXT NOT NULL, tenant TEXT NOT NULL, UNIQUE (agent, tenant));
+  CREATE INDEX turns_by_agent ON turns (agent);
+
+  CREATE TRIGGER leave_queue AFTER UPDATE OF due_at ON states BEGIN
+    DELETE FROM ready WHERE session = new.session;
+  END;
+  CREATE TRIGGER await_turn AFTER INSERT ON ready BEGIN
+    INSERT OR IGNORE INTO turns VALUES (NULL, new.agent, new.tenant);
+  END;
+  CREATE TRIGGER end_turn AFTER DELETE ON ready BEGIN
+    DELETE FROM turns WHERE agent = old.agent AND tenant = old.tenant;
+    INSERT INTO turns SELECT NULL, agent, tenant FROM ready WHERE agent = old.agent AND tenant = old.tenant LIMIT 1;
+  END;
 
   CREATE TABLE blobs (
     session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
