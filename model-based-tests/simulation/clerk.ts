@@ -2,9 +2,9 @@ import { APICallError } from '@ai-sdk/provider';
 import { type Agent, asTool, defineAgent, defineTool, type ToolContext, ToolError } from 'detent';
 import { type ScriptedReply, type ScriptedRequest, scriptedModel } from 'detent/testing';
 import { z } from 'zod';
-import { AGENTS, type Execution, type Process } from './world.ts';
+import { errand } from './errand.ts';
+import { AGENTS, type Execution, type Process, TIMEOUT_MS } from './world.ts';
 
-const TIMEOUT_MS = 3000;
 const PROMPT_MS = 300;
 const BEAT_MS = 600;
 /** A job that outlasts the storm and its aftermath. */
@@ -28,7 +28,7 @@ const USUAL_TOOLS = Object.keys(TRAITS).filter((tool) => tool !== 'wipe');
 const overloaded = () =>
   new APICallError({ message: 'Overloaded', url: 'model', requestBodyValues: {}, statusCode: 503 });
 
-/** The root agent, as one process runs it. The models and tools of its family do as the dice say. */
+/** The root agent and the workflow, as one process runs them. Their models and tools do as the dice say. */
 export function clerk(process: Process) {
   const { world, name } = process;
   const { dice, clock } = world;
@@ -88,7 +88,8 @@ export function clerk(process: Process) {
       world.tell(`${name} applies ${callId}`);
       process.temptFate(`after ${callId} applied`);
       await process.sleep(workMs());
-      if (dice.chance(0.05)) throw new Error('The socket broke.');
+      execution.hasThrown = dice.chance(0.05);
+      if (execution.hasThrown) throw new Error('The socket broke.');
       return `Done by ${callId}.`;
     } finally {
       execution.isOver = true;
@@ -125,11 +126,22 @@ export function clerk(process: Process) {
   const agentAt = (depth: number): Agent => ({
     name: AGENTS[depth]!,
     model: scriptedModel((request) => reply(request, depth)),
-    tools: AGENTS[depth + 1] ? [...tools, asTool(agentAt(depth + 1), { description: 'A helper' })] : tools,
+    tools: AGENTS[depth + 1]
+      ? [...tools, asTool(depth === 0 ? deputy : agentAt(depth + 1), { description: 'A helper' })]
+      : tools,
     limits: { steps: depth === 0 ? 6 : 3, approvalTtlMs: world.approvalTtlMs },
     retry: { maxMs: 2000 },
   });
-  return defineAgent({ ...agentAt(0), budget: world.budget, rules: [{ tool: 'wipe', decision: 'deny' }] });
+  const deputy = agentAt(1);
+  const agent = defineAgent({
+    ...agentAt(0),
+    budget: world.budget,
+    rules: [{ tool: 'wipe', decision: 'deny' }],
+  });
+  const workflow = errand(world, { tools, deputy }, (input, callId) =>
+    execute('mail', input, { ...input, callId } as never),
+  );
+  return { agents: [agent], workflows: [workflow] };
 }
 
 function pairsEveryCall(prompt: ScriptedRequest['prompt']) {

@@ -1,5 +1,5 @@
 import { DetentError, type Reply, type Request, type Run, type Runtime } from 'detent';
-import type { Execution, World } from './world.ts';
+import { type Execution, WORKFLOW, type World } from './world.ts';
 
 const FAIR_REFUSAL = /^(store_unavailable|conflict|invalid_input The edit was refused.*daily budget)/;
 
@@ -16,6 +16,8 @@ export class People {
   readonly cancelled = new Set<string>();
   readonly steers: { runId: string; message: string; isAcknowledged: boolean }[] = [];
   readonly replies: { request: Request; reply: Reply }[] = [];
+  /** By run: how many of its parcels' scans were acknowledged. */
+  readonly #scanned = new Map<string, number>();
 
   constructor(world: World) {
     this.#world = world;
@@ -32,9 +34,28 @@ export class People {
     });
   }
 
-  meddle({ id: runId }: Run) {
+  startErrand(id: string) {
+    const sessionId = this.#world.dice.chance(0.3) ? 'errands' : `of-${id}`;
+    this.#sendMaybeTwice(`start ${id}`, async (runtime) => {
+      await runtime.start(WORKFLOW, { runId: id, sessionId }, { id, sessionId, onBusy: 'queue' });
+      this.started.add(id);
+    });
+  }
+
+  /** Sends the first scan that was not acknowledged, whether or not the machine waits for it yet. */
+  scan({ id: runId }: Run) {
+    const parcel = (this.#scanned.get(runId) ?? 0) + 1;
+    if (parcel > 2) return;
+    const id = `parcel${parcel}`;
+    this.#sendMaybeTwice(`scan ${id} of ${runId}`, async (runtime) => {
+      await runtime.send(runId, { type: 'scan', id }, { id, defer: true });
+      this.#scanned.set(runId, Math.max(parcel, this.#scanned.get(runId) ?? 0));
+    });
+  }
+
+  meddle({ id: runId, agent }: Run) {
     const action = this.#world.dice.pick(['cancel', 'steer', 'steer', 'pause', 'resume'] as const);
-    if (action === 'steer') return this.#steer(runId);
+    if (action === 'steer') return agent === WORKFLOW ? undefined : this.#steer(runId);
     this.#sendMaybeTwice(`${action} ${runId}`, async (runtime) => {
       await runtime[action](runId);
       if (action === 'cancel') this.cancelled.add(runId);

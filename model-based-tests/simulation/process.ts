@@ -33,7 +33,7 @@ export class SimulatedProcess implements Process {
     const { clock, dice } = world;
     const env: Environment = { now: clock.now, after: this.after, random: dice.random, id: dice.id };
     this.runtime = await createRuntimeIn(env, {
-      agents: [clerk(this)],
+      ...clerk(this),
       store: wire(this),
       concurrency: this.#concurrency,
       leaseMs: LEASE_MS,

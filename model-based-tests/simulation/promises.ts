@@ -1,8 +1,9 @@
 // The promises, stated over the ledger and the public API. Nothing here knows the machines.
 import { isDeepStrictEqual } from 'node:util';
 import type { Run, RunEvent, Runtime } from 'detent';
+import { checkErrand } from './errand-promises.ts';
 import { type People, resultOf } from './people.ts';
-import type { World } from './world.ts';
+import { WORKFLOW, type World } from './world.ts';
 
 const SAFE_TO_REPEAT = ['look', 'put'];
 const ON_THE_BUDGET = ['pay', 'put', 'book', 'refund', 'deploy'];
@@ -23,7 +24,8 @@ export function isAtRest(world: World, run: Run, all: Run[]): boolean {
   const { reason, until = '' } = run.blockedOn ?? {};
   const hasCause =
     run.requests.length > 0 ||
-    (reason === 'call' && Date.parse(until) > world.clock.now()) ||
+    ((reason === 'call' || reason === 'timer') && Date.parse(until) > world.clock.now()) ||
+    (reason === 'event' && !(Date.parse(until) <= world.clock.now())) ||
     (reason === 'child' && childrenOf(run, all).some((child) => !hasEnded(child)));
   if (run.status === 'waiting') return hasCause && run.requests.every(isLive);
   if (run.status !== 'queued') return run.status !== 'running';
@@ -45,6 +47,7 @@ export async function checkPromises(world: World, people: People, auditor: Runti
     checkEnding(world, run, events);
     checkJobs(world, run, events);
     checkChildren(world, run, childrenOf(run, runs), events);
+    if (run.agent === WORKFLOW) checkErrand(world, run, childrenOf(run, runs));
   }
   await checkBudget(world, auditor, runs);
 }
@@ -162,15 +165,19 @@ function checkChildren(world: World, parent: Run, children: Run[], events: RunEv
 
 async function checkBudget(world: World, auditor: Runtime, runs: Run[]) {
   const { budget } = world;
-  const applied = world.ledger.filter(({ tool, isApplied }) => isApplied && ON_THE_BUDGET.includes(tool));
+  const familyOf = (run: Run): Run[] => [run, ...childrenOf(run, runs).flatMap(familyOf)];
+  const roots = runs.filter(({ agent }) => agent === 'clerk');
+  const payers = new Set(roots.flatMap(familyOf).map(({ id }) => id));
+  const applied = world.ledger.filter(
+    ({ runId, tool, isApplied }) => isApplied && payers.has(runId) && ON_THE_BUDGET.includes(tool),
+  );
   const actions = new Set(applied.map(({ callId }) => callId)).size;
   const usd = applied.reduce((sum, { tool, input }) => sum + (tool === 'pay' ? input.usd : 0), 0);
   world.require(actions <= budget.actions, `P8: ${actions} actions on a budget of ${budget.actions}`);
   world.require(usd <= budget.amounts.usd, `P8: ${usd} usd on a budget of ${budget.amounts.usd}`);
 
   const { used } = await auditor.guardrails('clerk');
-  const owed = runs
-    .filter(({ parent }) => !parent)
+  const owed = roots
     .flatMap(({ receipt }) => receipt)
     .filter(
       (line) => ON_THE_BUDGET.includes(line.tool) && (line.outcome === 'succeeded' || line.mayHaveApplied),

@@ -5,9 +5,10 @@ import { clerk } from './clerk.ts';
 import { People } from './people.ts';
 import { SimulatedProcess } from './process.ts';
 import { checkPromises, hasEnded, isAtRest } from './promises.ts';
-import { AGENTS, LEASE_MS, World } from './world.ts';
+import { AGENTS, LEASE_MS, WORKFLOW, World } from './world.ts';
 
 const RUNS = 8;
+const ERRANDS = 2;
 /** With their descendants. */
 const MOST_RUNS = 100;
 const STORM_TICKS = 50;
@@ -52,6 +53,7 @@ async function live(world: World) {
   }
   const attend = (run: Run) => {
     if (run.status === 'paused') people.resume(run);
+    if (run.agent === WORKFLOW) people.scan(run);
     for (const request of run.requests) people.answer(run, request);
   };
   // First with nobody's help, since a command would wake a session that the workers had forgotten.
@@ -72,11 +74,14 @@ async function storm(world: World, people: People, runs: () => Promise<Run[]>) {
   const arrivalMs = dice.pick([TICK_MS, (STORM_TICKS * TICK_MS) / 2]);
   for (let index = 1; index <= RUNS; index++)
     clock.after(dice.between(0, arrivalMs), () => people.start(`run${index}`));
+  for (let index = 1; index <= ERRANDS; index++)
+    clock.after(dice.between(0, arrivalMs), () => people.startErrand(`errand${index}`));
   const meddling = dice.pick([0, 0.02, 0.1]);
   for (let tick = 0; tick < STORM_TICKS; tick++) {
     await clock.sleep(TICK_MS);
     for (const run of (await runs()).filter((each) => !hasEnded(each))) {
       if (dice.chance(meddling)) people.meddle(run);
+      if (run.agent === WORKFLOW && dice.chance(0.1)) people.scan(run);
       for (const request of run.requests) if (dice.chance(0.2)) people.answer(run, request);
     }
   }
@@ -88,7 +93,7 @@ function auditorOf(world: World): Promise<Runtime> {
   const process = new SimulatedProcess(world, 0);
   const env = { now: clock.now, after: process.after, random: dice.random, id: dice.id };
   return createRuntimeIn(env, {
-    agents: [clerk(process)],
+    ...clerk(process),
     store: { kind: store.kind, connect: async () => store },
     concurrency: 0,
   });
@@ -107,7 +112,9 @@ async function checkWaitingIsFree(world: World, runs: () => Promise<Run[]>) {
   world.require(held?.length === 0, `P12: every run waits or has ended, and ${held?.join(', and ')}`);
   for (const { status, blockedOn } of before)
     if (status === 'waiting' && blockedOn)
-      world.seen.add(`waited for a ${blockedOn.reason}, holding nothing`);
+      world.seen.add(
+        `waited for ${blockedOn.reason === 'event' ? 'an' : 'a'} ${blockedOn.reason}, holding nothing`,
+      );
 }
 
 async function whatIsHeld({ store, processes, ledger }: World) {
@@ -125,7 +132,7 @@ async function checkNothingIsHeld(world: World) {
   const { clock, store } = world;
   world.isOver = true;
   for (const each of await whatIsHeld(world)) world.require(false, `P12: every run has ended, and ${each}`);
-  for (const agent of AGENTS) {
+  for (const agent of [...AGENTS, WORKFLOW]) {
     const { ids } = await store.due(agent, Number.MAX_SAFE_INTEGER, RUNS);
     world.require(ids.length === 0, `Finished sessions are still due: ${ids.join(', ')}`);
   }

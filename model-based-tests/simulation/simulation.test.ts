@@ -37,6 +37,12 @@ const OUTCOMES = [
   'answered through an ancestor',
   'waited for a call, holding nothing',
   'waited for a child, holding nothing',
+  'waited for an event, holding nothing',
+  'waited for a timer, holding nothing',
+  'workflow completed',
+  'workflow cancelled',
+  'workflow left a call',
+  'workflow went on after a lost result',
 ];
 
 const seeds = Array.from({ length: howMany ?? (first ? 1 : DEFAULT_SEEDS) }, (_, at) => (first ?? 1) + at);

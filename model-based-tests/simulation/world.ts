@@ -7,6 +7,9 @@ import { Dice } from './dice.ts';
 export const LEASE_MS = 2000;
 /** Each but the last can delegate to the next. */
 export const AGENTS = ['clerk', 'deputy', 'junior'];
+export const WORKFLOW = 'errand';
+/** Of each tool. */
+export const TIMEOUT_MS = 3000;
 
 /** Each fault's chance at every opportunity. A seed picks one of these, so seeds differ in kind. */
 const CHANCES = {
@@ -62,6 +65,8 @@ export interface Execution {
   version?: number;
   isApplied: boolean;
   isOver: boolean;
+  /** After it had applied. */
+  hasThrown?: boolean;
   /** What a tool that suspends has started. It goes on whatever becomes of the process. */
   job?: 'running' | 'ended' | 'acknowledged';
 }
@@ -75,6 +80,9 @@ export class World {
   readonly approvalTtlMs: number;
   /** The chance that a call starts a child run. */
   readonly delegating: number;
+  /** The actors that the workflow invokes, and the least time that it takes. */
+  readonly plan: [string, string, string];
+  readonly errandMs: number;
   readonly processes: Process[] = [];
   readonly ledger: Execution[] = [];
   /** The calls whose `onCancel` was called. */
@@ -102,6 +110,13 @@ export class World {
     this.budget = { actions: dice.pick([2, 5, 10, 100]), amounts: { usd: dice.pick([40, 1000]) } };
     this.approvalTtlMs = dice.pick([3000, 3_600_000]);
     this.delegating = dice.pick([0, 0.1, 0.2]);
+    this.plan = [
+      dice.pick(['look', 'book', 'refund']),
+      dice.pick(['note', 'put', 'deputy']),
+      dice.pick(['pay', 'deploy']),
+    ];
+    if (dice.chance(0.5)) this.plan.reverse();
+    this.errandMs = dice.pick([8000, 60_000]);
     this.#chances = new Map(FAULTS.map((fault) => [fault, dice.pick(CHANCES[fault])]));
   }
 

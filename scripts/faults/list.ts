@@ -325,4 +325,27 @@ const IN_WAITING: Fault[] = [
   },
 ];
 
-export const FAULTS: Fault[] = [...IN_THE_MACHINES, ...IN_THE_RUNTIME, ...IN_WAITING, ...IN_OVERSIGHT];
+const IN_WORKFLOWS: Fault[] = [
+  {
+    name: "keep a workflow's timer after it has fired",
+    file: 'actors/workflow/engine/xstate.ts',
+    from: 'this.#timers = this.#timers.filter((each) => each !== timer);',
+    to: 'timer.at = this.#options.now + 2000;',
+    suite: 'simulation/',
+  },
+  {
+    name: "let a workflow go on though its promise's outcome is unknown",
+    file: 'actors/workflow/promises.ts',
+    from: "undefined : 'mid'",
+    to: "undefined : 'low'",
+    suite: 'simulation/',
+  },
+];
+
+export const FAULTS: Fault[] = [
+  ...IN_THE_MACHINES,
+  ...IN_THE_RUNTIME,
+  ...IN_WAITING,
+  ...IN_OVERSIGHT,
+  ...IN_WORKFLOWS,
+];
