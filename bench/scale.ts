@@ -116,6 +116,24 @@ const PARTS: Record<string, () => Promise<Target[]>> = {
       },
     ];
   },
+
+  async workflow() {
+    const ratio = await onBoth<number>('workflow.ts', { steps: 100, rounds: 100 });
+    return [
+      { what: "Time a workflow's step, to an agent's, in runs of 100", most: 1, on: (store) => ratio[store] },
+    ];
+  },
+
+  async timers() {
+    const missed = await onBoth<number>('timers.ts', { count: 10_000 });
+    return [
+      {
+        what: 'Of 10,000 timers due together, those that do not fire once',
+        most: 0,
+        on: (store) => missed[store],
+      },
+    ];
+  },
 };
 
 try {
