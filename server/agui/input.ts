@@ -1,5 +1,5 @@
 import { ResumeEntrySchema, UserMessageSchema } from '@ag-ui/core/schemas';
-import { DetentError, type StartOptions } from 'detent';
+import { DetentError, type Json, type StartOptions } from 'detent';
 import { z } from 'zod';
 import { checked, type InputPart, name } from '../../actors/api/inputs.ts';
 import { bounded } from '../http/limits.ts';
@@ -37,16 +37,33 @@ export function settledCallsOf({ messages }: RunInput): Set<unknown> {
   return new Set(messages.map((message) => Object(message).toolCallId));
 }
 
-export function startOf(input: RunInput): StartOptions & { input: string | InputPart[] } {
+export function startOf(
+  input: RunInput,
+  { isWorkflow }: { isWorkflow: boolean },
+): StartOptions & { input: Json | InputPart[] } {
   const options = checked(forwarded, Object(input.forwardedProps).detent, 'forwardedProps.detent');
   // A queued run would hang behind an interrupt that this client may not know of.
   return {
     ...options,
-    input: contentOf(input),
+    input: isWorkflow ? jsonIn(contentOf(input)) : contentOf(input),
     id: input.runId,
     sessionId: input.threadId,
     onBusy: 'reject',
   };
+}
+
+function jsonIn(content: string | InputPart[]): Json {
+  const [part, ...others] =
+    typeof content === 'string' ? [{ type: 'text', text: content } as const] : content;
+  try {
+    return JSON.parse(part?.type === 'text' && others.length === 0 ? part.text : '') as Json;
+  } catch (cause) {
+    throw new DetentError(
+      'invalid_input',
+      "A workflow's input is JSON. Give that as the message's only text.",
+      { cause },
+    );
+  }
 }
 
 function contentOf(input: RunInput): string | InputPart[] {

@@ -40,9 +40,12 @@ export function aguiRoute(service: Service): void {
       return streams.respond(c, async (signal) => {
         const caller = callerOf(c);
         const resumed = input.resume?.length ? await resume(runtime, caller, agent, input) : undefined;
+        const isWorkflow = runtime.workflows().some(({ name }) => name === agent);
         const stretch = {
           run: resumed?.run,
-          runId: resumed?.run?.id ?? (await startAs(runtime, caller, { agent, ...startOf(input) })).id,
+          runId:
+            resumed?.run?.id ??
+            (await startAs(runtime, caller, { agent, ...startOf(input, { isWorkflow }) })).id,
           answered: resumed?.run ? resumed.answered : [],
           ignored: resumed?.ignored ?? [],
         };

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { HttpAgent } from '@ag-ui/client';
 import { expect, test } from 'vitest';
 import { demoWorkflow } from '../../server/cli/demo/returns.ts';
 import { scratch } from '../support/scratch.ts';
@@ -68,4 +69,38 @@ test("the inspector gets the user's own machine, with its regions and its events
       snapshot: { value: { returning: { parcel: 'received', photo: 'awaited' } }, context: {} },
     },
   ]);
+});
+
+test('over AG-UI, a workflow takes JSON, tells its states, and is interrupted by its waits', async () => {
+  const world = await service({ runtime: { workflows: [demoWorkflow(join(scratch(), 'ledger'))] } });
+  const clientWith = (content) =>
+    new HttpAgent({
+      url: `${world.url}/v1/agents/returns/agui`,
+      headers: { authorization: 'Bearer secret-root' },
+      initialMessages: [{ id: 'first', role: 'user', content }],
+    });
+  const agent = clientWith('{"orderId": "7"}');
+  const states = [];
+  agent.subscribe({
+    onCustomEvent: ({ event }) =>
+      void (event.name === 'detent.state.changed' && states.push(event.value.state)),
+  });
+  const resume = (payload) =>
+    agent.runAgent({
+      resume: agent.pendingInterrupts.map(({ id }) => ({ interruptId: id, status: 'resolved', payload })),
+    });
+
+  await agent.runAgent({ runId: 'one' });
+  expect(agent.pendingInterrupts).toMatchObject([{ reason: 'detent:waiting' }]);
+  for (const event of [PARCEL, PHOTO]) await world.runtime.send('one', event);
+  await resume({ wait: true });
+  expect(agent.pendingInterrupts).toMatchObject([{ reason: 'tool_call' }]);
+  expect((await resume({ approved: true })).result).toMatchObject({ status: 'completed', state: 'refunded' });
+  expect(states.filter((state) => typeof state === 'string')).toEqual(['lookingUp', 'refunding', 'refunded']);
+
+  const json = { threadId: 'other', runId: 'two', messages: [{ role: 'user', content: 'Order 7, please' }] };
+  expect(await world.call('POST /v1/agents/returns/agui', { json })).toMatchObject({
+    status: 400,
+    body: { detail: expect.stringContaining('JSON') },
+  });
 });
