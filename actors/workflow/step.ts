@@ -25,6 +25,8 @@ const MAX_RESULTS_A_COMMIT = 2000;
 /** Of one step, in the journal. */
 const KEPT_TRANSITIONS = 100;
 const SHOWN_TIMERS = 20;
+const LATE_EVENT =
+  "A workflow's action sent an event after its step, and it was dropped. Use a promise actor, a delayed raise or runtime.send.";
 
 /** Time stands still for a transaction, or a loop of short timers could outrun it. */
 const clocks = new WeakMap<Transaction, { now: number; results: number }>();
@@ -104,7 +106,9 @@ export async function stepMachine(tx: Transaction, workflow: CompiledWorkflow, i
   const { limits, logger } = tx.services;
   const { id: runId } = activeRun(tx);
   const log = (...values: unknown[]): void => logger.info({ runId, values }, 'A workflow logged.');
-  const step = workflow.engine.step(progressOf(tx).machine, input, { now: clockOf(tx).now, limits, log });
+  const onLateEvent = (event: string): void => logger.warn({ runId, event }, LATE_EVENT);
+  const options = { now: clockOf(tx).now, limits, log, onLateEvent };
+  const step = workflow.engine.step(progressOf(tx).machine, input, options);
   journal(tx, step, input);
   if (step.status === 'failed') return failRun(tx, step.failure.code, step.failure.message);
   if (step.status === 'done') {

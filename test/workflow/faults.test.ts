@@ -179,3 +179,41 @@ test('a guard that throws on an event, and a context that cannot be made, fail t
     message: 'The workflow failed: Boom',
   });
 });
+
+test('a promise that is spawned from a closure is a call if setup lists it, and otherwise never begins', async () => {
+  const begun = [];
+  const mail = fromPromise(async ({ input }) => begun.push(input));
+  const mailing = (name, actors) => {
+    const entry = assign({ ref: ({ spawn }) => spawn(mail, { id: 'mail', input: name }) });
+    const machine = withState({ entry, on: { 'xstate.done.actor.mail': 'over' } }, { actors });
+    return defineWorkflow({ name, machine });
+  };
+  const runtime = await open(newSqliteStore(), {
+    workflows: [mailing('listed', { mail }), mailing('unlisted', {})],
+  });
+  const runs = [];
+  for (const name of ['listed', 'unlisted']) {
+    const { id } = await runtime.run(name);
+    await runtime.send(id, { type: 'go' });
+    runs.push(await runtime.wait(id));
+  }
+  expect(runs).toMatchObject([
+    { status: 'completed', receipt: [{ tool: 'mail', outcome: 'succeeded' }] },
+    { status: 'failed', error: { code: 'not_storable' }, receipt: [] },
+  ]);
+  expect(begun).toEqual(['listed']);
+});
+
+test('an event that an action sends after its step is dropped with a warning', async () => {
+  const [warnings, sendLater] = [[], Promise.withResolvers()];
+  const entry = ({ self }) => sendLater.resolve(() => self.send({ type: 'loaded' }));
+  const runtime = await open(newSqliteStore(), {
+    workflows: [defineWorkflow({ name: 'job', machine: withState({ entry, on: { loaded: 'over' } }) })],
+    logger: { info() {}, error() {}, warn: (fields) => warnings.push(fields) },
+  });
+  const { id } = await runtime.run('job');
+  await runtime.send(id, { type: 'go' });
+  (await sendLater.promise)();
+  expect(warnings).toMatchObject([{ runId: id, event: 'loaded' }]);
+  expect((await runtime.get(id)).state).toBe('busy');
+});

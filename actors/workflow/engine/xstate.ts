@@ -219,6 +219,8 @@ export interface SandboxOptions {
   limits: { workflowActors: number; workflowTransitions: number };
   /** Serves XState's `log` action. */
   log?: (...values: unknown[]) => void;
+  /** Hears of an event that an action sends after the step, as from a timeout. It has no tree to go to. */
+  onLateEvent?: (type: string) => void;
 }
 
 /** Stands in for an actor that has ended, and whose logic a deploy has removed. */
@@ -242,7 +244,7 @@ export class Sandbox {
   /** Set while an actor is being restored. */
   #restoring: { key: number; source: Source } | undefined;
   /** Events flow only during the step. Restoring an actor sends some, and so may an action's own timeout later. */
-  #isOpen = false;
+  #phase: 'restoring' | 'stepping' | 'closed' = 'restoring';
 
   constructor(catalog: Catalog, options: SandboxOptions) {
     this.#catalog = catalog;
@@ -255,7 +257,7 @@ export class Sandbox {
   }
 
   start(input: unknown): void {
-    this.#isOpen = true;
+    this.#phase = 'stepping';
     this.#create(this.#catalog.root.logic, { input }).start();
   }
 
@@ -290,7 +292,7 @@ export class Sandbox {
       event: decode(timer.event, actorAt) as AnyEventObject,
     }));
     for (const { key, status } of actors) if (status === 'active') actorAt(key)?.start();
-    this.#isOpen = true;
+    this.#phase = 'stepping';
   }
 
   /** Throws if a guard does. */
@@ -355,7 +357,7 @@ export class Sandbox {
   }
 
   close(): void {
-    this.#isOpen = false;
+    this.#phase = 'closed';
   }
 
   /** The input of a call that this step started. */
@@ -449,7 +451,8 @@ export class Sandbox {
     const source =
       this.#restoring?.source ?? (parent ? this.#catalog.resolve(parent, actor.src) : this.#catalog.root);
     if (!source) {
-      const remedy = 'List that logic in setup({ actors }), so that another process can find it.';
+      const remedy =
+        'List that logic in setup({ actors }) and spawn it by that name, so that another process can find it.';
       this.fault ??= new MachineFault(
         'not_storable',
         `It spawned "${actor.id}" from logic with no name. ${remedy}`,
@@ -478,7 +481,8 @@ export class Sandbox {
 
     const relay = system._relay.bind(system);
     system._relay = (source, target, event) => {
-      if (!this.#isOpen || this.fault || target._processingStatus === STOPPED) return;
+      if (this.#phase === 'closed') this.#options.onLateEvent?.(event.type);
+      if (this.#phase !== 'stepping' || this.fault || target._processingStatus === STOPPED) return;
       const isFailure = source && event.type === `xstate.error.actor.${source.id}`;
       relay(source, target, isFailure ? { ...event, error: this.#noteFailure(source, event.error) } : event);
     };
