@@ -181,7 +181,7 @@ function explain(tx: Transaction, { call, outcome, loss, cause }: EndedCall): st
       return `${decided?.reason} It did not run.`;
     case 'cancelled': {
       if (attempt > 0) return 'The call was stopped.';
-      if (cause === undefined) return 'The call did not run, since the run was stopped.';
+      if (cause === undefined) return 'The call was cancelled, so it did not run.';
       const earlier = activeRun(tx).writes.find(({ id }) => id === cause);
       if (earlier && earlier.ended?.outcome !== 'denied') return explainStale(earlier);
       return 'The call did not run, since an earlier call was denied.';

@@ -33,7 +33,7 @@ export const LOSSES: Record<Loss, string> = {
   crash: 'The worker stopped while the call ran.',
   timeout: 'The call ran past its timeout.',
   disconnect: 'The connection to the tool dropped while the call ran.',
-  cancel: 'The run was cancelled while the call ran.',
+  cancel: 'The call was cancelled while it ran.',
 };
 
 /** A preview that fails says so, since the person can still decide from the arguments. */
