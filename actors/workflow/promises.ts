@@ -61,8 +61,14 @@ export function promiseAsTool(name: string, logic: AnyActorLogic, options: Actor
     const found = (await declared.reconcile?.(args, context)) ?? { outcome: 'unknown' };
     return found.outcome === 'applied' ? { ...found, output: toOutput(found.output) } : found;
   };
+  const { approval } = options;
   return {
     ...declared,
+    // Unlike the others, it is given the whole call.
+    approval:
+      typeof approval === 'function'
+        ? (call) => approval({ ...call, input: inputOf(call.input as JsonObject) })
+        : approval,
     name,
     description: options.description ?? '',
     input: { type: 'object' },
