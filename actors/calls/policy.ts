@@ -102,7 +102,7 @@ function decide(
     const wasRejected = [call.digest, call.writtenDigest].some(
       (digest) => digest && activeRun(tx).rejected.has(digest),
     );
-    return wasRejected
+    return wasRejected && !(call.mayAskAgain && policy.decision === 'ask')
       ? { decision: 'reject', reason: 'A person has already rejected this very call in this run.' }
       : policy;
   }

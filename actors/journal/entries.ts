@@ -30,6 +30,8 @@ export interface FrozenCall extends Frozen {
   delegates?: true;
   /** A plain promise actor's. Its machine decides what follows a failure, so the next call asks nobody. */
   leavesNoDoubt?: true;
+  /** No model chose to make it, so a person who has rejected the same call may be asked again. */
+  mayAskAgain?: true;
   /** No tool that the model could call has this name. */
   isUnknownTool?: true;
 }

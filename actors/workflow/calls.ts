@@ -33,11 +33,12 @@ const ARGUMENTS: Record<Callable['kind'], (input: unknown) => unknown> = {
 
 /** Fixes a call's arguments. One with a `problem` has no digest, and never gets an actor. */
 async function freeze(
-  { services: { env, limits } }: Transaction,
+  tx: Transaction,
   { registry }: CompiledWorkflow,
   { kind, tool }: Callable,
   given: unknown,
 ): Promise<{ call: FrozenCall; problem?: string }> {
+  const { env, limits } = tx.services;
   const { name, schema, fingerprint } = registry.get(tool.name) ?? missing(`tool ${tool.name}`);
   const call = {
     id: `call_${env.id()}`,
@@ -62,6 +63,8 @@ async function freeze(
     version: tool.version,
     delegates: delegateOf(tool) && true,
     leavesNoDoubt: kind === 'promise' || undefined,
+    // A parent may be a model, which could start the workflow again to get around a rejection.
+    mayAskAgain: !tx.state.profile.ancestors || undefined,
   } as const;
   return { call: { ...call, ...frozen, ...origin, digest: callDigest(name, frozen) } };
 }

@@ -3,7 +3,7 @@ import { asTool, defineAgent, TerminalError, ToolError } from 'detent';
 import { scriptedModel } from 'detent/testing';
 import { defineWorkflow, fromAgent, fromTool } from 'detent/workflow';
 import { expect, test } from 'vitest';
-import { assign, createActor, fromPromise, setup, toPromise } from 'xstate';
+import { assign, createActor, createMachine, fromPromise, setup, toPromise } from 'xstate';
 import { z } from 'zod';
 import { agentWith, tool } from '../kernel/support.ts';
 import { newSqliteStore } from '../support/stores.ts';
@@ -115,6 +115,37 @@ test('a rejection and an expiry reach onError', async () => {
   expect((await runtime.wait(ignored.id, { until: 'ended' })).object.error.outcome).toBe('expired');
 });
 
+test('a machine may ask again for what was rejected, but not as the tool of a model', async () => {
+  const resubmitting = defineWorkflow({
+    name: 'job',
+    machine: createMachine(
+      {
+        initial: 'asking',
+        states: {
+          asking: { invoke: { src: 'refund', input: { usd: 1 }, onDone: 'over', onError: 'askingAgain' } },
+          askingAgain: { invoke: { src: 'refund', input: { usd: 1 }, onDone: 'over', onError: 'over' } },
+          over: final,
+        },
+      },
+      { actors: { refund: fromTool(refund({ tier: 'high' })) } },
+    ),
+  });
+  const model = scriptedModel([{ calls: [{ tool: 'job' }] }, 'Done.']);
+  const tools = [asTool(resubmitting, { description: 'Refunds' })];
+  const agents = [defineAgent({ name: 'lead', model, tools, reflect: false })];
+  const runtime = await open(newSqliteStore(), { workflows: [resubmitting], agents });
+  async function outcomesAfterRejection(name) {
+    const { id, requests } = await runtime.run(name, 'Refund');
+    await runtime.respond(id, requests[0].id, { type: 'reject' });
+    const isSettled = ({ receipt, requests, status }) =>
+      status === 'completed' || (receipt.length === 2 && requests.length === 1);
+    await expect.poll(async () => isSettled(await runtime.get(id))).toBe(true);
+    return (await runtime.get(id)).receipt.map(({ outcome }) => outcome);
+  }
+  expect(await outcomesAfterRejection('job')).toEqual(['rejected', 'pending']);
+  expect(await outcomesAfterRejection('lead')).toEqual(['rejected', 'rejected']);
+});
+
 test('an error that nothing handles fails the run and names the state, and a TerminalError cannot be handled', async () => {
   const machine = setup({ actors: { work: fromPromise(throwing(new Error('Declined'))) } }).createMachine({
     initial: 'charging',
@@ -191,6 +222,18 @@ test('a plain promise is a mid write, unless `actors` says otherwise', async () 
   ]);
 });
 
+test.each([
+  [500, (usd) => usd > 100],
+  [{ due: new Date(5000) }, ({ due }) => due > new Date(0)],
+])("a promise's approval is worked out from its input as the machine gave it: %o", async (input, isLarge) => {
+  const approval = (call) => ({ quorum: isLarge(call.input) ? 2 : 1 });
+  const workflow = calling(
+    fromPromise(async () => {}),
+    { actors: { work: { tier: 'high', approval } } },
+  );
+  expect((await runOnce(workflow, input)).requests).toMatchObject([{ needs: { quorum: 2 } }]);
+});
+
 test("a promise's result keeps an instance's data, and fails the run if it would lose some", async () => {
   class Charge {
     id = 'ch_1';
@@ -221,6 +264,8 @@ test('leaving a state cancels its call, and the receipt says what became of it',
     status: 'completed',
     receipt: [{ outcome: 'unknown', mayHaveApplied: true }],
   });
+  const ended = (await Array.fromAsync(runtime.events(id))).find(({ type }) => type === 'call.ended');
+  expect(ended.summary).toBe('The call was cancelled while it ran. Nobody knows whether it was applied.');
   result.resolve('refunded');
   await expect.poll(async () => (await runtime.get(id)).receipt[0].outcome).toBe('succeeded');
 });
@@ -233,6 +278,8 @@ test('leaving a state withdraws its request', async () => {
     requests: [],
     receipt: [{ outcome: 'cancelled' }],
   });
+  const ended = (await Array.fromAsync(runtime.events(id))).find(({ type }) => type === 'call.ended');
+  expect(ended.summary).toBe('The call was cancelled, so it did not run.');
 });
 
 test('a suspended call takes its result from finishCall', async () => {
