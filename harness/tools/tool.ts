@@ -228,7 +228,9 @@ function mistakeIn(tool: Tool): string | undefined {
   if (tool.onCancel !== undefined && typeof tool.onCancel !== 'function')
     return 'onCancel must be a function';
   const faults =
-    typeof tool.approval === 'object' && approvalRuleSchema.safeParse(tool.approval).error?.issues;
+    tool.approval &&
+    typeof tool.approval === 'object' &&
+    approvalRuleSchema.safeParse(tool.approval).error?.issues;
   if (faults) return `approval is wrong. ${describeFaults(faults)}`;
   if (tier !== undefined && typeof tier !== 'function' && !isTier(tier)) {
     return `tier must be ${TIERS.join(', ')}, or a function that gives one`;

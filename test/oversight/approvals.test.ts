@@ -1,40 +1,10 @@
-import { asTool, defineAgent, defineTool } from 'detent';
-import { createApp } from 'detent/server';
+import { asTool, defineAgent } from 'detent';
 import { expect, onTestFinished, test } from 'vitest';
-import { z } from 'zod';
 import { realEnvironment } from '../../actors/environment.ts';
 import { createRuntimeIn } from '../../actors/runtime.ts';
 import { agentWith, open } from '../kernel/support.ts';
 import { eachStore, newSqliteStore } from '../support/stores.ts';
-
-const HOUR_MS = 3_600_000;
-const LARGE_NEEDS_TWO = ({ input }) => ({
-  quorum: input.usd > 1000 ? 2 : 1,
-  roles: ['support'],
-  notStarter: true,
-});
-
-function desk(approval: unknown, usd = 2000, { tier = 'high', ...more } = {}) {
-  const paid: number[] = [];
-  const refund = defineTool({
-    name: 'refund',
-    description: 'Refund',
-    input: z.object({ usd: z.number() }),
-    tier,
-    approval,
-    execute: (input) => paid.push(input.usd),
-  });
-  return {
-    paid,
-    agent: agentWith([{ calls: [{ tool: 'refund', input: { usd } }] }, 'Done.'], {
-      tools: [refund],
-      ...more,
-    }),
-  };
-}
-
-const support = (by: string, more = {}) => ({ type: 'approve', by, roles: ['support'], ...more });
-const forbidden = (why: string) => ({ code: 'forbidden', message: expect.stringContaining(why) });
+import { desk, forbidden, HOUR_MS, LARGE_NEEDS_TWO, support } from './support.ts';
 
 eachStore('who must agree', (newStore) => {
   test('counts distinct, eligible people, and the receipt names them', async () => {
@@ -152,35 +122,6 @@ test("an ancestor's ask rule adds to a child's own needs, and the root's starter
   expect((await runtime.wait(id)).receipt).toMatchObject([{ outcome: 'succeeded', approvedBy: ['u2'] }]);
 });
 
-test('over HTTP a person is the authenticated caller, whatever the body says', async () => {
-  const { agent, paid } = desk(LARGE_NEEDS_TWO);
-  const runtime = await open(newSqliteStore(), [agent]);
-  const roles = { u1: ['support'], u2: ['support'], u3: ['support'], u4: [] };
-  const tokens = Object.entries(roles).map(([name, held]) => ({
-    name,
-    token: `token-of-${name}`,
-    roles: held,
-    scopes: ['run', 'approve'],
-  }));
-  const app = createApp(runtime, { tokens });
-  const post = (name: string, path: string, body: object) =>
-    app.request(path, {
-      method: 'POST',
-      headers: { authorization: `Bearer token-of-${name}`, 'content-type': 'application/json' },
-      body: JSON.stringify(body),
-    });
-  const { id, requests } = await (
-    await post('u1', '/v1/runs?wait=true', { agent: 'clerk', input: 'Refund', by: 'u7' })
-  ).json();
-  const approve = async (name: string, by: string) =>
-    (await post(name, `/v1/runs/${id}/requests/${requests[0].id}`, support(by))).status;
-
-  expect([await approve('u1', 'u8'), await approve('u4', 'u2')]).toEqual([403, 403]);
-  expect([await approve('u2', 'u5'), await approve('u2', 'u6'), paid]).toEqual([200, 200, []]);
-  await approve('u3', 'u6');
-  expect((await runtime.wait(id)).receipt[0].approvedBy).toEqual(['u2', 'u3']);
-});
-
 test.for([
   ['throws', () => JSON.parse('{'), 'JSON'],
   ['can never be met', () => ({ roles: [] }), 'empty list'],
@@ -190,6 +131,12 @@ test.for([
   const { agent, paid } = desk(approval);
   const run = await (await open(newSqliteStore(), [agent])).run('clerk', 'Refund');
   expect([run.error, paid]).toEqual([{ code: 'policy_error', message: expect.stringContaining(cause) }, []]);
+});
+
+test('an approval of null, as a field that a tool has for its own use may be, is none', async () => {
+  const { agent, paid } = desk(null, 10, { tier: 'mid' });
+  await (await open(newSqliteStore(), [agent])).run('clerk', 'Refund');
+  expect(paid).toEqual([10]);
 });
 
 test('an approval that is written wrongly is refused when it is defined', () => {
