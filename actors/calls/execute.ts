@@ -68,11 +68,12 @@ export function recordIntent(
   tx: Transaction,
   { id, attempt, charge }: { id: string; attempt: number; charge?: Payload<Spending[]> },
 ): void {
-  const { tool, input, readOnly } = callOf(tx, id);
+  const call = callOf(tx, id);
+  const { tool, input, readOnly } = call;
   if (charge) spend(tx, charge.value, 1);
   const reserved = charge?.value.map(({ caps: _caps, ...spending }) => spending);
   // Decided here, since the process that takes the result may not know the agent.
-  const untrusted = isUntrusted(tx, tool) || undefined;
+  const untrusted = isUntrusted(tx, call) || undefined;
   const own = (reserved ?? untrusted) && { reserved, untrusted };
   tx.write({ type: 'call.started', callId: id, tool, input, attempt, own });
   if (!readOnly) tx.staged.sync = true;
@@ -81,9 +82,11 @@ export function recordIntent(
 /** Shadow mode's stand-in for running the tool. */
 export async function simulate(tx: Transaction, actor: CallActor): Promise<void> {
   const call = callOf(tx, actor.getSnapshot().context.id);
+  const preview = await previewOf(tx, call, await toolOf(callerOf(tx), call));
+  if (preview && isUntrusted(tx, call)) tx.write({ type: 'tainted', source: `a preview from ${call.tool}` });
   await reportResult(tx, call.id, 1, {
     outcome: 'simulated',
-    output: await previewOf(tx, call, await toolOf(callerOf(tx), call)),
+    output: preview,
     summary: 'Shadow mode is on, so the call did not run and changed nothing.',
   });
 }

@@ -2,6 +2,7 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import { coversTool, isShadowed } from '../../guardrails/policy.ts';
 import type { PolicyCall, Rule } from '../../guardrails/types.ts';
+import type { FrozenCall } from '../journal/entries.ts';
 import { callerOf, type InSession } from '../runs/active-run.ts';
 import type { Caller } from '../runs/services.ts';
 import { guardrailsInForce, type InForce } from './settings.ts';
@@ -39,7 +40,9 @@ export function rulesOver(session: InSession): Rule[] {
 }
 
 /** Whether the session's agent, or an ancestor, lists the tool as untrusted. An ancestor that is not known here may. */
-export function isUntrusted({ services, state }: InSession, tool: string): boolean {
+export function isUntrusted({ services, state }: InSession, call: FrozenCall): boolean {
+  // A search of knowledge goes by another name if a tool has taken this one.
+  const tool = call.retrieval ? 'retrieve' : call.tool;
   return [state.key, ...(state.profile.ancestors ?? [])].some(({ agent }) => {
     const { untrusted = [] } = services.definitions.get(agent)?.definition ?? { untrusted: ['*'] };
     return untrusted.some((glob) => coversTool({ tool: glob }, tool));

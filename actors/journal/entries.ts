@@ -172,7 +172,7 @@ type Internal =
   | { type: 'adopted'; lines: { position: number; line: ReceiptLine }[] }
   /** What a parent or a child knows that must hold a call back here too. */
   | ({ type: 'cautioned' } & Cautions)
-  /** Untrusted content came from a parent or a child. */
+  /** Untrusted content came from a parent, a child, or the preview of a simulated call. */
   | { type: 'tainted'; source: string }
   /** A message from before the session began. */
   | ({ type: 'imported' } & History[number])
