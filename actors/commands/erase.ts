@@ -27,16 +27,15 @@ export async function erase(services: Services, given: Erasure): Promise<{ delet
 }
 
 async function* sessionsOf({ store }: Services, { tenant, label }: Erasure): AsyncGenerator<string> {
-  for await (const stored of everyItem((page) =>
-    store.runs({ ...page, tenant, tag: label && tag.labelled(label) }),
-  )) {
-    const { sessionId, parent } = decodeRow(stored).run;
-    if (!parent) yield sessionId;
+  if (label !== undefined) {
+    for await (const run of everyItem((page) => store.runs({ ...page, tenant, tag: tag.labelled(label) })))
+      yield decodeRow(run).run.sessionId;
   }
-  // A fork holds copies of runs that are not its own, so no index of runs finds it.
   for await (const { id, profile } of everyItem((page) => store.sessions({ ...page, tenant }))) {
-    if (isCorrupt('profile', profile)) continue;
-    const { fork } = decode<Profile>('profile', profile, `Session "${id}"`);
-    if (fork && (label === undefined || fork.labels.includes(label))) yield id;
+    const { ancestors, fork }: Partial<Profile> = isCorrupt('profile', profile)
+      ? {}
+      : decode<Profile>('profile', profile, `Session "${id}"`);
+    // A fork holds copies of runs that are not its own, so no index of runs finds it.
+    if (label === undefined ? !ancestors : fork?.labels.includes(label)) yield id;
   }
 }

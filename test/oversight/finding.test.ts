@@ -1,6 +1,7 @@
 import { asTool } from 'detent';
 import { expect, test } from 'vitest';
 import { agentWith, open, tool } from '../kernel/support.ts';
+import { withRedis, withSqlite } from '../scenarios/fixtures/tamper.ts';
 import { eachStore } from '../support/stores.ts';
 
 /** Calls the tool that the input's first word names, with the rest as its argument. */
@@ -14,6 +15,38 @@ function obedient(name = 'clerk', more = []) {
   return agentWith(script, {
     name,
     tools: [...['refund', 'email'].map((each) => tool(each, () => {}, { tier: 'high' })), ...more],
+  });
+}
+
+/** The tables, or the keys, in which the store holds any of these words. */
+async function placesOf(store, words: string[]) {
+  const mentions = (value) => words.some((word) => JSON.stringify(value).includes(word));
+  if (!store.namespace) {
+    return withSqlite(store, (db) =>
+      db
+        .prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")
+        .all()
+        .flatMap(({ name }) => {
+          const rows = db.prepare(`SELECT * FROM ${name}`).all();
+          const isOfASession = rows.some((row) => 'session' in row);
+          return isOfASession || mentions(rows) ? name : [];
+        }),
+    );
+  }
+  const READS = {
+    string: ['GET'],
+    hash: ['HGETALL'],
+    list: ['LRANGE', 0, -1],
+    zset: ['ZRANGE', 0, -1],
+    stream: ['XRANGE', '-', '+'],
+  };
+  return withRedis(store, async (redis, prefix) => {
+    const places = [];
+    for (const key of await redis.keys(`${prefix}*`)) {
+      const [command, ...range] = READS[await redis.type(key)];
+      if (mentions([key, await redis.call(command, key, ...range)])) places.push(key.slice(prefix.length));
+    }
+    return places;
   });
 }
 
@@ -62,6 +95,34 @@ eachStore('finding and erasing', (newStore) => {
     expect(await runtime.erase({ label: 'customer:c_88', tenant: 'north' })).toEqual({ deleted: 1, busy: 1 });
     expect((await runtime.list()).items.map(({ id }) => id)).toEqual([unlabelled.id, elsewhere.id, busy.id]);
     expect(await runtime.erase({ tenant: 'south' })).toEqual({ deleted: 1, busy: 0 });
+  });
+
+  test("erasing leaves only the day's budget, which must not start afresh", async () => {
+    const store = newStore();
+    const runtime = await open(store, [
+      obedient('clerk', [asTool(obedient('child'), { description: 'Help' })]),
+    ]);
+    const options = { labels: { customer: 'c_88' }, tenant: 'north' };
+    const { id, requests } = await runtime.run('clerk', 'child refund Zoe', options);
+    await runtime.respond(id, requests[0].id, { type: 'approve', by: 'u_42' });
+    await runtime.wait(id);
+    const words = ['c_88', 'north', 'Zoe', 'u_42', 'ses_', 'run_', 'req_'];
+    expect((await placesOf(store, words)).length).toBeGreaterThan(5);
+
+    await runtime.erase({ tenant: 'north' });
+    expect((await placesOf(store, words)).filter((place) => !place.startsWith('budget'))).toEqual([]);
+    expect((await runtime.guardrails('clerk', { tenant: 'north' })).used.actions).toBe(1);
+  });
+
+  test('a tenant is erased even if the row of one of its runs cannot be read', async () => {
+    const store = newStore();
+    const runtime = await open(store, [obedient()]);
+    await runtime.run('clerk', 'chat', { tenant: 'north' });
+    const { id } = await runtime.run('clerk', 'chat', { tenant: 'north' });
+    if (store.namespace)
+      await withRedis(store, (redis, prefix) => redis.hset(`${prefix}run:${id}`, 'row', '{'));
+    else withSqlite(store, (db) => db.prepare("UPDATE runs SET row = '{' WHERE id = ?").run(id));
+    expect(await runtime.erase({ tenant: 'north' })).toEqual({ deleted: 2, busy: 0 });
   });
 
   test('too many labels, or a long one, are refused by the limit', async () => {
