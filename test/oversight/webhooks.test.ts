@@ -120,8 +120,11 @@ eachStore('webhooks', (newStore) => {
       toKill = 1;
       await ask();
       await until(() => expect(killed).toHaveLength(1));
+      const warnings = [];
+      for (const { child } of workers) child.on('message', (warning) => warnings.push(warning));
       inbox.stop();
       await ask();
+      await until(() => expect(JSON.stringify(warnings)).toContain('ECONNREFUSED'));
       toKill = 2;
       await inbox.resume();
       await ask();
