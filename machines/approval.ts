@@ -9,8 +9,10 @@ export interface Needs {
   roles: string[][];
   /** Who started the run, if they may not answer. */
   starter?: string;
-  /** The lists that take the place of `roles` from that time on. */
-  escalation?: { at: number; roles: string[][] };
+  /** The lists that take the place of `roles` from that time on, which is `afterMs` after the request opened. */
+  escalation?: { at: number; afterMs: number; roles: string[][] };
+  /** The `afterMs` of an escalation that has taken place. */
+  escalatedAfterMs?: number;
 }
 
 export interface ApprovalInput {
@@ -103,7 +105,12 @@ export const approval = setup({
       return { approvers: [...approvers, event.person?.name ?? ''] };
     }),
     widenRoles: assign(({ context: { needs } }) => ({
-      needs: needs && { ...needs, roles: needs.escalation?.roles ?? needs.roles, escalation: undefined },
+      needs: needs && {
+        ...needs,
+        roles: needs.escalation?.roles ?? needs.roles,
+        escalation: undefined,
+        escalatedAfterMs: needs.escalation?.afterMs,
+      },
     })),
     emitApproved: emit(({ context: { requestId, approvers } }) => ({
       type: 'request.approved' as const,

@@ -10,6 +10,8 @@ import { activeRun } from '../runs/active-run.ts';
 import type { Transaction } from '../runs/services.ts';
 import type { CallView } from '../runs/view.ts';
 
+const ANYONE: Needs = { quorum: 1, roles: [] };
+
 function checkedRule(given: unknown): ApprovalRule | [] {
   if (atOnce('approval', given) === undefined) return [];
   const { data, error } = approvalRuleSchema.safeParse(given);
@@ -46,13 +48,26 @@ export async function needsOf(
   if (quorum === 1 && roles.length + delays.length === 0 && starter === undefined) return undefined;
   // Several escalations become one, at the latest of their times, so that none comes early.
   const wider = all.flatMap((rule) => (rule.roles ? [[...rule.roles, ...(rule.escalate?.roles ?? [])]] : []));
-  const escalation = delays.length > 0 ? { at: tx.now() + Math.max(...delays), roles: wider } : undefined;
+  const afterMs = Math.max(...delays);
+  const escalation = delays.length > 0 ? { at: tx.now() + afterMs, afterMs, roles: wider } : undefined;
   return { quorum, roles, starter, escalation };
 }
 
-export function publicNeeds({
-  quorum,
-  roles,
-}: Pick<Needs, 'quorum' | 'roles'>): NonNullable<Extract<Request, { type: 'approval' }>['needs']> {
+/** Whether any people who meet `asked`, the needs of a request, also meet `wanted`, which was worked out later. */
+export function isAsStrict(asked = ANYONE, wanted = ANYONE): boolean {
+  const { escalation } = wanted;
+  const hasEscalated = escalation && (asked.escalatedAfterMs ?? -1) >= escalation.afterMs;
+  const isImplied = (list: string[]): boolean =>
+    asked.roles.some((held) => held.every((role) => list.includes(role)));
+  return (
+    asked.quorum >= wanted.quorum &&
+    (wanted.starter === undefined || wanted.starter === asked.starter) &&
+    (hasEscalated ? escalation.roles : wanted.roles).every(isImplied)
+  );
+}
+
+export function publicNeeds({ quorum, roles }: Needs = ANYONE): NonNullable<
+  Extract<Request, { type: 'approval' }>['needs']
+> {
   return { quorum, roles: roles.length > 0 ? [...new Set(roles.flat())] : undefined };
 }

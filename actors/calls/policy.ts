@@ -7,8 +7,9 @@ import { activeRun, callerOf, failRun } from '../runs/active-run.ts';
 import { childIdsOf } from '../runs/family.ts';
 import type { Transaction } from '../runs/services.ts';
 import type { CallView } from '../runs/view.ts';
-import { type CallActor, callOf } from './call.ts';
+import { approvalOf, type CallActor, callOf } from './call.ts';
 import { callDigest, stillParses, toolOf } from './freeze.ts';
+import { isAsStrict } from './needs.ts';
 import { askFor } from './requests.ts';
 import { type JudgedCall, type PolicyResult, readGuardrails, rule } from './rules.ts';
 
@@ -21,6 +22,7 @@ interface Pending {
 }
 
 const TOOL_CHANGED = 'The tool was removed, or its schema or version changed, after this call was made.';
+const NEEDS_CHANGED = 'Who must agree has changed since this call was first put to a person.';
 
 /** If this process lacks the call's tool and a plugin of the agent has failed here, a sentence that says so. */
 export function outageOf(tx: Transaction, call: CallView): string | undefined {
@@ -69,7 +71,7 @@ export async function judgeCalls(tx: Transaction, actors: CallActor[]): Promise<
 
     const decided = decide(tx, pending, policy, block);
     if (decided) journal(tx, call, decided, policy);
-    const subject = { call, registered, policy };
+    const subject = { call, registered, policy: { ...policy, reason: decided?.reason ?? policy.reason } };
     const decision = decided?.decision ?? 'hold';
     verdicts.push(
       decision === 'ask'
@@ -106,11 +108,22 @@ function decide(
       ? { decision: 'reject', reason: 'A person has already rejected this very call in this run.' }
       : policy;
   }
-  // The person was asked before the doubt arose, so they are asked again.
-  if ((policy.doubtId ?? 0) > (call.requestedId ?? 0)) return policy;
+  if (hasUnseenDoubt(call, policy)) return policy;
+  // A redeploy may have tightened `approval` since the request opened.
+  if (
+    policy.decision === 'ask' &&
+    !isAsStrict(approvalOf(actor)?.getSnapshot().context.needs, policy.needs)
+  ) {
+    return { decision: 'ask', reason: `${NEEDS_CHANGED} ${policy.reason}` };
+  }
   return actor.getSnapshot().hasTag('approved')
     ? { decision: 'allow', reason: 'A person approved it.' }
     : undefined;
+}
+
+/** The doubt arose after the person was asked, so they must be asked again. */
+export function hasUnseenDoubt({ requestedId = 0 }: CallView, { doubtId = 0 }: PolicyResult): boolean {
+  return doubtId > requestedId;
 }
 
 function journal(

@@ -97,7 +97,7 @@ export async function askFor(tx: Transaction, { call, registered, policy }: Judg
     preview: await previewOf(tx, call, registered, opened),
     shadow: policy.shadow,
     expiresAt: iso(expiresAt),
-    needs: publicNeeds(policy.needs ?? { quorum: 1, roles: [] }),
+    needs: publicNeeds(policy.needs),
     approvals: [],
     untrustedEvidence: policy.tier === 'low' ? undefined : tx.view.untrusted?.evidence,
   };

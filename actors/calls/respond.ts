@@ -15,7 +15,8 @@ import { type CallView, type ClosedRequest, openRequestOf } from '../runs/view.t
 import { type ApprovalActor, approvalOf, type CallActor, findCall } from './call.ts';
 import { findLateCall, settleEndedCall } from './correction.ts';
 import { checkEdit, type Edit } from './edit.ts';
-import { outageOf } from './policy.ts';
+import { isAsStrict } from './needs.ts';
+import { hasUnseenDoubt, outageOf } from './policy.ts';
 import { settledBy } from './reconcile.ts';
 import { askFor, closeRequest } from './requests.ts';
 
@@ -127,9 +128,12 @@ async function decide(tx: Transaction, answer: Answer): Promise<void> {
   const edit = checked?.entry.digest === request.digest ? undefined : checked;
   const { needs } = approvalIn(actor).getSnapshot().context;
   if (reply.remember) checkRememberable([request.tier, edit?.policy.tier], needs ?? edit?.policy.needs);
-  if (edit) tx.write(edit.entry);
-  if (edit && !(takesOne(needs, person) && takesOne(edit.policy.needs, person)))
-    await askAgain(tx, answer, edit);
+  if (edit) {
+    tx.write(edit.entry);
+    // The editor's approval cannot answer for a doubt that they were not shown.
+    if (hasUnseenDoubt(call, edit.policy)) return askAgain(tx, answer, edit);
+    if ((needs?.quorum ?? 1) > 1 || !isAsStrict(needs, edit.policy.needs)) await askAgain(tx, answer, edit);
+  }
 
   const approval = approvalIn(actor);
   const { approvers = [] } = approval.getSnapshot().context;
@@ -145,14 +149,11 @@ async function decide(tx: Transaction, answer: Answer): Promise<void> {
   }
 }
 
-function takesOne(needs: Needs | undefined, person: Person): boolean {
-  return (needs?.quorum ?? 1) === 1 && ineligibility(needs, person) === undefined;
-}
-
 /** An edit is a new question. Those who approved the old arguments have not seen these, so they count for nothing. */
-async function askAgain(tx: Transaction, { call, actor, request, reply }: Answer, edit: Edit): Promise<void> {
+async function askAgain(tx: Transaction, { call, actor, reply }: Answer, edit: Edit): Promise<void> {
   closeRequest(tx, call, 'superseded', reply);
-  const policy = { ...edit.policy, reason: `A person edited the arguments. ${request.reason}` };
+  const why = edit.policy.decision === 'ask' ? ` ${edit.policy.reason}` : '';
+  const policy = { ...edit.policy, reason: `A person edited the arguments.${why}` };
   const ask = await askFor(tx, { call, registered: edit.registered, policy });
   tx.send(actor, { type: 'ask', ...ask, digest: edit.entry.digest });
   await settleWithoutEffects(tx);

@@ -252,6 +252,7 @@ export class SessionView {
         call.request = entry.request;
         call.requestedId = id;
         call.closed = undefined;
+        if (entry.request.type === 'approval') call.approvedBy = undefined;
         break;
       case 'request.approved':
       case 'request.escalated':

@@ -41,7 +41,7 @@ export const approvalSpec: Spec = {
       quorum: 2,
       roles: [['support']],
       starter: 'starter',
-      escalation: { at: 50, roles: [['support', 'finance']] },
+      escalation: { at: 50, afterMs: 50, roles: [['support', 'finance']] },
     },
   ].map((needs) => ({ requestId: 'request', expiresAt: 100, needs })),
   events: [

@@ -24,7 +24,7 @@ export function fail(stage: Stage, code: string): void {
 }
 
 export function askFor({ id, tool }: CallFacts, now: number): Ask {
-  const escalation = { at: now + ESCALATE_MS, roles: [['support', 'finance']] };
+  const escalation = { at: now + ESCALATE_MS, afterMs: ESCALATE_MS, roles: [['support', 'finance']] };
   const needs = TOOLS[tool].needsTwo && { quorum: 2, roles: [['support']], starter: STARTER, escalation };
   return { requestId: id, expiresAt: now + APPROVAL_TTL_MS, needs };
 }
