@@ -27,7 +27,7 @@ async function placesOf(store, words: string[]) {
         .prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")
         .all()
         .flatMap(({ name }) => {
-          const rows = db.prepare(`SELECT * FROM ${name}`).all();
+          const rows = db.prepare(`SELECT * FROM ${String(name)}`).all();
           const isOfASession = rows.some((row) => 'session' in row);
           return isOfASession || mentions(rows) ? name : [];
         }),
