@@ -95,8 +95,9 @@ test('a conversation with a photo, a tool() and an approval outlasts a reload in
     .prompt.filter(({ role }) => role === 'user')
     .flatMap(({ content }) => content);
   expect(sent.filter(({ type }) => type === 'file')).toMatchObject([
-    { filename: 'dent.png', data: { data: base64Of(photo) } },
+    { mediaType: 'image/png', data: { data: base64Of(photo) } },
   ]);
+  expect((await server.runtime.sessions.messages('chat-1'))[0].files).toMatchObject([{ name: 'dent.png' }]);
   await expectValid(reloaded);
 });
 
