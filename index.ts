@@ -40,7 +40,7 @@ export type {
   WorkflowInfo,
 } from './actors/api/shapes.ts';
 export type { Webhook } from './actors/api/webhooks.ts';
-export type { Workflow } from './actors/api/workflow.ts';
+export type { StateValue, Workflow } from './actors/api/workflow.ts';
 export type { Store } from './actors/stores/store.ts';
 export type { ErrorCode } from './guardrails/errors.ts';
 export type {
