@@ -120,8 +120,12 @@ export class Worker<T extends Types> implements RunnerHost<T> {
     return this.#admitted.size > 1 ? 'wait' : 'go';
   }
 
-  stepped({ id }: SessionRunner<T>, work: PendingWork): void {
-    if (this.#suspects.release(id, lossesOf(work))) void this.#takeSuspects();
+  stepped(runner: SessionRunner<T>, work: PendingWork): void {
+    const wasIsolated = this.#suspects.isolated === runner.id;
+    if (!this.#suspects.release(runner.id, lossesOf(work))) return;
+    // A late result can end its step while it still waits for the others to leave, and nothing else would wake it.
+    if (wasIsolated) void runner.wake();
+    void this.#takeSuspects();
   }
 
   vacate(runner: SessionRunner<T>): void {
