@@ -1,6 +1,6 @@
 // A user's workflow. It notes each input that it takes, and gives those notes as its output.
 import type { Agent, Tool } from 'detent';
-import { type CallError, defineWorkflow, fromAgent, fromTool } from 'detent/workflow';
+import { defineWorkflow, fromAgent, fromTool } from 'detent/workflow';
 import { assign, createMachine, fromPromise } from 'xstate';
 import { type Execution, TIMEOUT_MS, WORKFLOW, type World } from './world.ts';
 
@@ -14,7 +14,7 @@ export interface Note {
   of: string | number;
   at: number;
   /** Of a call. */
-  end?: 'done' | 'left' | CallError;
+  end?: 'done' | 'left' | { outcome: string; mayHaveApplied?: true };
 }
 
 interface Errand {

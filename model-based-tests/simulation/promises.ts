@@ -130,7 +130,7 @@ function checkJobs(world: World, run: Run, events: RunEvent[]) {
 
     const ended = ofType(events, 'call.ended').find((event) => event.callId === callId);
     const corrections = ofType(events, 'run.corrected').filter((event) => event.callId === callId);
-    const hasResult = (event: typeof ended | (typeof corrections)[number]) =>
+    const hasResult = (event?: { output?: unknown; error?: unknown }) =>
       (event?.output ?? event?.error) === resultOf(callId);
     const times = [ended, ...corrections].filter(hasResult).length;
     world.require(times <= 1, `P11: the result of ${callId} took effect ${times} times`);

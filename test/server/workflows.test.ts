@@ -82,8 +82,9 @@ test('over AG-UI, a workflow takes JSON, tells its states, and is interrupted by
   const agent = clientWith('{"orderId": "7"}');
   const states = [];
   agent.subscribe({
-    onCustomEvent: ({ event }) =>
-      void (event.name === 'detent.state.changed' && states.push(event.value.state)),
+    onCustomEvent({ event }) {
+      if (event.name === 'detent.state.changed') states.push(event.value.state);
+    },
   });
   const resume = (payload) =>
     agent.runAgent({
