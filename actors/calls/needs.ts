@@ -1,4 +1,5 @@
 // Who must agree to a call: the tool's `approval`, and that of every `ask` rule that matches, all together.
+import { messageOf } from '../../guardrails/errors.ts';
 import { approvalRuleSchema, atOnce, matches } from '../../guardrails/policy.ts';
 import type { ApprovalRule, PolicyCall, Rule } from '../../guardrails/types.ts';
 import { describeFaults } from '../../guardrails/wording.ts';
@@ -12,9 +13,18 @@ import type { CallView } from '../runs/view.ts';
 
 const ANYONE: Needs = { quorum: 1, roles: [] };
 
-function checkedRule(given: unknown): ApprovalRule | [] {
-  if (atOnce('approval', given) === undefined) return [];
-  const { data, error } = approvalRuleSchema.safeParse(given);
+/** What one `approval` says of a call, checked. */
+function ruleFor<Call>(
+  approval: ApprovalRule | ((call: Call) => unknown) | undefined,
+  call: Call,
+): ApprovalRule | undefined {
+  let given: unknown;
+  try {
+    given = typeof approval === 'function' ? approval(call) : approval;
+  } catch (cause) {
+    throw new Error(`approval() threw: ${messageOf(cause)}`, { cause });
+  }
+  const { data, error } = approvalRuleSchema.optional().safeParse(atOnce('approval', given));
   if (error) throw new Error(`Its approval can never be met. ${describeFaults(error.issues)}.`);
   return data;
 }
@@ -26,12 +36,14 @@ export async function needsOf(
   { tool, schema }: Callable,
 ): Promise<Needs | undefined> {
   const own = isApprovalRule(tool.approval) ? tool.approval : undefined;
+  // The tool's function gets the input as `execute` does, and a rule's gets JSON, as its `when` does.
+  const input = (typeof own === 'function' && (await schema.parse(call))) as never;
   const all = [
-    typeof own === 'function' ? own({ ...frozen, input: (await schema.parse(call)) as never }) : own,
+    ruleFor(own, { ...frozen, input }),
     ...rules
       .filter((rule) => rule.approval && matches(rule, frozen))
-      .map(({ approval }) => (typeof approval === 'function' ? approval(frozen) : approval)),
-  ].flatMap(checkedRule);
+      .map((rule) => ruleFor(rule.approval, frozen)),
+  ].filter((rule) => rule !== undefined);
 
   const quorum = Math.max(1, ...all.map((rule) => rule.quorum ?? 1));
   const roles = all.flatMap((rule) => (rule.roles ? [[...rule.roles]] : []));

@@ -2,6 +2,7 @@
 import { ignoredOption, unknownKeys } from '../../guardrails/options.ts';
 import { coversTool } from '../../guardrails/policy.ts';
 import { derivedTier } from '../../guardrails/tiers.ts';
+import type { Rule } from '../../guardrails/types.ts';
 import type { ModelSettings } from '../models/call.ts';
 import { isApprovalFlag, isApprovalRule } from '../tools/approval.ts';
 import { type Tool, TOOL_OPTIONS } from '../tools/tool.ts';
@@ -32,15 +33,7 @@ export function warnOfIdleOptions(agent: Omit<Agent, 'model'>, logger: Logger): 
   }
   warnOfHookGaps(agent, warn);
 
-  for (const tool of (agent.tools ?? []).filter(
-    (each) => isApprovalRule(each.approval) && !asksByItself(each),
-  )) {
-    if (rules.some((rule) => rule.decision === 'ask' && coversTool(rule, tool.name, tool.effects))) continue;
-    warn(
-      { tool: tool.name },
-      'approval says whom to ask, but neither its tier nor a rule makes this tool ask.',
-    );
-  }
+  for (const tool of agent.tools ?? []) warnOfIdleApproval(tool, rules, warn);
 
   const caps = Object.keys(budget?.amounts ?? {});
   // Rules and budgets bind the agent's child runs too.
@@ -102,7 +95,19 @@ export function warnOfToolOptions(
   }
 }
 
+/** A plugin does not know the rules of its agents, and gives none. */
+export function warnOfIdleApproval(tool: Tool, rules: readonly Rule[], warn: Logger['warn']): void {
+  if (!isApprovalRule(tool.approval) || asksByItself(tool)) return;
+  if (rules.some((rule) => rule.decision === 'ask' && coversTool(rule, tool.name, tool.effects))) return;
+  warn(
+    { tool: tool.name },
+    'approval says whom to ask, but this tool runs unasked unless an ask rule covers it.',
+  );
+}
+
 function asksByItself(tool: Tool): boolean {
+  if (Object.entries(tool).some(([key, flag]) => key !== 'approval' && isApprovalFlag(key) && flag))
+    return true;
   const tier = tool.tier ?? derivedTier(tool);
   return tier === 'mid' ? tool.effects?.some((effect) => effect !== 'write') === true : tier !== 'low';
 }

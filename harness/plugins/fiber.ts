@@ -2,7 +2,7 @@ import { type Actor, createActor, type InspectionEvent, type SnapshotFrom } from
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { fiber } from '../../machines/fiber.ts';
 import type { Logger } from '../agent/logger.ts';
-import { warnOfToolOptions } from '../agent/warnings.ts';
+import { warnOfIdleApproval, warnOfToolOptions } from '../agent/warnings.ts';
 import type { Registry } from '../registry/registry.ts';
 import { within } from '../tools/within.ts';
 import type { Plugin, PluginContext } from './plugin.ts';
@@ -78,13 +78,15 @@ export class Fiber {
   async #load(): Promise<void> {
     const { logger, setupTimeoutMs } = this.#options;
     const { signal } = this.#lifetime;
+    const warn = logger.warn.bind(logger);
     const warned = new Set<string>();
     const context: PluginContext = {
       services: this.#takeServices(),
       provide: (name, service) => this.#provide(name, service),
       addTool: (tool, options) => {
         const remove = this.#register((registry) => registry.add(tool, this.plugin.name, options?.disabled));
-        warnOfToolOptions([tool], (fields, message) => logger.warn(fields, message), warned);
+        warnOfToolOptions([tool], warn, warned);
+        warnOfIdleApproval(tool, [], warn);
         return remove;
       },
       addInstructions: (text) =>

@@ -250,9 +250,12 @@ function mistakeIn(tool: Tool): string | undefined {
 /** A tool may carry fields of its own, but a misspelt `spends` would switch a cap off in silence. */
 function misspeltOption(tool: Tool): string | undefined {
   const stemOf = (key: string): string => key.toLowerCase().replaceAll(/_|m?s$/g, '');
-  for (const key of Object.keys(tool)) {
+  for (const [key, value] of Object.entries(tool)) {
     if (TOOL_OPTIONS.includes(key)) continue;
     const meant = TOOL_OPTIONS.find((option) => stemOf(option) === stemOf(key));
+    // Tools older than the option may have an `approvals` of their own, such as a list.
+    if (meant === 'approval' && typeof value !== 'function' && !approvalRuleSchema.safeParse(value).success)
+      continue;
     if (meant && !(meant in tool)) return `there is no option "${key}", but there is ${meant}`;
   }
   return undefined;

@@ -1,4 +1,4 @@
-import { asTool, defineAgent } from 'detent';
+import { asTool, defineAgent, definePlugin, defineTool } from 'detent';
 import { expect, onTestFinished, test } from 'vitest';
 import { realEnvironment } from '../../actors/environment.ts';
 import { createRuntimeIn } from '../../actors/runtime.ts';
@@ -123,7 +123,7 @@ test("an ancestor's ask rule adds to a child's own needs, and the root's starter
 });
 
 test.for([
-  ['throws', () => JSON.parse('{'), 'JSON'],
+  ['throws', () => JSON.parse('{'), 'approval() threw: Expected property name'],
   ['can never be met', () => ({ roles: [] }), 'empty list'],
   ['has a misspelt key', () => ({ qourum: 2 }), 'qourum'],
   ['is async', async () => ({ quorum: 2 }), 'at once'],
@@ -137,6 +137,32 @@ test('an approval of null, as a field that a tool has for its own use may be, is
   const { agent, paid } = desk(null, 10, { tier: 'mid' });
   await (await open(newSqliteStore(), [agent])).run('clerk', 'Refund');
   expect(paid).toEqual([10]);
+});
+
+test('an approval that nothing makes ask is warned of, on a tool of a plugin too', async () => {
+  const { refund } = desk({ quorum: 2 }, 10, { tier: 'mid' });
+  const named = (name: string, more = {}) => ({ ...refund, name, ...more });
+  const agent = agentWith([], {
+    tools: [
+      named('idle'),
+      named('ruled'),
+      named('high', { tier: 'high' }),
+      named('flagged', { needsApproval: true }),
+    ],
+    rules: [{ tool: 'ruled', decision: 'ask' }],
+    plugins: [definePlugin({ name: 'shop', setup: ({ addTool }) => void addTool(named('added')) })],
+  });
+  const warned = [];
+  const warn = ({ tool }, message) => message.includes('runs unasked') && warned.push(tool);
+  await open(newSqliteStore(), [agent], { logger: { info() {}, warn, error: console.error } });
+  expect(warned).toEqual(['idle', 'added']);
+});
+
+test("a misspelt approval is refused, and a tool's own field of such a name is not", () => {
+  const { refund } = desk(undefined);
+  const { approval: _, ...plain } = refund;
+  expect(() => defineTool({ ...plain, approvals: { quorum: 2 } })).toThrow('there is approval');
+  expect(() => defineTool({ ...plain, approvals: ['2026-01-05'] })).not.toThrow();
 });
 
 test('an approval that is written wrongly is refused when it is defined', () => {
