@@ -1,12 +1,11 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import { jsonCopy } from '../../guardrails/json.ts';
 import type { Reply } from '../api/inputs.ts';
-import { settledBy } from './reconcile.ts';
 import { spend } from './budget.ts';
 import { delimit } from '../../harness/tools/delimiter.ts';
 import type { CallResult } from '../../harness/tools/evidence.ts';
 import type { Transaction } from '../runs/services.ts';
-import { mayHaveApplied } from './evidence.ts';
+import { mayHaveApplied, settledBy } from './evidence.ts';
 import type { EntryOf, LateCall } from '../journal/entries.ts';
 import { stageArtifacts } from '../journal/files.ts';
 

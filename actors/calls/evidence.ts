@@ -192,3 +192,17 @@ function explain(tx: Transaction, { call, outcome, loss, cause }: EndedCall): st
       return LOSSES[outcome === 'timed_out' ? 'timeout' : (loss ?? 'crash')];
   }
 }
+
+const SOURCES = { person: 'A person', reconcile: "The tool's own check" };
+
+/** The result of a lost call, as a person or `reconcile` reported it. `output` is what they found. */
+export function settledBy(
+  source: keyof typeof SOURCES,
+  outcome: 'applied' | 'not_applied',
+  output: CallResult['output'],
+): CallResult {
+  const confirmed = `Its result was lost. ${SOURCES[source]} confirmed that it was`;
+  return outcome === 'applied'
+    ? { outcome: 'succeeded', output, source, summary: `${confirmed} applied.` }
+    : { outcome: 'failed', effect: 'none', output, source, summary: `${confirmed} not applied.` };
+}

@@ -1,12 +1,12 @@
 // Settling a write whose result was lost.
 import { errorFields } from '../../guardrails/errors.ts';
-import type { CallResult } from '../../harness/tools/evidence.ts';
 import { openMemo } from '../../harness/tools/memo.ts';
 import { storable } from '../../harness/tools/storable.ts';
 import type { Reconciliation } from '../../harness/tools/tool.ts';
 import { Payload } from '../../machines/meta.ts';
 import type { Change, EffectContext } from '../runs/services.ts';
 import { type CallActor, callOf } from './call.ts';
+import { settledBy } from './evidence.ts';
 import { askTool } from './execute.ts';
 import { resultFilterOf } from './result-hook.ts';
 
@@ -41,18 +41,4 @@ export async function reconcile(ctx: EffectContext, actor: CallActor): Promise<C
     const current = ctx.actorIn<CallActor>(tx);
     if (current) tx.send(current, { type: 'reconciled', askedAt, outcome, result });
   };
-}
-
-const SOURCES = { person: 'A person', reconcile: "The tool's own check" };
-
-/** The result of a lost call, as a person or `reconcile` reported it. `output` is what they found. */
-export function settledBy(
-  source: keyof typeof SOURCES,
-  outcome: 'applied' | 'not_applied',
-  output: CallResult['output'],
-): CallResult {
-  const confirmed = `Its result was lost. ${SOURCES[source]} confirmed that it was`;
-  return outcome === 'applied'
-    ? { outcome: 'succeeded', output, source, summary: `${confirmed} applied.` }
-    : { outcome: 'failed', effect: 'none', output, source, summary: `${confirmed} not applied.` };
 }

@@ -15,9 +15,9 @@ import { type CallView, type ClosedRequest, openRequestOf } from '../runs/view.t
 import { type ApprovalActor, approvalOf, type CallActor, findCall } from './call.ts';
 import { findLateCall, settleEndedCall } from './correction.ts';
 import { checkEdit, type Edit } from './edit.ts';
+import { settledBy } from './evidence.ts';
 import { isAsStrict } from './needs.ts';
 import { hasUnseenDoubt, outageOf } from './policy.ts';
-import { settledBy } from './reconcile.ts';
 import { askFor, closeRequest } from './requests.ts';
 
 /** A reply to an approval request that is still open. */
