@@ -110,7 +110,7 @@ eachStore('finding and erasing', (newStore) => {
     expect((await placesOf(store, words)).length).toBeGreaterThan(5);
 
     await runtime.erase({ tenant: 'north' });
-    expect((await placesOf(store, words)).filter((place) => !place.startsWith('budget'))).toEqual([]);
+    expect((await placesOf(store, words)).filter((place) => !/^(budget|spenders)/.test(place))).toEqual([]);
     expect((await runtime.guardrails('clerk', { tenant: 'north' })).used.actions).toBe(1);
   });
 

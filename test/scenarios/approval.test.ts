@@ -317,7 +317,10 @@ eachStore('what is put to a person', (newStore) => {
       [],
     );
     for (const list of ['/runs?tenant=acme', `/runs?sessionId=${run.sessionId}`, '/requests', '/sessions']) {
-      expect(JSON.parse((await send('rival', `GET ${list}`)).text)).toEqual({ items: [] });
+      expect(JSON.parse((await send('rival', `GET ${list}`)).text)).toEqual({
+        items: [],
+        total: list === '/requests' ? 0 : undefined,
+      });
     }
     expect(await runtime.get(run.id)).toEqual(run);
 
