@@ -46,7 +46,7 @@ describe.skipIf(!tmuxPath)('at a terminal', () => {
     await on(/Asked by releaser[^]*Decide later/, 'Enter');
     await shows('Ctrl-D leaves');
     const [{ id }] = (await detentJson(place, 'runs', '--agent', 'releaser')).json.items;
-    await detent(place, 'finish', id);
+    await detent(place, 'finish', id, '--output', '"Deployed"');
     await shows(/All done\.[^]*status 0/);
   });
 
