@@ -118,6 +118,8 @@ function addServices(program: Command, finish: Finish): void {
   const worker = program
     .command('worker')
     .description('a worker alone')
+    .option('--port <number>', 'serve /healthz and /metrics on this port', wholeNumber(0, 65_535))
+    .option('--host <address>', 'the address for that port (default: 127.0.0.1)', filled)
     .action(async () => {
       const { work } = await import('./commands/worker.ts');
       finish(await work(worker.optsWithGlobals()));

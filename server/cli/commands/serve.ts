@@ -1,10 +1,7 @@
-import { randomUUID } from 'node:crypto';
-import type { Runtime, Token } from 'detent';
+import type { Runtime } from 'detent';
 import { createApp } from 'detent/server';
-import { type AppOptions, scope, settingsOf } from '../../http/options.ts';
 import { EXIT, type ExitStatus } from '../exit.ts';
 import type { WorkerFlags } from '../flags.ts';
-import { misuse, reasonOf } from '../misuse.ts';
 import {
   agentsOf,
   DEMO,
@@ -15,23 +12,18 @@ import {
   HOW_TO_SET_A_MODEL,
   isBare,
 } from '../project/agents.ts';
-import { loadProject, type Project, variable } from '../project/project.ts';
-import { keptToken, prepareStateFolder } from '../project/state-folder.ts';
+import { loadProject, type Project } from '../project/project.ts';
+import { prepareStateFolder } from '../project/state-folder.ts';
 import { type Field, fields } from '../terminal/cards.ts';
 import { print, printJson } from '../terminal/output.ts';
 import { bold, cyan, dim, wrap, yellow } from '../terminal/text.ts';
+import { accessOf, checkAccess, type OwnerToken, ownerToken } from './access.ts';
 import { listen, type Listener } from './listen.ts';
 import { type Service, startService, summaryOf } from './service.ts';
 
 interface ServeFlags extends WorkerFlags {
   host: string;
   port: number;
-}
-
-/** The token of whoever runs the server. It has every scope. */
-interface OwnerToken {
-  token: string;
-  file?: string;
 }
 
 const DEMO_WAIT_MS = 5000;
@@ -74,31 +66,6 @@ export async function serve(flags: ServeFlags): Promise<ExitStatus> {
     listener.server.closeAllConnections();
   }
   return EXIT.done;
-}
-
-function accessOf({ config }: Project, token: string | undefined): AppOptions {
-  const own: Token[] = token ? [{ token, name: 'owner', scopes: scope.options }] : [];
-  return { tokens: [...(config?.tokens ?? []), ...own], allowedOrigins: config?.allowedOrigins };
-}
-
-/** `createApp` would refuse the same, but only once the store was open and its runs were under way. */
-function checkAccess(project: Project): void {
-  const token = variable('DETENT_TOKEN') ?? randomUUID();
-  if (/[^!-~]/.test(token)) {
-    throw misuse('DETENT_TOKEN has to fit in a header. Use printable ASCII with no spaces, or unset it.');
-  }
-  try {
-    settingsOf(accessOf(project, token));
-  } catch (error) {
-    throw misuse(`The config's tokens or allowedOrigins cannot be used. ${reasonOf(error)}.`);
-  }
-}
-
-/** A config that names its tokens gets none that it did not ask for. */
-function ownerToken({ config, stateFolder }: Project): OwnerToken | undefined {
-  const token = variable('DETENT_TOKEN');
-  if (token) return { token };
-  return config?.tokens?.length ? undefined : keptToken(stateFolder);
 }
 
 /** So that the console has something to show. A restart finds the runs that still wait, and adds none. */
