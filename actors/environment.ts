@@ -6,6 +6,8 @@ import { afterRealMs } from '../harness/tools/within.ts';
 /** The clock, ids and randomness. A test passes its own, and so needs no sleeping. */
 export interface Environment {
   now: () => number;
+  /** Milliseconds from some start, on a clock that cannot be set. Without it, `now` must never go back. */
+  monotonic?: () => number;
   /** Returns what stops the timer. */
   after: (ms: number, then: () => void) => () => void;
   random: () => number;
@@ -32,6 +34,7 @@ function randomId(): string {
 
 export const realEnvironment: Environment = {
   now: () => Date.now(),
+  monotonic: () => performance.now(),
   after: afterRealMs,
   random: () => Math.random(),
   id: randomId,

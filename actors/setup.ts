@@ -13,7 +13,8 @@ import { DEFAULT_LIMITS } from './api/limits.ts';
 import type { GivenOptions } from './api/runtime.ts';
 import type { Environment } from './environment.ts';
 import { agentProgram } from './agent/program.ts';
-import { retention } from './commands/sessions.ts';
+import { announce } from './calls/roster.ts';
+import { retain } from './commands/sessions.ts';
 import { Worker } from './kernel/worker.ts';
 import { type Caller, observe, type RunTypes, type Services } from './runs/services.ts';
 import { type Schedules, schedulesOf } from './schedules/schedules.ts';
@@ -157,7 +158,6 @@ export async function startWorker(
     agents: [...definitions.keys()],
     concurrency,
     inboxMessages: limits.inboxMessages,
-    upkeep: retentionMs === undefined ? undefined : retention(services, retentionMs),
   });
   const giveUp = async (error: unknown): Promise<never> => {
     await store.close();
@@ -169,12 +169,13 @@ export async function startWorker(
   await worker.start();
   await schedules.start();
   webhooks.start();
-  const migrating = concurrency > 0 ? migrateWaitingRuns(worker) : undefined;
+  const upkeep =
+    concurrency > 0 ? [migrateWaitingRuns(worker), announce(services), retain(services, retentionMs)] : [];
 
   async function close(): Promise<void> {
     closing.abort();
     await Promise.all([schedules.stop(), webhooks.stop()]);
-    await migrating;
+    await Promise.all(upkeep);
     await worker.close();
     closed.abort();
     await plugins.close();

@@ -3,7 +3,7 @@ import { DetentError } from '../../guardrails/errors.ts';
 import { alternativeOf } from '../../machines/retry.ts';
 import { session } from '../../machines/session.ts';
 import { callHandlers, callMessages } from '../calls/handlers.ts';
-import { knowsAncestors } from '../calls/rules.ts';
+import { canRun } from '../calls/roster.ts';
 import { cancelRun, pauseRun, recordPause, resumeRun, startRun } from '../runs/commands.ts';
 import type { Message } from '../runs/messages.ts';
 import { notifyObservers, project } from '../runs/project.ts';
@@ -83,7 +83,7 @@ export const agentProgram: Program = {
 
   misfit: ({ agents, definitions }, { agent }) =>
     definitions.has(agent) && !agents.has(agent) ? `"${agent}" is a workflow, and was an agent.` : undefined,
-  canRun: knowsAncestors,
+  canRun,
   blockedOn({ services, state }) {
     const plugin = services.plugins.loading(state.key.agent);
     return plugin === undefined ? undefined : { reason: 'plugin', detail: plugin };

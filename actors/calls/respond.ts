@@ -18,6 +18,7 @@ import { checkEdit, type Edit } from './edit.ts';
 import { settledBy } from './evidence.ts';
 import { isAsStrict } from './needs.ts';
 import { hasUnseenDoubt, outageOf } from './policy.ts';
+import { isToolGone } from './roster.ts';
 import { askFor, closeRequest } from './requests.ts';
 
 /** A reply to an approval request that is still open. */
@@ -29,13 +30,17 @@ interface Answer {
   person: Person;
 }
 
-/** Applies a person's reply to a request, or throws why it cannot count. */
+/**
+ * Applies a person's reply to a request, or throws why it cannot count. `isWorker` says that this process is one
+ * of the agent's workers. Gives the error that the person must get once the transaction is stored, if there is one.
+ */
 export async function applyReply(
   tx: Transaction,
   runId: string,
   requestId: string,
   { subject, roles, ...reply }: Reply,
-): Promise<void> {
+  isWorker: boolean,
+): Promise<DetentError | void> {
   const person = { name: subject ?? reply.by, roles };
   const call = tx.view.calls
     .values()
@@ -51,7 +56,7 @@ export async function applyReply(
   }
 
   if (call.request.type === 'approval' && reply.type !== 'resolve') {
-    return decide(tx, { call, actor, request: call.request, reply, person });
+    return decide(tx, { call, actor, request: call.request, reply, person }, isWorker);
   }
   if (call.request.type === 'approval' || reply.type !== 'resolve') {
     const fitting = call.request.type === 'approval' ? "'approve' or 'reject'" : "'resolve'";
@@ -107,7 +112,7 @@ function checkStanding(tx: Transaction, { actor, request, person }: Answer): voi
   }
 }
 
-async function decide(tx: Transaction, answer: Answer): Promise<void> {
+async function decide(tx: Transaction, answer: Answer, isWorker: boolean): Promise<DetentError | void> {
   const { call, actor, request, reply, person } = answer;
   const at = tx.now();
   checkStanding(tx, answer);
@@ -124,6 +129,7 @@ async function decide(tx: Transaction, answer: Answer): Promise<void> {
       `${outage} Request "${request.id}" still waits. Reload the plugin and approve again, or reject it.`,
     );
   }
+  if (await isToolGone(tx.services, tx.state.key.agent, call, isWorker)) return supersede(tx, answer);
   const checked = reply.input === undefined ? undefined : await checkEdit(tx, call, reply.input);
   const edit = checked?.entry.digest === request.digest ? undefined : checked;
   const { needs } = approvalIn(actor).getSnapshot().context;
@@ -147,6 +153,18 @@ async function decide(tx: Transaction, answer: Answer): Promise<void> {
   if (reply.remember && !request.shadow && !grants.includes(call.tool)) {
     tx.updateProfile({ grants: [...grants, call.tool] });
   }
+}
+
+function supersede(tx: Transaction, { call, actor, request, reply }: Answer): DetentError {
+  const { id: callId, tool, tier } = call;
+  const reason = `No running worker has the tool ${quoted(tool)}.`;
+  tx.write({ type: 'call.decided', callId, tool, tier, decision: 'supersede', reason });
+  closeRequest(tx, call, 'superseded', reply);
+  tx.send(actor, { type: 'supersede' });
+  return new DetentError(
+    'conflict',
+    `${reason} Request "${request.id}" is superseded, and its call did not run.`,
+  );
 }
 
 /** An edit is a new question. Those who approved the old arguments have not seen these, so they count for nothing. */

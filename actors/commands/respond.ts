@@ -18,7 +18,13 @@ export async function respond(worker: Worker, runId: string, requestId: string, 
     if (filter) reply.output = await filter.output(jsonCopy(reply.output));
   }
 
-  await worker.command(run.sessionId, (tx) => applyReply(tx, run.id, requestId, reply));
+  const { concurrency, agents } = worker.options;
+  const isWorker = concurrency > 0 && agents.includes(run.agent);
+  let failure: unknown;
+  await worker.command(run.sessionId, async (tx) => {
+    failure = await applyReply(tx, run.id, requestId, reply, isWorker);
+  });
+  if (failure) throw failure;
 }
 
 /** The run that made the request, if it descends from the given one. Otherwise the given one. */

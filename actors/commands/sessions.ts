@@ -1,4 +1,5 @@
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
+import { sleep } from '../environment.ts';
 import { IncompatibleError } from '../kernel/snapshot.ts';
 import { loadState, noSuchSession, readFitting } from '../kernel/state.ts';
 import { Tree } from '../kernel/tree.ts';
@@ -10,7 +11,8 @@ import { CorruptError, decode } from '../stores/format.ts';
 import { isOutage, type StoredSession } from '../stores/store.ts';
 import { topic } from '../stores/topics.ts';
 
-const EXPIRED_A_SWEEP = 100;
+const EXPIRED_A_BATCH = 100;
+const RETENTION_PAUSE_MS = 1000;
 const CHILDREN_A_PAGE = 100;
 
 function stillBusy(sessionId: string, runId: string | undefined): DetentError {
@@ -95,33 +97,45 @@ export async function deleteSession(
   store.notifier.publish(topic.session(sessionId), sessionId);
 }
 
-/** Gives what deletes, at each call, some of the sessions that have had no run for that long. */
-export function retention(services: Services, retentionMs: number): () => Promise<void> {
-  const { store, env, definitions, logger } = services;
-  /** Those that this process cannot delete. They stay the oldest, so each sweep has to look past them. */
+/** Deletes the sessions that have had no run for that long, until the runtime closes. */
+export async function retain(services: Services, retentionMs: number | undefined): Promise<void> {
+  if (retentionMs === undefined) return;
+  const { store, env, definitions, logger, closing } = services;
+  /** Those that this process cannot delete. They stay the oldest, so each batch has to look past them. */
   const kept = new Set<string>();
-  async function expire(session: StoredSession): Promise<void> {
+
+  async function expire(session: StoredSession): Promise<boolean> {
     try {
       await checkDeletable(services, session, false);
-      await deleteFamily(services, session);
+      return await deleteFamily(services, session);
     } catch (error) {
-      if (isOutage(error)) throw error;
-      if (error instanceof DetentError && error.code === 'conflict') return;
+      if (isOutage(error) || (error instanceof DetentError && error.code === 'conflict')) return false;
       kept.add(session.id);
       logger.warn({ sessionId: session.id, error: messageOf(error) }, 'An expired session was kept.');
+      return false;
     }
   }
-  return async () => {
+
+  /** Says whether more may be waiting. */
+  async function expireBatch(agent: string, before: number): Promise<boolean> {
+    const expired = async (): Promise<string[]> =>
+      (await store.idle(agent, before, EXPIRED_A_BATCH + kept.size)).filter((id) => !kept.has(id));
+    const sessions = await Promise.all((await expired()).map((id) => store.session(id)));
+    if (sessions.length === 0) return false;
+    // Asked again, since one may have taken a run before its version was read.
+    const stillExpired = new Set(await expired());
+    const deleted = await Promise.all(
+      sessions.flatMap((each) => (each && stillExpired.has(each.id) ? expire(each) : [])),
+    );
+    return sessions.length >= EXPIRED_A_BATCH && deleted.includes(true);
+  }
+
+  while (!closing.aborted) {
+    let isBehind = false;
     for (const agent of definitions.keys()) {
-      const expired = async (): Promise<string[]> =>
-        (await store.idle(agent, env.now() - retentionMs, EXPIRED_A_SWEEP + kept.size)).filter(
-          (id) => !kept.has(id),
-        );
-      const sessions = await Promise.all((await expired()).map((id) => store.session(id)));
-      if (sessions.length === 0) continue;
-      // Asked again, since one may have taken a run before its version was read.
-      const stillExpired = new Set(await expired());
-      for (const session of sessions) if (session && stillExpired.has(session.id)) await expire(session);
+      // The sweep for due sessions reports a store that cannot be read.
+      if (await expireBatch(agent, env.now() - retentionMs).catch(() => false)) isBehind = true;
     }
-  };
+    await sleep(env, isBehind ? 0 : RETENTION_PAUSE_MS, closing);
+  }
 }

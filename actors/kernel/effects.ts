@@ -4,6 +4,7 @@ import { messageOf } from '../../guardrails/errors.ts';
 import type { Fold } from '../journal/projection.ts';
 import type { Effect } from './pending-work.ts';
 import type { Change, EffectHandler, Services, SessionTracer, Types } from './program.ts';
+import { settleWithoutEffects } from './settle.ts';
 import type { SessionState } from './state.ts';
 import type { Transaction } from './transaction.ts';
 
@@ -29,16 +30,21 @@ export interface EffectContext<T extends Types> {
 }
 
 interface Owner<T extends Types> {
-  deliver(key: string, change: Change<T>): Promise<void>;
+  /** The effect has a result, for `applyResults`. */
+  deliver(key: string): Promise<void>;
   deliverLate(change: Change<T>): void;
   mayStart(key: string): boolean | Promise<boolean>;
 }
 
-interface Running {
+interface Running<T extends Types> {
   controller: AbortController;
   isWrite: boolean;
   cleanUp?: () => void;
+  result?: Change<T>;
 }
+
+/** A commit takes no further result once it holds this much, so that it stays quick over a slow link. */
+const SHARED_BYTES = 1024 * 1024;
 
 export function handlerOf<T extends Types>({ program }: SessionState<T>, { name }: Effect): EffectHandler<T> {
   const handler = program.effects[name];
@@ -50,7 +56,7 @@ export function handlerOf<T extends Types>({ program }: SessionState<T>, { name 
 export class RunningEffects<T extends Types> {
   readonly #services: Services<T>;
   readonly #owner: Owner<T>;
-  readonly #running = new Map<string, Running>();
+  readonly #running = new Map<string, Running<T>>();
   #tracer: SessionTracer<T> | undefined;
   /** As of the last commit. */
   state: SessionState<T> | undefined;
@@ -77,6 +83,20 @@ export class RunningEffects<T extends Types> {
     this.#running.delete(key);
   }
 
+  /** Applies one effect's result, and then the others that are ready. Adds the key of each to `taken`. */
+  async applyResults(tx: Transaction<T>, first: string, taken: string[]): Promise<void> {
+    for (const key of new Set([first, ...this.#running.keys()])) {
+      const result = this.#running.get(key)?.result;
+      if (!result) continue;
+      // Each finds the tree as it would in a commit of its own.
+      if (taken.length > 0) await settleWithoutEffects(tx);
+      if (key !== first && tx.staged.blobs.reduce((sum, { bytes }) => sum + bytes.length, 0) >= SHARED_BYTES)
+        return;
+      taken.push(key);
+      await result(tx);
+    }
+  }
+
   /** Brings them in line with a committed transaction. */
   follow(tx: Transaction<T>, starting: ReadonlySet<string>, keepsLease: boolean): void {
     const { state } = tx;
@@ -100,14 +120,14 @@ export class RunningEffects<T extends Types> {
     this.#tracer?.end();
   }
 
-  #drop(key: string, { controller }: Running): void {
+  #drop(key: string, { controller }: Running<T>): void {
     this.forget(key);
     controller.abort();
   }
 
   #start(effect: Effect, state: SessionState<T>): void {
     const { key, actor, isWrite = false } = effect;
-    const running: Running = { controller: new AbortController(), isWrite };
+    const running: Running<T> = { controller: new AbortController(), isWrite };
     this.#running.set(key, running);
     const context: EffectContext<T> = {
       services: this.#services,
@@ -128,6 +148,9 @@ export class RunningEffects<T extends Types> {
       .catch((error: unknown): Change<T> => () => {
         throw new Error(`The effect "${key}" failed: ${messageOf(error)}`, { cause: error });
       })
-      .then((change) => (this.#running.get(key) === running ? this.#owner.deliver(key, change) : undefined));
+      .then((change) => {
+        running.result = change;
+        return this.#running.get(key) === running ? this.#owner.deliver(key) : undefined;
+      });
   }
 }

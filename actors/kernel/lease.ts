@@ -2,11 +2,16 @@ import type { Services, Types } from './program.ts';
 
 type Terms = Pick<Services<Types>, 'env' | 'leaseMs'>;
 
+export interface Instant {
+  wall: number;
+  monotonic: number;
+}
+
 /** What this worker believes of its lease on one session. The store has the last word, at each commit. */
 export class Lease {
   readonly #terms: Terms;
   /** When its last extension was sent, not answered, so that it never seems younger than it is. */
-  #extendedAt: number | undefined;
+  #extendedAt: Instant | undefined;
 
   constructor(terms: Terms) {
     this.#terms = terms;
@@ -25,7 +30,12 @@ export class Lease {
     return this.#ageMs < this.#terms.leaseMs / 2;
   }
 
-  hold(sentAt: number): void {
+  now(): Instant {
+    const { now, monotonic = now } = this.#terms.env;
+    return { wall: now(), monotonic: monotonic() };
+  }
+
+  hold(sentAt: Instant): void {
     this.#extendedAt = sentAt;
   }
 
@@ -34,11 +44,13 @@ export class Lease {
   }
 
   /** Notes the store's answer to a renewal. A lease that was dropped meanwhile stays dropped. */
-  renewed(sentAt: number): void {
+  renewed(sentAt: Instant): void {
     if (this.isHeld) this.#extendedAt = sentAt;
   }
 
+  /** The wall clock can be set back, and the monotonic one stands still while the machine sleeps. */
   get #ageMs(): number {
-    return this.#terms.env.now() - (this.#extendedAt ?? -Infinity);
+    const [now, since] = [this.now(), this.#extendedAt];
+    return since ? Math.max(now.monotonic - since.monotonic, now.wall - since.wall) : Infinity;
   }
 }

@@ -67,7 +67,7 @@ export interface Program<T extends Types> {
   /** Why this process's code has no place for what the session stores. It then takes commands, but not the lease. */
   misfit?(services: Services<T>, key: SessionKey, profile: T['profile']): string | undefined;
   /** False if this process lacks code that the session needs. The session is then left to other workers. */
-  canRun?(services: Services<T>, state: SessionState<T>): boolean;
+  canRun?(services: Services<T>, state: SessionState<T>): Promise<boolean>;
   /** Why this worker cannot start the session's effects yet. It keeps the lease, and is woken to try again. */
   blockedOn?(tx: Transaction<T>): Continuation['blockedOn'];
   /** Adds what queries read, such as run rows and the feed, to a commit. */

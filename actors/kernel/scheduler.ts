@@ -5,7 +5,6 @@ type Dependencies = Pick<Services<Types>, 'store' | 'env' | 'logger'>;
 
 export interface SchedulerOptions {
   agents: readonly string[];
-  upkeep?: () => Promise<void>;
   /** How many more sessions the worker can take. */
   room: () => number;
   wake: (sessionId: string) => Promise<void>;
@@ -85,8 +84,8 @@ export class Scheduler {
   }
 
   /** Skips a session that cannot be stepped for a while, so that it does not take every sweep. */
-  setAside(sessionId: string): void {
-    this.#setAside.set(sessionId, this.#services.env.now() + SET_ASIDE_MS);
+  setAside(sessionId: string, ms = SET_ASIDE_MS): void {
+    this.#setAside.set(sessionId, this.#services.env.now() + ms);
   }
 
   /** Stops skipping a session, and wakes it. */
@@ -118,7 +117,6 @@ export class Scheduler {
     try {
       for (const agent of [...names.slice(first), ...names.slice(0, first)]) await this.#wakeDue(agent);
       if (this.#backlogs === backlogs) this.#hasBacklog = false;
-      await this.#options.upkeep?.();
       this.#isFailing = false;
     } catch (error) {
       if (!this.#isFailing) {

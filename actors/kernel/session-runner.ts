@@ -5,7 +5,7 @@ import { toCommit } from './commit.ts';
 import { Committer } from './committer.ts';
 import type { Continuation } from './continuation.ts';
 import { RunningEffects } from './effects.ts';
-import { Lease } from './lease.ts';
+import { type Instant, Lease } from './lease.ts';
 import type { PendingWork } from './pending-work.ts';
 import type { Change, Services, Types } from './program.ts';
 import { IncompatibleError } from './snapshot.ts';
@@ -19,7 +19,7 @@ export interface RunnerHost<T extends Types> {
   /** The heartbeat's timer is late, so something is keeping the event loop busy. */
   readonly isOverdue: boolean;
   /** Gives the runner one of the worker's places, if it has room and the code that the session needs. */
-  admit(runner: SessionRunner<T>, state: SessionState<T>): boolean;
+  admit(runner: SessionRunner<T>, state: SessionState<T>): Promise<boolean>;
   turnOf(runner: SessionRunner<T>): Turn;
   /** The runner has stored a step, and goes on with that work. */
   stepped(runner: SessionRunner<T>, work: PendingWork): void;
@@ -37,6 +37,8 @@ interface Job<T extends Types> {
   opens?: SessionKey;
   /** The effect whose result this is. */
   effectKey?: string;
+  /** The effects whose results its last try took, which may include others that were ready. */
+  taken?: string[];
   hasCaller?: boolean;
   isDone?: boolean;
   /** The sessions that its commit left mail for. */
@@ -50,7 +52,7 @@ interface Settled<T extends Types> {
   next: Continuation;
 }
 
-type Sent<T extends Types> = Settled<T> & { id: string; commit: Commit; sentAt: number };
+type Sent<T extends Types> = Settled<T> & { id: string; commit: Commit; sentAt: Instant };
 
 const LONGEST_BACKOFF_MS = 1000;
 const LONGEST_TIMER_MS = 2 ** 31;
@@ -87,10 +89,14 @@ export class SessionRunner<T extends Types> {
       landedWithoutReply: () => void this.wake(),
     });
     this.#effects = new RunningEffects(host.services, {
-      deliver: async (effectKey, change) => {
+      deliver: async (effectKey) => {
         // SQLite is synchronous, so effects that never wait would starve the event loop's timers and sockets.
         if (host.isOverdue) await sleep(host.services.env, 0);
-        if (this.#effects.has(effectKey)) await this.applyWithRetry({ change, effectKey });
+        const job: Job<T> = {
+          effectKey,
+          change: (tx) => this.#effects.applyResults(tx, effectKey, (job.taken = [])),
+        };
+        if (this.#effects.has(effectKey)) await this.applyWithRetry(job);
       },
       deliverLate: (change) => host.deliverLate(id, change),
       mayStart: (key) => this.#mayStart(key),
@@ -182,6 +188,8 @@ export class SessionRunner<T extends Types> {
     try {
       if (this.#committer.isUnconfirmed) await this.#committer.confirm();
       for (let tries = 1; !job.isDone; tries++) {
+        // An earlier commit has taken this result, or it is no longer wanted.
+        if (job.effectKey && !this.#effects.has(job.effectKey)) return;
         await this.#attempt(job, refusals);
         // SQLite is synchronous, so a commit that stayed stale would otherwise stop the whole process.
         if (tries % TRIES_A_TURN === 0) await sleep(this.#services.env, 0);
@@ -197,9 +205,9 @@ export class SessionRunner<T extends Types> {
     const misfit = this.#lease.isHeld
       ? undefined
       : state.program.misfit?.(this.#services, state.key, state.profile);
-    const holdsLease = this.#lease.isHeld || (isFree && !misfit && this.#host.admit(this, state));
+    const holdsLease = this.#lease.isHeld || (isFree && !misfit && (await this.#host.admit(this, state)));
     const tx = new Transaction(this.#services, state, holdsLease, this.#effects.telemetry);
-    const isRunning = (key: string): boolean => this.#effects.has(key) && key !== job.effectKey;
+    const isRunning = (key: string): boolean => this.#effects.has(key) && !job.taken?.includes(key);
     const turn = this.#host.turnOf(this);
     // A transaction changes the state in place, so the state is worthless unless its commit lands.
     const next = await step(tx, job.change, { turn, isRunning, refusals }).catch((error: unknown) => {
@@ -222,7 +230,7 @@ export class SessionRunner<T extends Types> {
       ...settled,
       id,
       commit: { ...toCommit(tx, id, next), hasCaller: job.hasCaller },
-      sentAt: this.#services.env.now(),
+      sentAt: this.#lease.now(),
     });
   }
 
@@ -260,7 +268,7 @@ export class SessionRunner<T extends Types> {
   #act({ job, tx, next }: Settled<T>): void {
     job.isDone = true;
     job.recipients = tx.staged.sent.map(({ to }) => to.id);
-    if (job.effectKey) this.#effects.forget(job.effectKey);
+    for (const key of job.taken ?? []) this.#effects.forget(key);
     this.#effects.follow(tx, next.starting, this.#lease.isHeld);
     this.#host.stepped(this, tx.tree.work);
     this.#setAlarm(this.#lease.isHeld ? tx.tree.work.deadlines[0]?.at : undefined);
@@ -280,7 +288,7 @@ export class SessionRunner<T extends Types> {
     const { store, workerId, leaseMs } = this.#services;
     const key = (this.#state ?? this.#effects.state)?.key;
     if (!key) return false;
-    const sentAt = this.#services.env.now();
+    const sentAt = this.#lease.now();
     const stored = await store.renew(key, workerId, leaseMs);
     if (stored) this.#lease.renewed(sentAt);
     return stored !== undefined && stored.version === this.#state?.version && !stored.hasMail;
@@ -308,7 +316,10 @@ export class SessionRunner<T extends Types> {
 
   /** Leaves the session as it is stored. Its lease runs out, and a worker tries again. */
   #abandon(job: Job<T>, error: unknown): void {
-    if (job.effectKey) this.#effects.forget(job.effectKey);
+    // Of results that shared a step, the last one taken is dropped. Any other is delivered again.
+    const dropped = job.taken?.at(-1) ?? job.effectKey;
+    if (dropped) this.#effects.forget(dropped);
+    if (dropped !== job.effectKey) void this.applyWithRetry(Object.assign(job, { taken: undefined }));
     this.#state = undefined;
     this.#committer.giveUp();
     this.#loseLease();

@@ -28,9 +28,9 @@ export async function step<T extends Types>(
 ): Promise<Continuation | undefined> {
   const { state, services, holdsLease } = tx;
   const stored = new Set(tx.workBefore.effects.map(({ key }) => key));
-  const orphans = new Set([...stored].filter((key) => !isRunning(key)));
   if (state.hasMail && !(await takeMail(tx, refusals))) return undefined;
   await change(tx);
+  const orphans = new Set([...stored].filter((key) => !isRunning(key)));
 
   const isClosing = holdsLease && (turn === 'leave' || services.closing.aborted);
   const crowded = turn === 'wait' ? { reason: 'worker' } : undefined;

@@ -15,8 +15,6 @@ export interface WorkerOptions {
   /** How many sessions it holds at once. With 0 it commits callers' commands, and runs no effects. */
   concurrency: number;
   inboxMessages: number;
-  /** Runs with each sweep for due sessions, about once a second. */
-  upkeep?: () => Promise<void>;
 }
 
 const LONGEST_BEAT_MS = 250;
@@ -93,11 +91,12 @@ export class Worker<T extends Types> implements RunnerHost<T> {
     return this.services.env.now() > this.#nextBeatAt;
   }
 
-  admit(runner: SessionRunner<T>, state: SessionState<T>): boolean {
+  async admit(runner: SessionRunner<T>, state: SessionState<T>): Promise<boolean> {
     if (this.#admitted.has(runner)) return true;
     if (this.services.closing.aborted || !this.options.agents.includes(state.key.agent)) return false;
-    if (state.program.canRun?.(this.services, state) === false) {
-      this.#scheduler.setAside(runner.id);
+    if ((await state.program.canRun?.(this.services, state)) === false) {
+      // The worker that it is left to may stop, so this one soon looks again.
+      this.#scheduler.setAside(runner.id, this.services.leaseMs / 2);
       return false;
     }
     if (this.#room <= 0 || !this.#scheduler.isTurnOf(runner.id)) {

@@ -3,10 +3,11 @@ import { DetentError } from '../../guardrails/errors.ts';
 import type { DeltaEvent, RunEvent, StoredEvent } from '../api/events.ts';
 import { checked, name, type WaitOptions, waitOptions } from '../api/inputs.ts';
 import type { Run } from '../api/shapes.ts';
+import { iso } from '../environment.ts';
 import { readBulk } from '../runs/evidence.ts';
 import { findRow } from '../runs/rows.ts';
 import type { Services, Worker } from '../runs/services.ts';
-import { isOutage } from '../stores/store.ts';
+import { isOutage, type Positioned } from '../stores/store.ts';
 import { type Entry, type JournalRecord, readJournal, toEvent } from '../journal/entries.ts';
 import { decode } from '../stores/format.ts';
 import { topic } from '../stores/topics.ts';
@@ -154,15 +155,37 @@ export async function* feedOf(
   worker.checkOpen();
   checked(name.optional(), tenant, 'tenant');
   let cursor = after === 'now' ? await store.feedEnd() : toPosition(after);
+  /** The run of the event at `cursor`, if this reader was given that event. */
+  let lastRunId: string | undefined;
+
+  /** Each page begins with the last event again, which shows that the store still has it. */
+  async function nextPage(): Promise<Positioned<string>[] | { rewoundTo: number }> {
+    const page = await store.feed({ tenant, cursor: lastRunId ? cursor - 1 : cursor, limit: FEED_PAGE + 1 });
+    if (page[0]?.position === cursor) return page.slice(1);
+    if (!lastRunId && page.length > 0) return page;
+    // Deleting a session removes events too, but their run with them.
+    const isRunLeft = lastRunId !== undefined && (await store.run(lastRunId)) !== undefined;
+    const end = await store.feedEnd();
+    lastRunId = undefined;
+    return isRunLeft || end < cursor ? { rewoundTo: Math.min(end, cursor) } : page;
+  }
+
   const watch = new Watch(services, signal);
   try {
     await watch.listen(topic.feed);
     while (!watch.isOver) {
-      const page = (await store.feed({ tenant, cursor, limit: FEED_PAGE }).catch(unlessOutage)) ?? [];
+      const page = (await nextPage().catch(unlessOutage)) ?? [];
+      if ('rewoundTo' in page) {
+        const from = cursor;
+        cursor = page.rewoundTo;
+        yield { type: 'feed.rewound', from, id: cursor, at: iso(services.env.now()), runId: '' };
+        continue;
+      }
       for (const { position, item } of page) {
         if (watch.isOver) return;
-        cursor = position;
-        yield { ...decode<StoredEvent>('event', item, 'An event of the feed'), id: position };
+        const event = decode<StoredEvent>('event', item, 'An event of the feed');
+        [cursor, lastRunId] = [position, event.runId];
+        yield { ...event, id: position };
       }
       if (page.length < FEED_PAGE) await watch.next();
     }

@@ -16,6 +16,7 @@ const VERSIONS = {
   settings: 1,
   schedule: 1,
   webhook: 1,
+  worker: 1,
   message: 1,
   index: 1,
   blob: 1,

@@ -188,7 +188,7 @@ export interface Connection {
   requestCount(tenant: string | undefined): Promise<number>;
   /** Positions rise in the order of the commits, so an event never appears behind one that was already read. */
   feed(query: PageQuery): Promise<Positioned<string>[]>;
-  /** The position of the feed's newest event. */
+  /** No event so far has a higher position. It goes back only if the store has lost commits. */
   feedEnd(): Promise<number>;
 
   /**
@@ -205,6 +205,10 @@ export interface Connection {
   spent(owner: Omit<SessionKey, 'id'>, day: string): Promise<Counters>;
   /** The tenants that have drawn on an agent's budget that day, those with the most actions first. */
   spenders(agent: string, day: string, limit: number): Promise<string[]>;
+
+  /** Keeps a worker's document for that long, by the store's clock, in place of its last. 0 ms removes it. */
+  announce(worker: string, document: string, ms: number): Promise<void>;
+  announcements(): Promise<string[]>;
 
   /** Resolves only if a commit with `sync` could be made at present. It leaves nothing behind. */
   probe(): Promise<void>;

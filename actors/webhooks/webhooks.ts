@@ -54,7 +54,8 @@ async function serve(worker: Worker, address: Address, cursor: Cursor): Promise<
   const { services } = worker;
   const signal = AbortSignal.any([cursor.signal, services.closing]);
   for await (const event of feedOf(worker, { after: cursor.position, signal })) {
-    if (address.wants(event.type) && !(await deliver({ services, address, cursor, event, signal }))) return;
+    const isWanted = event.type !== 'feed.rewound' && address.wants(event.type);
+    if (isWanted && !(await deliver({ services, address, cursor, event, signal }))) return;
     cursor.position = event.id;
   }
 }

@@ -11,7 +11,7 @@ import { session } from '../../machines/session.ts';
 import { workflow } from '../../machines/workflow.ts';
 import { callCharts } from '../calls/charts.ts';
 import { callHandlers, callMessages } from '../calls/handlers.ts';
-import { knowsAncestors } from '../calls/rules.ts';
+import { canRun } from '../calls/roster.ts';
 import type { Chart } from '../kernel/snapshot.ts';
 import { activeRun, sessionOf } from '../runs/active-run.ts';
 import { cancelRun, pauseRun, recordPause, resumeRun, startRun } from '../runs/commands.ts';
@@ -111,7 +111,7 @@ export const workflowProgram: Program = {
     const fit = machine && definition.engine.fit(machine);
     return fit?.type === 'incompatible' ? fit.reason : undefined;
   },
-  canRun: knowsAncestors,
+  canRun,
   project,
   tracer: () => new RunSpan(),
   committed: notifyObservers,

@@ -115,6 +115,8 @@ export function wire(process: Process): Store {
     settings: remote(store.settings),
     setSettings: remote(store.setSettings),
     spent: remote(store.spent),
+    announce: remote(store.announce),
+    announcements: remote(store.announcements),
     spenders: remote(store.spenders),
     /* oxlint-enable typescript/unbound-method */
     notifier: {

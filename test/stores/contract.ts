@@ -244,6 +244,16 @@ export function storeContract(newStore: NewStore) {
     expect(await due(1)).toEqual(['c1']);
   });
 
+  test("keeps a worker's announcement until it is replaced, withdrawn or out of time", async () => {
+    const store = await connect();
+    await store.announce('a', 'old', LONG_MS);
+    await store.announce('a', 'of a', LONG_MS);
+    await store.announce('b', 'of b', 1);
+    await expect.poll(() => store.announcements()).toEqual(['of a']);
+    await store.announce('a', '', 0);
+    expect(await store.announcements()).toEqual([]);
+  });
+
   test('never lists a session as idle once its holder has given it a run', async () => {
     const store = await connect();
     const lease = { worker: 'a', ms: LONG_MS };

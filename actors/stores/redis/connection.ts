@@ -197,6 +197,14 @@ export class RedisConnection implements Connection {
     return this.#namespace.reply(this.#namespace.client.zrange(key, '0', String(limit - 1)));
   }
 
+  async announce(worker: string, document: string, ms: number): Promise<void> {
+    await this.#namespace.run('detentAnnounce', worker, document, ms);
+  }
+
+  announcements(): Promise<string[]> {
+    return this.#namespace.run('detentAnnouncements');
+  }
+
   async probe(): Promise<void> {
     await this.#runDurably('detentProbe');
   }

@@ -13,6 +13,7 @@ import { PAGE_BYTES, PROMOTED_A_SWEEP } from '../store.ts';
 //   turns:<agent>                              sorted set of the tenants that have such sessions, next first
 //   sessions[:…], runs[:…], requests[:…]       sorted sets, by position
 //   feed, feed:tenant:<tenant>                 streams; fed:<id> lists a session's part of them
+//   workers, worker:<id>                       sorted set by expiry, and each one's announcement
 //   indexing                                   hash, which tells whether the compound indexes are complete
 //   settings, budget:<agent, tenant, day>      hashes
 //   spenders:<agent, day>                      sorted set of tenants, by their actions, negated
@@ -190,6 +191,12 @@ for _, request in ipairs(commit.closed) do
   call('HDEL', 'run:' .. request.runId, 'request:' .. request.id)
   remove('requests', tenant, request.id .. ' ' .. request.runId)
 end
+-- Positions keep up with the clock, so a promoted replica does not give out again those of events that it missed.
+local lag = #commit.feed > 0 and now() * 100 - (call('GET', 'position') or 0) or 0
+if lag > 0 then
+  call('INCRBY', 'position', whole(lag))
+  call('HINCRBY', 'indexing', 'counted', whole(lag))
+end
 for _, event in ipairs(commit.feed) do
   local entry = whole(nextPosition()) .. '-0'
   for _, feed in ipairs(scopes('feed', tenant)) do call('XADD', feed, entry, 'event', event) end
@@ -361,6 +368,22 @@ for _, kind in ipairs({ 'session:', 'journal:', 'inbox:', 'runs:session:', 'fed:
 return 1
 `;
 
+const announce = `
+local worker, document, ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
+call('ZREMRANGEBYSCORE', 'workers', '-inf', now())
+if ms == 0 then return call('ZREM', 'workers', worker) + call('DEL', 'worker:' .. worker) end
+call('SET', 'worker:' .. worker, document, 'PX', ms)
+call('ZADD', 'workers', now() + ms, worker)
+`;
+
+const announcements = `
+local documents = {}
+for _, worker in ipairs(call('ZRANGE', 'workers', now(), '+inf', 'BYSCORE')) do
+  documents[#documents + 1] = call('GET', 'worker:' .. worker) or nil
+end
+return documents
+`;
+
 const setSettings = `
 local key, expected, settings = unpack(ARGV)
 if (call('HGET', 'settings', key) or '') ~= expected then return 0 end
@@ -419,6 +442,8 @@ export const SCRIPTS = {
   detentRenew: PRELUDE + renew,
   detentDue: PRELUDE + QUEUES + due,
   detentErase: PRELUDE + QUEUES + erase,
+  detentAnnounce: PRELUDE + announce,
+  detentAnnouncements: PRELUDE + announcements,
   detentSetSettings: PRELUDE + setSettings,
 };
 

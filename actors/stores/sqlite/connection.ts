@@ -149,9 +149,8 @@ export class SqliteConnection implements Connection {
   }
 
   feedEnd(): Promise<number> {
-    return this.#db.read(
-      () => this.#db.get<{ end: number | null }>('SELECT max(position) AS end FROM feed')?.end ?? 0,
-    );
+    const sql = `SELECT seq FROM sqlite_sequence WHERE name = 'feed'`;
+    return this.#db.read(() => this.#db.get<{ seq: number }>(sql)?.seq ?? 0);
   }
 
   due(agent: string, now: number, limit: number, skipped: ReadonlySet<string> = new Set()): Promise<Due> {
@@ -185,6 +184,20 @@ export class SqliteConnection implements Connection {
       ORDER BY used DESC, tenant LIMIT ?`;
     return this.#db.read(() =>
       this.#db.all<{ tenant: string }>(sql, agent, day, limit).map(({ tenant }) => tenant),
+    );
+  }
+
+  announce(worker: string, document: string, ms: number): Promise<void> {
+    return this.#db.write(false, () => {
+      const now = this.#now();
+      this.#db.run('INSERT OR REPLACE INTO workers VALUES (?, ?, ?)', worker, now + ms, document);
+      this.#db.run('DELETE FROM workers WHERE until <= ?', now);
+    });
+  }
+
+  announcements(): Promise<string[]> {
+    return this.#db.read(() =>
+      this.#texts('SELECT document AS text FROM workers WHERE until > ?', this.#now()),
     );
   }
 

@@ -137,6 +137,7 @@ const FORMAT_2 = `
   CREATE INDEX runs_by_tenant_agent_status ON runs (tenant, agent, status) WHERE tenant IS NOT NULL;
 
   CREATE TABLE signals (position INTEGER PRIMARY KEY AUTOINCREMENT, bucket INTEGER NOT NULL UNIQUE);
+  CREATE TABLE workers (id TEXT PRIMARY KEY, until INTEGER NOT NULL, document TEXT NOT NULL);
   CREATE TABLE probes (bytes BLOB NOT NULL);
 `;
 
