@@ -1,14 +1,17 @@
-import type { Runtime } from 'detent';
+import type { Runtime, RuntimeOptions } from 'detent';
 import type { Environment } from '../../actors/environment.ts';
 import { createRuntimeIn } from '../../actors/runtime.ts';
 import { clerk } from './clerk.ts';
 import { wire } from './wire.ts';
 import { LEASE_MS, type Process, type World } from './world.ts';
 
+type Code = (process: SimulatedProcess) => Pick<RuntimeOptions, 'agents' | 'workflows'>;
+
 export class SimulatedProcess implements Process {
   readonly world: World;
   readonly name: string;
   readonly #concurrency: number;
+  readonly #code: Code;
   runtime?: Runtime;
   workerId: string | undefined;
   wake: ((sessionId: string) => Promise<void>) | undefined;
@@ -17,7 +20,8 @@ export class SimulatedProcess implements Process {
   #frozenUntil = 0;
   #cutOffUntil = 0;
 
-  constructor(world: World, concurrency: number) {
+  constructor(world: World, concurrency: number, code: Code = clerk) {
+    this.#code = code;
     this.world = world;
     this.name = `${concurrency > 0 ? 'worker' : 'client'}${world.processes.length}`;
     this.#concurrency = concurrency;
@@ -33,7 +37,7 @@ export class SimulatedProcess implements Process {
     const { clock, dice } = world;
     const env: Environment = { now: clock.now, after: this.after, random: dice.random, id: dice.id };
     this.runtime = await createRuntimeIn(env, {
-      ...clerk(this),
+      ...this.#code(this),
       store: wire(this),
       concurrency: this.#concurrency,
       leaseMs: LEASE_MS,
@@ -70,7 +74,7 @@ export class SimulatedProcess implements Process {
     if (!this.isAlive || !this.runtime) return;
     const where = `${this.name} ${doing}`;
     const aWhileOn = () => world.clock.now() + world.dice.between(LEASE_MS / 4, LEASE_MS * 4);
-    if (world.strikes('crash', where)) this.#exit();
+    if (world.strikes('crash', where)) this.exit();
     else if (world.strikes('freeze', where)) this.#frozenUntil = aWhileOn();
     else if (world.strikes('partition', where)) this.#cutOffUntil = aWhileOn();
     else if (!this.isDraining && world.strikes('drain', where)) this.after(0, () => void this.drain());
@@ -79,17 +83,18 @@ export class SimulatedProcess implements Process {
   async drain() {
     this.isDraining = true;
     await this.runtime?.close();
-    this.#exit();
+    this.exit();
   }
 
-  #exit() {
+  /** A supervisor starts another in its place. */
+  exit() {
     if (!this.isAlive) return;
     const { world } = this;
     this.isAlive = false;
     if (world.isOver) return;
     world.clock.after(
       world.dice.between(10, 3000),
-      () => void new SimulatedProcess(world, this.#concurrency).boot(),
+      () => void new SimulatedProcess(world, this.#concurrency, this.#code).boot(),
     );
   }
 }

@@ -7,7 +7,7 @@ export interface Fault {
   from: string;
   to: string;
   /** The suite under model-based-tests/ that must catch it. */
-  suite: 'definitions.test.ts' | 'machines.test.ts' | 'tree.test.ts' | 'simulation/';
+  suite: 'definitions.test.ts' | 'machines.test.ts' | 'tree.test.ts' | 'simulation/' | 'simulation/tenants';
   /** The one scenario of the composed tree to run, which saves those before it. */
   scenario?: string;
 }
@@ -199,7 +199,7 @@ const IN_THE_RUNTIME: Fault[] = [
   },
   {
     name: 'never sweep for the sessions of a worker that died',
-    file: 'actors/stores/sqlite/connection.ts',
+    file: 'actors/stores/sqlite/ready.ts',
     from: 'AND holder IS NOT NULL AND lease_until <= ?',
     to: 'AND holder IS NULL AND lease_until <= ?',
     suite: 'simulation/',
@@ -342,7 +342,32 @@ const IN_WORKFLOWS: Fault[] = [
   },
 ];
 
+const UNDER_LOAD: Fault[] = [
+  {
+    name: 'retry the suspects of a crash together',
+    file: 'actors/kernel/suspects.ts',
+    from: 'if (losses < SUSPECT_LOSSES) return true;',
+    to: 'return true;',
+    suite: 'simulation/tenants',
+  },
+  {
+    name: "give a suspect's last attempts company",
+    file: 'actors/kernel/suspects.ts',
+    from: 'if (losses >= ALONE_LOSSES) this.#isolated = id;',
+    to: '',
+    suite: 'simulation/tenants',
+  },
+  {
+    name: 'put every tenant in one queue',
+    file: 'actors/stores/sqlite/ready.ts',
+    from: "coalesce(tenant, '')",
+    to: "''",
+    suite: 'simulation/tenants',
+  },
+];
+
 export const FAULTS: Fault[] = [
+  ...UNDER_LOAD,
   ...IN_THE_MACHINES,
   ...IN_THE_RUNTIME,
   ...IN_WAITING,
