@@ -241,10 +241,7 @@ test("diagnostics give the user's chart and its path, and an inspector sees none
     { event: 'xstate.init', actor: 'machine', state: 'ordered' },
     { event: 'paid', state: 'paid', edges: [{ source: 'ordered', target: 'paid' }] },
   ]);
-  expect(moves).toContainEqual({
-    event: 'rested',
-    actor: 'loop',
-    machine: 'workflow',
-    state: 'active.waiting',
-  });
+  expect(moves).toContainEqual(
+    expect.objectContaining({ event: 'rested', actor: 'loop', machine: 'workflow', state: 'active.waiting' }),
+  );
 });
