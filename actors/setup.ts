@@ -12,6 +12,7 @@ import { checked } from './api/inputs.ts';
 import { DEFAULT_LIMITS } from './api/limits.ts';
 import type { GivenOptions } from './api/runtime.ts';
 import type { Environment } from './environment.ts';
+import { admitQueuedCall, limitersOf } from './agent/queueing.ts';
 import { agentProgram } from './agent/program.ts';
 import { announce } from './calls/roster.ts';
 import { retain } from './commands/sessions.ts';
@@ -142,6 +143,11 @@ export async function startWorker(
     listed: new Set(listed.map(({ name }) => name)),
     plugins,
     inspect,
+    limiters: limitersOf(agents.values(), {
+      env,
+      closing: closing.signal,
+      wake: (id) => admitQueuedCall(worker, id),
+    }),
     observers: new Set(),
     liveReplies: new Map(),
     programFor({ agent }, name) {

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { startRedis } from '../test/support/redis.ts';
 import type { Files } from './files.ts';
 import type { Part } from './large-results.ts';
+import type { Limited } from './limiter.ts';
 import type { LongSession } from './long-session.ts';
 import { node } from './process.ts';
 import { type StoreName, type Target, targetTable } from './report.ts';
@@ -97,6 +98,19 @@ const PARTS: Record<string, () => Promise<Target[]>> = {
         most: 12.6,
         on: (store) => files[store].promptMb,
       },
+    ];
+  },
+
+  async limiter() {
+    const runs = await onBoth<Limited>('limiter.ts');
+    return [
+      {
+        what: 'Failures of 500 runs, at a provider that takes 10 calls at once',
+        most: 0,
+        on: (store) => runs[store].failures,
+      },
+      { what: 'Rate limits that those got', most: 499, on: (store) => runs[store].rateLimits },
+      { what: 'Their time, to the shortest possible', most: 1.5, on: (store) => runs[store].timeRatio },
     ];
   },
 

@@ -29,6 +29,10 @@ interface Round {
 export interface RetryContext extends RetryInput {
   /** Absent while the first alternative is the one to try. */
   round?: Round;
+  /** How often an attempt could not begin. */
+  deferrals?: number;
+  /** What the latest of those waits for. */
+  queuedFor?: string;
   attempt: number;
   failures: number;
   crashes: number;
@@ -52,6 +56,9 @@ export type RetryEvent =
   | { type: 'succeed' }
   /** `jitter` is a random number from 0 to 1. */
   | ({ type: 'fail'; at: number; jitter: number } & RetryFailure)
+  /** The attempt has not begun, and waits for its turn at that model. It counts as nothing. */
+  | { type: 'defer'; at: number; jitter: number; model: string }
+  | { type: 'admit'; at: number }
   /** `lost` counts as a crash. `interrupt` is a shutdown in good order, and counts as nothing. */
   | KernelEvent;
 
@@ -66,14 +73,16 @@ export interface RetryEnding {
 }
 
 export const LONGEST_WAIT_MS = 15 * 60_000;
+/** The queue is in one worker's memory, and that worker may die. So a deferred attempt also asks again by itself. */
+const ASK_AGAIN = { baseMs: 5000, maxMs: 60_000 };
 
 /** For work that is repeated only when its worker dies. */
 export function onlyAfterCrashes(crashes: number): RetryPolicy {
   return { attempts: 1, crashes, baseMs: 0, maxMs: 0 };
 }
 
-function backoffMs({ policy, failures }: RetryContext, jitter: number): number {
-  return Math.round(Math.min(policy.maxMs, policy.baseMs * 2 ** failures * (1 + jitter / 2)));
+function backoffMs({ baseMs, maxMs }: typeof ASK_AGAIN, count: number, jitter: number): number {
+  return Math.round(Math.min(maxMs, baseMs * 2 ** count * (1 + jitter / 2)));
 }
 
 export function alternativeOf({ round }: RetryContext): number {
@@ -110,17 +119,18 @@ const endings = {
       guard: 'mayCrashAgain',
       target: '#retry.retrying.attempting',
       reenter: true,
-      actions: ['countCrash', 'emitAbandoned'],
+      actions: ['countCrash', 'countAttempt', 'emitAbandoned'],
     },
     { target: '#retry.failed', actions: ['countCrash', 'emitAbandoned'] },
   ],
+  defer: { target: '#retry.retrying.queued', actions: 'queue' },
   interrupt: { target: '#retry.retrying.waiting', actions: 'emitAbandoned' },
 } as const;
 
 const attempting: Meta<RetryContext> = {
-  effect: ({ work, attempt, crashes }) => ({
+  effect: ({ work, attempt, crashes, deferrals }) => ({
     name: work.name,
-    key: `${work.key} ${attempt}`,
+    key: `${work.key} ${attempt}${deferrals ? `.${deferrals}` : ''}`,
     losses: crashes,
   }),
 };
@@ -154,6 +164,15 @@ export const retry = setup({
       assertEvent(event, 'fail');
       return { round: roundAfter(context, event), retryAt: event.at, lastFailure: event.message };
     }),
+    queue: assign(({ context: { deferrals = 0 }, event }) => {
+      assertEvent(event, 'defer');
+      const retryAt = event.at + backoffMs(ASK_AGAIN, deferrals, event.jitter);
+      return { deferrals: deferrals + 1, queuedFor: event.model, retryAt };
+    }),
+    makeDue: assign(({ event }) => {
+      assertEvent(event, 'admit');
+      return { retryAt: event.at };
+    }),
     emitAbandoned: emit(({ context }) => ({
       type: 'attempt.abandoned' as const,
       alternative: alternativeOf(context),
@@ -168,7 +187,10 @@ export const retry = setup({
     schedule: assign(({ context, event }) => {
       assertEvent(event, 'fail');
       const { notBefore } = roundAfter(context, event);
-      return { round: undefined, retryAt: Math.max(event.at + backoffMs(context, event.jitter), notBefore) };
+      return {
+        round: undefined,
+        retryAt: Math.max(event.at + backoffMs(context.policy, context.failures, event.jitter), notBefore),
+      };
     }),
   },
 }).createMachine({
@@ -186,9 +208,17 @@ export const retry = setup({
             blockedOn: ({ retryAt }) => ({ reason: 'retry', until: retryAt }),
             status: 'running',
           },
-          on: { deadline: { guard: 'isDue', target: 'attempting' } },
+          on: { deadline: { guard: 'isDue', target: 'attempting', actions: 'countAttempt' } },
         },
-        attempting: { meta: attempting, entry: 'countAttempt', on: endings },
+        queued: {
+          meta: {
+            deadline: ({ retryAt }) => retryAt,
+            blockedOn: ({ queuedFor }) => ({ reason: 'model', detail: queuedFor }),
+            status: 'running',
+          },
+          on: { admit: { actions: 'makeDue' }, deadline: { guard: 'isDue', target: 'attempting' } },
+        },
+        attempting: { meta: attempting, on: endings },
       },
     },
     succeeded: { type: 'final', output: { result: 'succeeded' } },

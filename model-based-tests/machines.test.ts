@@ -9,6 +9,7 @@ import { deadEnds, takenIn } from '../actors/testing/graph.ts';
 import { story } from '../actors/testing/story.ts';
 import { agentLoopSpec } from './machines/agent-loop.ts';
 import { deliverySpec } from './machines/delivery.ts';
+import { limiterSpec } from './machines/limiter.ts';
 import { approvalSpec, fiberSpec, retrySpec, sessionSpec } from './machines/small.ts';
 import { exploreMachine } from './machines/spec.ts';
 import { toolCallSpec } from './machines/tool-call.ts';
@@ -23,6 +24,7 @@ const SPECS = [
   retrySpec,
   fiberSpec,
   deliverySpec,
+  limiterSpec,
 ];
 
 const CHARTS = [...agentCharts, ...workflowCharts];

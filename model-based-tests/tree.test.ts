@@ -23,6 +23,11 @@ const NEVER_IN_A_SOUND_TREE = [
   'toolCall.delegated.cancelling: returned, branch 1 → toolCall.done',
   // Every policy outlasts one crash.
   'retry.firstAttempt: lost, branch 2 → retry.failed',
+  // A call waits for its turn behind those of other sessions, which no scenario has. test/models/limiter.test.ts does.
+  'retry.firstAttempt: defer → retry.retrying.queued',
+  'retry.retrying.queued: admit',
+  'retry.retrying.queued: deadline → retry.retrying.attempting',
+  'retry.retrying.attempting: defer → retry.retrying.queued',
 ];
 
 /** A bound that is drawn too tightly would lose one of these in silence. */

@@ -15,10 +15,12 @@ import {
   type retry as retryChart,
 } from '../../machines/retry.ts';
 import { iso } from '../environment.ts';
-import { agentOf } from '../runs/active-run.ts';
+import { agentOf, missing } from '../runs/active-run.ts';
+import type { ModelLimiter } from '../runs/limiter.ts';
 import { type Change, type EffectContext, observe, type Transaction } from '../runs/services.ts';
 import { inSpan, providerName } from '../runs/telemetry.ts';
 import { fileSourceOf } from './files.ts';
+import { toCallEnd } from './queueing.ts';
 
 export type RetryActor = ActorRefFrom<typeof retryChart>;
 export type Question = Pick<ModelRequest, 'prompt' | 'history' | 'tools' | 'toolUse' | 'onDelta'>;
@@ -34,23 +36,51 @@ export interface Attempt {
 
 const FAILURE_CHARS = 1500;
 
-/** Makes an effect handler of work that calls the agent's model. */
+/** Makes an effect handler of work that calls the agent's model. The work begins only if the limiter has room. */
 export function attempting(
   work: (ctx: EffectContext, attempt: Attempt) => Promise<Change>,
 ): (ctx: EffectContext, retry: RetryActor) => Promise<Change> {
   return async (ctx, retry) => {
     const agent = agentOf(ctx);
     const model = agent.modelAt(alternativeOf(retry.getSnapshot().context));
-    return work(ctx, {
-      model,
-      hasFallback: model !== agent.models.at(-1),
-      ask: (question) => askModel(ctx, model, question),
-      isModelsFault: ({ kind }) =>
-        kind === 'transient' ||
-        (agent.models.length > 1 && (kind === 'model_auth' || kind === 'model_quota')) ||
-        // A fallback that is set up wrongly must not cost the retries of the models before it.
-        (kind === 'model_request' && model !== agent.models[0]),
-    });
+    const hasFallback = model !== agent.models.at(-1);
+    const limiter = ctx.services.limiters.get(model.given) ?? missing('limiter');
+    if (!limiter.acquire(ctx.state.key)) {
+      return hasFallback && limiter.isPaused ? passOver(ctx, model) : waitForTurn(ctx, model, limiter);
+    }
+    let latest: ModelResult | undefined;
+    try {
+      return await work(ctx, {
+        model,
+        hasFallback,
+        ask: async (question) => (latest = await askModel(ctx, model, question)),
+        isModelsFault: ({ kind }) =>
+          kind === 'transient' ||
+          (agent.models.length > 1 && (kind === 'model_auth' || kind === 'model_quota')) ||
+          // A fallback that is set up wrongly must not cost the retries of the models before it.
+          (kind === 'model_request' && model !== agent.models[0]),
+      });
+    } finally {
+      limiter.release(toCallEnd(latest, ctx.services.env.now(), agent.retry));
+    }
+  };
+}
+
+function passOver(ctx: EffectContext, { name }: AgentModel): Change {
+  const message = `The model ${name} was not asked, since it is waiting out a rate limit.`;
+  return (tx) => {
+    const retry = ctx.actorIn<RetryActor>(tx);
+    if (retry) failModel(tx, retry, { kind: 'transient', message });
+  };
+}
+
+function waitForTurn(ctx: EffectContext, { name }: AgentModel, limiter: ModelLimiter): Change {
+  const { key } = ctx.state;
+  // Only once the chart is stored as waiting, or it could be woken too early to take its turn.
+  ctx.onEnd(() => limiter.enqueue(key));
+  return (tx) => {
+    const retry = ctx.actorIn<RetryActor>(tx);
+    if (retry) tx.send(retry, { type: 'defer', at: tx.now(), jitter: tx.services.env.random(), model: name });
   };
 }
 

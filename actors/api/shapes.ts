@@ -111,7 +111,7 @@ export const run = z.object({
   error: z.object({ code: z.string(), message: z.string() }).optional(),
   /** Its own, and those of its children. */
   requests: z.array(request),
-  /** What else it waits for, such as a `call`, a `child`, a `retry`, a `worker` or its `session`'s earlier runs. */
+  /** What else it waits for, such as a `call`, a `child`, a `retry`, a `model`, a `worker` or its `session`'s earlier runs. */
   blockedOn: z
     .object({ reason: z.string(), detail: z.string().optional(), until: instant.optional() })
     .optional(),

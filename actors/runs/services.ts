@@ -4,6 +4,7 @@ import type { Json } from '../../guardrails/types.ts';
 import { quoted } from '../../guardrails/wording.ts';
 import type { Agent } from '../../harness/agent/agent.ts';
 import type { CompiledAgent } from '../../harness/agent/compiled.ts';
+import type { AgentModel } from '../../harness/agent/models.ts';
 import type { PluginHost } from '../../harness/plugins/host.ts';
 import type { Registry } from '../../harness/registry/registry.ts';
 import type { Observation } from '../api/diagnostics.ts';
@@ -15,6 +16,7 @@ import type * as program from '../kernel/program.ts';
 import type * as state from '../kernel/state.ts';
 import type * as transaction from '../kernel/transaction.ts';
 import type * as worker from '../kernel/worker.ts';
+import type { ModelLimiter } from './limiter.ts';
 import type { Ancestor, Message, ParentSpan } from './messages.ts';
 import type { SessionView } from './view.ts';
 
@@ -66,6 +68,8 @@ export interface RunTypes {
     /** The names of those that a caller may start. The others run only as children. */
     listed: ReadonlySet<string>;
     plugins: PluginHost;
+    /** By the model as it was given, so that agents which share a model share its limiter. */
+    limiters: Map<AgentModel['given'], ModelLimiter>;
     observers: Set<(observation: Observation) => void>;
     /** By session. */
     liveReplies: Map<string, LiveReply>;

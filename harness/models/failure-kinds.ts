@@ -59,6 +59,10 @@ export function kindOf(error: ProviderError, toolNames: readonly string[]): Fail
   );
 }
 
+export function isRateLimit(error: ProviderError): boolean {
+  return error.status === 429 || WORDING.throttled.test(wordsOf(error, []));
+}
+
 /** The likeliest first. */
 function kindsInProse(words: string, error: ProviderError): FailureKind[] {
   const signs: [FailureKind, boolean][] = [

@@ -1,6 +1,6 @@
 import type { LanguageModelV4Prompt } from '@ai-sdk/provider';
 import { DetentError } from '../../guardrails/errors.ts';
-import { type FailureKind, kindOf } from './failure-kinds.ts';
+import { type FailureKind, isRateLimit, kindOf } from './failure-kinds.ts';
 import { readProviderError, type ProviderError } from './provider-error.ts';
 import { type Model, nameOfModel } from './providers.ts';
 import { keyVariableOf, scrubKeys } from './secrets.ts';
@@ -10,6 +10,8 @@ export interface ModelFailure {
   kind: FailureKind;
   message: string;
   retryAfterMs?: number;
+  /** Of a transient failure: the provider is well, and wants fewer calls. */
+  isRateLimit?: true;
 }
 
 export interface FailedRequest {
@@ -109,5 +111,6 @@ export function describeFailure(
   const failure: ModelFailure = { kind, message: sentences.join(' ') };
   if (kind === 'transient' && providerError.retryAfterMs !== undefined)
     failure.retryAfterMs = providerError.retryAfterMs;
+  if (kind === 'transient' && isRateLimit(providerError)) failure.isRateLimit = true;
   return failure;
 }

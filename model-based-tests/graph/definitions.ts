@@ -10,6 +10,7 @@ import { agentLoop } from '../../machines/agent-loop.ts';
 import { approval } from '../../machines/approval.ts';
 import { delivery } from '../../machines/delivery.ts';
 import { fiber } from '../../machines/fiber.ts';
+import { limiter } from '../../machines/limiter.ts';
 import { retry } from '../../machines/retry.ts';
 import { session } from '../../machines/session.ts';
 import { toolCall } from '../../machines/tool-call.ts';
@@ -18,7 +19,7 @@ import { workflow } from '../../machines/workflow.ts';
 /** The tree of an agent's session. */
 export const AGENT_MACHINES: AnyStateMachine[] = [session, agentLoop, toolCall, approval, retry];
 export const STORED_MACHINES: AnyStateMachine[] = [...AGENT_MACHINES, workflow];
-export const MACHINES: AnyStateMachine[] = [...STORED_MACHINES, fiber, delivery];
+export const MACHINES: AnyStateMachine[] = [...STORED_MACHINES, fiber, delivery, limiter];
 
 /** The node and all below it. */
 export function nodesOf(node: AnyStateNode): AnyStateNode[] {

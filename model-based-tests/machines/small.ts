@@ -66,7 +66,7 @@ export const approvalSpec: Spec = {
   },
 };
 
-const ATTEMPT_ENDINGS = ['succeed', 'fail', 'lost', 'interrupt'];
+const ATTEMPT_ENDINGS = ['succeed', 'fail', 'lost', 'interrupt', 'defer'];
 
 export const retrySpec: Spec = {
   machine: retry,
@@ -79,13 +79,16 @@ export const retrySpec: Spec = {
     { type: 'fail', at: 0, jitter: 0, message: 'Overloaded' },
     { type: 'fail', at: 0, jitter: 1, message: 'Come back tomorrow', retryAfterMs: 24 * 3_600_000 },
     { type: 'fail', at: 0, jitter: 0, message: 'Bad key', isPermanent: true, alternatives: 2 },
-    { type: 'deadline', at: 100 },
+    { type: 'defer', at: 0, jitter: 0, model: 'a:b' },
+    { type: 'admit', at: 0 },
+    { type: 'deadline', at: 5000 },
   ],
   neverTaken: [{ type: 'deadline', at: -1 }],
   essenceOf: ({ failures, crashes, round }: RetryContext) => [failures, crashes, round],
   accepts: {
     firstAttempt: ATTEMPT_ENDINGS,
     'retrying.waiting': ['deadline'],
+    'retrying.queued': ['admit', 'deadline'],
     'retrying.attempting': ATTEMPT_ENDINGS,
   },
 };

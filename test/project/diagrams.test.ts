@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import type { Chart, ChartState, ChartTransition } from '../../actors/api/diagnostics.ts';
 import { charts, toChart } from '../../actors/queries/charts.ts';
 import { delivery } from '../../machines/delivery.ts';
+import { limiter } from '../../machines/limiter.ts';
 
 const ABOUT = {
   session: 'One conversation, and the root of the stored tree. One run is active, and the others queue.',
@@ -10,9 +11,10 @@ const ABOUT = {
   workflow: "One run of a user's machine, which is data to this chart. It takes the place of `agentLoop`.",
   toolCall: 'One frozen call. Approval happens inside `idle`, and an unknown outcome inside `running`.',
   approval: "One person's decision on one frozen call.",
-  retry: 'The attempts at one model call, compaction or replayed tool.',
+  retry: 'The attempts at one model call or compaction, with its fallbacks and its wait for a turn.',
   fiber: 'One life of one plugin. Fibers belong to a process, and are not stored.',
   delivery: 'One event on its way to one webhook. Only the cursor that it moves is stored.',
+  limiter: 'The calls that one worker has in flight to one model. It is not stored.',
 };
 
 const nameOf = (id: string) => id.replaceAll('.', '_') || 'any';
@@ -59,6 +61,6 @@ test('the diagrams in the docs are those of the machines', async () => {
     'Generated from [`machines/`](../machines) by `npm run update`. The tests fail when this page is stale.',
     'State names are for diagnosis, and may change in any release.\n',
   ];
-  const all = [...charts(), toChart('delivery', delivery)];
+  const all = [...charts(), toChart('delivery', delivery), toChart('limiter', limiter)];
   await expect([...head, ...all.map(section)].join('\n')).toMatchFileSnapshot('../../docs/statecharts.md');
 });
