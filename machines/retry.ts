@@ -48,6 +48,8 @@ export interface RetryFailure {
   retryAfterMs?: number;
   /** No later attempt with this alternative can succeed. */
   isPermanent?: boolean;
+  /** It is the fault of the calls around it, and does not count. `MOST_EXCUSED` bounds that. */
+  isExcused?: boolean;
   /** How many there are, the one that failed included. 1 by default. */
   alternatives?: number;
 }
@@ -73,6 +75,8 @@ export interface RetryEnding {
 }
 
 export const LONGEST_WAIT_MS = 15 * 60_000;
+/** A request that is always turned away, while others are served, must still come to an end. */
+const MOST_EXCUSED = 10;
 /** The queue is in one worker's memory, and that worker may die. So a deferred attempt also asks again by itself. */
 const ASK_AGAIN = { baseMs: 5000, maxMs: 60_000 };
 
@@ -158,7 +162,12 @@ export const retry = setup({
     countCrash: assign({ crashes: ({ context }) => context.crashes + 1 }),
     countFailure: assign(({ context, event }) => {
       assertEvent(event, 'fail');
-      return { failures: context.failures + 1, lastFailure: event.message, lastCode: event.code };
+      const counts = !event.isExcused || context.attempt > MOST_EXCUSED;
+      return {
+        failures: context.failures + Number(counts),
+        lastFailure: event.message,
+        lastCode: event.code,
+      };
     }),
     fallBack: assign(({ context, event }) => {
       assertEvent(event, 'fail');

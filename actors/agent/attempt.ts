@@ -144,12 +144,13 @@ export function failAttempt(tx: Transaction, retry: RetryActor, { message, ...fa
 export function failModel(
   tx: Transaction,
   retry: RetryActor,
-  { kind, message, retryAfterMs }: ModelFailure,
+  { kind, message, retryAfterMs, isRateLimit }: ModelFailure,
 ): void {
-  const { name, models } = agentOf(tx);
+  const agent = agentOf(tx);
+  const { given } = agent.modelAt(alternativeOf(retry.getSnapshot().context));
   const isPermanent = kind !== 'transient';
   // Another model may hide this from every run, and it needs a person.
-  if (isPermanent) tx.services.logger.warn({ agent: name, code: kind }, message);
+  if (isPermanent) tx.services.logger.warn({ agent: agent.name, code: kind }, message);
   const wait = retryAfterMs
     ? ` It asked for a wait of ${Math.ceil(retryAfterMs / 1000)} s (Retry-After).`
     : '';
@@ -158,7 +159,9 @@ export function failModel(
     code: isPermanent ? kind : undefined,
     retryAfterMs,
     isPermanent,
-    alternatives: models.length,
+    // Unless the limiter has paused, this worker had other calls in flight, and now makes fewer.
+    isExcused: isRateLimit && tx.services.limiters.get(given)?.isPaused === false,
+    alternatives: agent.models.length,
   });
 }
 

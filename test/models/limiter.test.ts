@@ -7,7 +7,8 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { createActor } from 'xstate';
 import { createRuntimeIn } from '../../actors/runtime.ts';
 import { limiter } from '../../machines/limiter.ts';
-import { ofType, skippingClock, times } from '../loop/support.ts';
+import { retry } from '../../machines/retry.ts';
+import { held, ofType, skippingClock, times } from '../loop/support.ts';
 import { scratch } from '../support/scratch.ts';
 import { openRuntime, serve } from './support.ts';
 
@@ -50,6 +51,30 @@ test('no run fails at a provider that takes three calls at once', async () => {
   expect(runs.filter(({ status }) => status !== 'completed')).toEqual([]);
   expect(rateLimits).toBeGreaterThan(0);
   expect(rateLimits).toBeLessThan(70);
+});
+
+test('rate limits beside other calls are excused, but not for ever', async () => {
+  const [slow, asked] = [held('Done.'), []];
+  const { model } = await serve('compatible:m', ({ messages }) => {
+    asked.push(messages.at(-1).content);
+    return asked.at(-1) === 'slow' ? slow() : TOO_MANY;
+  });
+  const runtime = await openRuntime({ model, retry: { attempts: 2, baseMs: 1, maxMs: 1 } });
+  await runtime.start('clerk', 'slow');
+  await slow.reached;
+  const id = await startQueued(runtime, 'huge');
+  slow.release();
+  expect((await runtime.wait(id)).error.code).toBe('model_unavailable');
+  // One beside the slow call, and then its two attempts.
+  expect(asked).toEqual(['slow', 'huge', 'huge', 'huge']);
+
+  const policy = { attempts: 2, crashes: 1, baseMs: 0, maxMs: 0 };
+  const attempts = createActor(retry, { input: { work: { name: 'plan', key: 1 }, policy } }).start();
+  for (let count = 0; count < 20 && attempts.getSnapshot().status === 'active'; count++) {
+    attempts.send({ type: 'deadline', at: 0 });
+    attempts.send({ type: 'fail', at: 0, jitter: 0, message: '', isExcused: true });
+  }
+  expect(attempts.getSnapshot()).toMatchObject({ value: 'failed', context: { attempt: 12 } });
 });
 
 describe('a call that waits for its turn', () => {
