@@ -114,6 +114,28 @@ const PARTS: Record<string, () => Promise<Target[]>> = {
     ];
   },
 
+  async flood() {
+    const ahead = await onBoth<number>('flood.ts');
+    return [
+      {
+        what: "Runs of a flood of 5,000 that pass another tenant's, on 8 places",
+        most: 8,
+        on: (store) => ahead[store],
+      },
+    ];
+  },
+
+  async link() {
+    const failed = await node<number>(['slow-link.ts', JSON.stringify(setup)]);
+    return [
+      {
+        what: 'Runs that fail beside 30 results of 5 MB, at 20 MB/s',
+        most: 0,
+        on: (store) => (store === 'Redis' ? failed : undefined),
+      },
+    ];
+  },
+
   async suspended() {
     const runs = await onBoth<Waiting>('waiting.ts', { waitsFor: 'result', count: 100_000 });
     return [
