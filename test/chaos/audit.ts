@@ -20,6 +20,26 @@ export async function audit(client: Runtime, acknowledged: string[], runs: Run[]
   return problems;
 }
 
+/** The noisy tenant's runs all end, only its fatal calls fail, and its flood does not go before everyone else. */
+export async function auditNoisy(client: Runtime, acknowledged: string[], runs: Run[], places: number) {
+  const runsById = new Map(runs.map((run) => [run.id, run]));
+  const problems: string[] = [];
+  for (const id of acknowledged) {
+    if (runsById.get(id)?.output !== 'Done.') problems.push(`${id} is lost, stuck, or ended badly.`);
+    else if (id.startsWith('crasher') && (await client.evidence(id))[0]?.outcome !== 'failed')
+      problems.push(`The call of ${id} did not fail.`);
+  }
+  const flood = runs.filter(({ id }) => id.startsWith('flood'));
+  const events = runsById.has('run-0')
+    ? await Array.fromAsync(client.events('run-0', { follow: false }))
+    : [];
+  const servedAt = events.find(({ type }) => type === 'call.started')?.at ?? '';
+  const floodAhead = flood.filter(({ updatedAt }) => updatedAt < servedAt).length;
+  if (flood.length >= places * 10 && floodAhead >= flood.length - places)
+    problems.push(`${floodAhead} runs of the flood ended before another tenant's first run was served.`);
+  return { problems, floodAhead };
+}
+
 /** What the model was told, and not the receipt, which a worker that wakes up may have corrected since. */
 async function unknownTools(client: Runtime, runId: string) {
   const events = await Array.fromAsync(client.events(runId));

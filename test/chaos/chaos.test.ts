@@ -3,19 +3,23 @@ import { redisServer } from '../support/redis.ts';
 import { chaos } from './chaos.ts';
 
 test.skipIf(!redisServer)(
-  'kills, a freeze and a restart of Redis repeat no write and lose no run',
+  'kills, a freeze, a restart and a failover of Redis, and a noisy tenant repeat no write and lose no run',
   { timeout: 180_000 },
   async () => {
-    const faults = { kills: 3, freezes: 1, restarts: 1 };
+    const faults = { kills: 2, freezes: 1, restarts: 1, failovers: 1, crashers: 1 };
 
     const { problems, figures } = await chaos({
-      runs: 40,
+      runs: 24,
       workers: 3,
+      concurrency: 4,
+      replicas: 1,
+      flood: 120,
+      provider: 4,
       ...faults,
       signal: AbortSignal.timeout(150_000),
     });
 
     expect(problems).toEqual([]);
-    expect(figures).toMatchObject({ ...faults, completed: 40, children: 40, webhooks: 40 });
+    expect(figures).toMatchObject({ ...faults, completed: 24, children: 24, webhooks: 24 });
   },
 );

@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { FATAL_STATUS } from './clerk.ts';
 
 const COMMAND = [
   '--conditions=detent-source',
@@ -14,15 +15,17 @@ const COMMAND = [
 export class Fleet {
   /** Errors that workers logged, and deaths that nobody caused. */
   readonly problems: string[] = [];
+  /** How many workers the fatal tool has ended. */
+  exits = 0;
   readonly #folder: string;
-  readonly #storeUrl: string;
+  readonly #variables: Record<string, string>;
   readonly #children = new Set<ChildProcess>();
   readonly #frozen = new Set<ChildProcess>();
   #isStopped = false;
 
-  constructor(size: number, folder: string, storeUrl: string) {
+  constructor(size: number, folder: string, variables: Record<string, string>) {
     this.#folder = folder;
-    this.#storeUrl = storeUrl;
+    this.#variables = variables;
     for (let count = 0; count < size; count++) this.#launch();
   }
 
@@ -36,6 +39,7 @@ export class Fleet {
   }
 
   async kill(child: ChildProcess) {
+    if (!this.#children.has(child)) return;
     child.kill('SIGKILL');
     await once(child, 'close');
   }
@@ -56,7 +60,7 @@ export class Fleet {
   }
 
   #launch() {
-    const env = { PATH: process.env.PATH, DETENT_STORE: this.#storeUrl };
+    const env = { PATH: process.env.PATH, ...this.#variables };
     const child = spawn(process.execPath, COMMAND, {
       cwd: this.#folder,
       env,
@@ -67,8 +71,9 @@ export class Fleet {
     child.stderr.on('data', (chunk) => (logged += chunk));
     child.on('close', (status, signal) => {
       this.#children.delete(child);
-      const isQuiet = signal === 'SIGKILL' && logged === '';
-      const cameUpWithoutRedis = logged.startsWith('detent: Cannot use Redis');
+      if (status === FATAL_STATUS) this.exits++;
+      const isQuiet = (signal === 'SIGKILL' || status === FATAL_STATUS) && logged === '';
+      const cameUpWithoutRedis = /^detent: Cannot use (the )?Redis/.test(logged);
       if (!isQuiet && !cameUpWithoutRedis)
         this.problems.push(`A worker ended with ${status ?? signal}, and logged: ${logged}`);
       if (!this.#isStopped) this.#launch();

@@ -1,4 +1,5 @@
 // npm run chaos -- [--runs 1000] [--workers 3] [--kills 50] [--freezes 10] [--restarts 3] [--minutes 15]
+//                  [--failovers 0] [--replicas 1] [--crashers 2] [--flood 2000] [--provider 20] [--concurrency 64]
 import { parseArgs } from 'node:util';
 import { z } from 'zod';
 import { redisServer } from '../support/redis.ts';
@@ -8,19 +9,25 @@ const count = (least: number, usual: number) => z.coerce.number().int().min(leas
 const flags = z.object({
   runs: count(1, 1000),
   workers: count(1, 3),
-  kills: count(1, 50),
+  concurrency: count(1, 64),
+  kills: count(0, 50),
   freezes: count(0, 10),
   restarts: count(0, 3),
+  failovers: count(0, 0),
+  replicas: z.coerce.number().int().min(0).max(1).default(1),
+  crashers: count(0, 2),
+  flood: count(0, 2000),
+  provider: count(0, 20),
   minutes: count(1, 15),
 });
 const options = Object.fromEntries(
   Object.keys(flags.shape).map((flag) => [flag, { type: 'string' as const }]),
 );
 const given = flags
-  .refine(
-    ({ runs, kills, freezes, restarts }) => runs >= kills + freezes + restarts,
-    'Give at least one run for each fault.',
-  )
+  .refine(({ runs, kills, freezes, restarts, failovers, crashers }) => {
+    const faults = kills + freezes + restarts + failovers + crashers;
+    return faults > 0 && runs >= faults;
+  }, 'Give at least one fault, and at least one run for each.')
   .safeParse(parseArgs({ options }).values);
 if (!given.success) console.error(z.prettifyError(given.error));
 if (!given.success || !redisServer) process.exit(2);
