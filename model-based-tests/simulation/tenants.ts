@@ -22,8 +22,9 @@ export async function simulateTenants(seed: number) {
 function reader(process: SimulatedProcess, begun: Set<string>) {
   const { world } = process;
   const work = () => process.sleep(world.dice.between(200, 1500));
-  async function die(what: string) {
+  async function die(what: string, signal?: AbortSignal) {
     await process.sleep(world.dice.between(1, 150));
+    signal?.throwIfAborted();
     world.tell(`${process.name} is ended by ${what}`);
     process.exit();
     await work();
@@ -35,12 +36,18 @@ function reader(process: SimulatedProcess, begun: Set<string>) {
     readOnly: true,
     execute: (_, { runId }) => (runId.includes('fatal-tool') ? die(runId) : work()),
   });
-  const model = scriptedModel(async ({ prompt, turn }) => {
+  const signals = new WeakMap<object, AbortSignal | undefined>();
+  const script = scriptedModel(async ({ prompt, turn }) => {
     const runId = /\[\[(.*?)]]/.exec(JSON.stringify(prompt))![1]!;
     begun.add(runId);
-    await (runId.includes('fatal-model-call') ? die(runId) : work());
+    await (runId.includes('fatal-model-call') ? die(runId, signals.get(prompt)) : work());
     return turn === 0 ? { calls: [{ tool: 'read' }] } : 'Done.';
   });
+  // As a provider's does, the call stops when it is aborted.
+  const model: typeof script = {
+    ...script,
+    doStream: (options) => (signals.set(options.prompt, options.abortSignal), script.doStream(options)),
+  };
   return { agents: [defineAgent({ name: 'reader', model, tools: [read], reflect: false })] };
 }
 
