@@ -47,7 +47,7 @@ async function guardedServer() {
         serverInfo: { name: 'crm', version: '1' },
       },
       'tools/list': { tools: [listed('save')] },
-      'tools/call': { content: [{ type: 'text', text: `Saved with ${token}` }] },
+      'tools/call': { content: [{ type: 'text', text: `Saved with ${String(token)}` }] },
     };
     return c.json({ jsonrpc: '2.0', id, result: results[method] ?? {} });
   });

@@ -10,5 +10,7 @@ export function readSettings(file: string): string {
   } catch (error) {
     throw misuse(`${file} cannot be read: ${reasonOf(error)}. Check its permissions.`);
   }
-  return iconv.decode(bytes, bytes.includes(0) ? 'utf-16' : 'utf-8').replace(/\r\n?/g, '\n');
+  // A byte order mark, or the empty half of an ASCII character. A stray NUL further on says nothing.
+  const isUtf16 = bytes.subarray(0, 2).some((byte) => byte === 0 || byte === 0xff);
+  return iconv.decode(bytes, isUtf16 ? 'utf-16' : 'utf-8').replace(/\r\n?/g, '\n');
 }
