@@ -1,7 +1,7 @@
 import { defineTool, languageModel } from 'detent';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { invoice, photo, text } from '../files/samples.ts';
+import { base64Of, invoice, photo, text } from '../files/samples.ts';
 import { approve } from '../server/support.ts';
 import { HTML, modelOf, openConsole, refund } from './support.ts';
 
@@ -93,11 +93,13 @@ test('an edit shows before the call has run, and the timeline says where the tim
     'refund orderId: "7", usd: 12.5high tier · edited and approved by rootSucceeded',
   );
   await press('Timeline');
-  await textOf('.spans .one-line').toBe('Model, step 1\nApproval of refund\nPaused\nrefund\nModel, step 2');
+  await textOf('.spans span.one-line').toBe(
+    'Model, step 1\nApproval of refund\nPaused\nrefund\nModel, step 2',
+  );
   await textOf('.spans [data-kind=model]').toMatch(/^(Model.* tokens · \$[\d.]+ m?s\n?){2}$/);
   await textOf('.spans [data-kind=person] .span-time').toMatch(/^[\d.]+ s$/);
   const { usd } = (await runtime.get(id)).usage;
-  await textOf('.totals').toContain(`Cost$${usd.toFixed(2)}`);
+  await textOf('.totals').toContain(`Cost$${usd.toFixed(usd < 1 ? 4 : 2)}`);
   await textOf('.models').toContain('scripted:scripted2 calls');
   await press('Model, step 2');
   await textOf('dialog summary').toMatch(
@@ -129,6 +131,7 @@ test('a receipt of 100 lines folds, leads to its calls, and has an unknown outco
   await visit(`run?id=${id}`);
   await textOf('.receipt .change').toBe([1, 2, 3, 4, 100].map((n) => `credit customer: ${n}`).join('\n'));
   await textOf('.receipt footer small').toBe('1 unknown, 99 succeeded');
+  await textOf('.fold').toBe('Show 93 more calls');
   await press('Settle…');
   await page.getByLabel('It was not applied').check();
   await press('Correct the receipt');
@@ -142,8 +145,17 @@ test('a receipt of 100 lines folds, leads to its calls, and has an unknown outco
   expect(y).toBeLessThan(400);
 });
 
-test('an image is shown, and a PDF is a download', async () => {
-  const { page, visit, textOf, runtime } = await openConsole({ pane });
+test('the images of an input and a result are shown, and a PDF is a download', async () => {
+  const scan = defineTool({
+    name: 'scan',
+    description: 'Scan the label',
+    input: z.object({}),
+    readOnly: true,
+    execute: (_, { attach }) =>
+      attach({ name: 'label.png', mediaType: 'image/png', base64: base64Of(photo), show: true }),
+  });
+  const replies = [{ calls: [{ tool: 'scan', input: {} }] }];
+  const { page, visit, textOf, runtime } = await openConsole({ replies, agent: { tools: [scan] }, pane });
   const { id } = await runtime.run('support', [
     text('It came broken'),
     photo,
@@ -152,6 +164,10 @@ test('an image is shown, and a PDF is a download', async () => {
   await visit(`run?id=${id}`);
   await expect
     .poll(() => page.getByAltText('dent.png').evaluate((image) => image.naturalWidth))
+    .toBeGreaterThan(0);
+  await page.locator('summary').click();
+  await expect
+    .poll(() => page.getByAltText('label.png').evaluate((image) => image.naturalWidth))
     .toBeGreaterThan(0);
   await textOf('.files button').toMatch(/^invoice.exePDF, \d+ kB$/);
   const [download] = await Promise.all([

@@ -31,6 +31,7 @@ test('whoever loses a race is told who won, keeps what they typed, and is still 
   await Promise.all([ann.visit('inbox'), bo.visit('inbox')]);
 
   await bo.card('Ticket a').press('Edit');
+  expect(await bo.card('Ticket a').button('Approve with edits').isDisabled()).toBe(true);
   await bo.page.getByLabel('Arguments').fill('{ "orderId": "order-a", "usd": 3 }');
   await ann.card('Ticket a').press('Approve');
   await bo.textOf('.verdict p').toBe('Approved by ann');
@@ -49,6 +50,8 @@ test('whoever loses a race is told who won, keeps what they typed, and is still 
   const notices = 'Approved by ann\nYour reply changed nothing. Approved by ann';
   await bo.textOf('.verdict p').toBe(notices);
 
+  await bo.page.getByRole('link', { name: 'Detent' }).tap();
+  await ask(runtime, replies, ['c']);
   await sleep(5000);
   await bo.textOf('.verdict p').toBe(notices);
   expect(await bo.page.getByRole('alert').isVisible()).toBe(true);

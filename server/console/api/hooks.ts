@@ -2,6 +2,8 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import { announceChange, onChange } from './changes.ts';
 import { type Failure, failureOf } from './http.ts';
 
+const LONGEST_REST_MS = 1000;
+
 /** After a failed reload it has both: the last value, and why there is no newer one. */
 export interface Resource<Value> {
   value?: Value;
@@ -58,16 +60,21 @@ export function useResource<Value>(
   return state.key === key ? state : {};
 }
 
-/** Calls that come during the work cause one more round, so an old response never replaces a newer one. */
+/**
+ * Calls that come during the work cause one more round, so an old response never replaces a newer one. It rests
+ * between rounds for as long as it worked, so a busy feed cannot keep a slow search running without a break.
+ */
 function oneAtATime(work: () => Promise<void>): () => void {
   let queue = Promise.resolve();
   let isQueued = false;
   return () => {
     if (isQueued) return;
     isQueued = true;
-    queue = queue.then(() => {
+    queue = queue.then(async () => {
       isQueued = false;
-      return work();
+      const startedAt = performance.now();
+      await work();
+      await new Promise((wake) => setTimeout(wake, Math.min(performance.now() - startedAt, LONGEST_REST_MS)));
     });
   };
 }

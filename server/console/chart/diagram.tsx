@@ -19,8 +19,7 @@ export function Diagram({ layout, actor }: { layout: Layout; actor: Actor }): JS
   const isTaken = ({ source, target }: Layout['arrows'][number]): boolean =>
     taken.has(arrowId(source, target));
   const frame = useRef<HTMLDivElement>(null);
-  const isLarge =
-    width > innerWidth || (actor.machine === 'user' && (height > innerHeight || width > innerWidth / 2));
+  const isLarge = height > innerHeight || width > innerWidth / 2;
   const [isZoomed, setZoomed] = useState(false);
   useEffect(() => keepActiveInView(frame.current), [layout, actor.state, isZoomed]);
 

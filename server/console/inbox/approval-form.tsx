@@ -17,15 +17,18 @@ const MOST_ROWS = 16;
 export function ApprovalForm(props: FormProps<Approval> & { isPaused: boolean }): JSX.Element {
   const { request, closed, verdict, isDisabled, isPaused, respond } = props;
   const { caller } = useViewer();
+  const original = spellUnseen(jsonOf(request.input));
   const [draft, setDraft] = useKept(`draft of ${request.id}`, {
     mode: 'review' as keyof typeof SUBMIT_LABELS,
-    edited: spellUnseen(jsonOf(request.input)),
+    edited: original,
     reason: '',
     remember: false,
   });
   const { mode, edited, reason, remember } = draft;
   const change = (part: Partial<typeof draft>): void => setDraft({ ...draft, ...part });
   const hasApproved = mode === 'review' && request.approvals?.some(({ by }) => by === caller.name);
+  // "Approve with edits" appears where Edit was, so a second tap would press it.
+  const isUnedited = mode === 'edit' && edited === original;
   const takesAnyone = (request.needs?.quorum ?? 1) === 1 && !request.needs?.roles?.length;
   const finalInput = closed?.reply?.type === 'approve' ? closed.reply.input : undefined;
 
@@ -94,7 +97,7 @@ export function ApprovalForm(props: FormProps<Approval> & { isPaused: boolean })
         <fieldset class="actions" disabled={isDisabled}>
           <button
             class={mode === 'reject' ? 'danger' : 'primary'}
-            disabled={hasApproved}
+            disabled={hasApproved === true || isUnedited}
             title={hasApproved ? 'You have approved this.' : undefined}
           >
             {SUBMIT_LABELS[mode]}

@@ -19,7 +19,7 @@ export function Filters({ filter }: { filter: Query }): JSX.Element {
     <div class="row filters" role="search">
       <SearchBox
         label="Search"
-        placeholder="Search tools, arguments, requests and labels"
+        placeholder="Search arguments, requests, labels"
         value={filter.search}
         onSearch={(search) => location.replace(linkWith({ search }))}
       />

@@ -44,10 +44,10 @@ export function gistOf(input: unknown): string {
     .join(', ');
 }
 
-/** Small sums keep two significant digits, since one model call can cost a fraction of a cent. */
+/** One model call can cost a fraction of a cent, so a sum under a dollar has four decimals. */
 export function dollars(usd: number): string {
-  const digits = usd > 0 && usd < 0.1 ? { maximumSignificantDigits: 2 } : {};
-  return usd.toLocaleString('en', { style: 'currency', currency: 'USD', ...digits });
+  const minimumFractionDigits = usd > 0 && usd < 1 ? 4 : 2;
+  return usd.toLocaleString('en', { style: 'currency', currency: 'USD', minimumFractionDigits });
 }
 
 export function byteSize(bytes: number): string {
@@ -61,9 +61,12 @@ const SPANS = [
   ['s', 1000],
 ] as const;
 
+/** Such as `420 ms`, `1.5 s` or `2 h 5 min`. */
 export function duration(ms: number): string {
-  const span = SPANS.find(([, size]) => ms >= size);
-  return span ? `${figure(Math.round((ms / span[1]) * 10) / 10)} ${span[0]}` : `${Math.round(ms)} ms`;
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  const [larger, smaller] = SPANS.slice(SPANS.findIndex(([, size]) => ms >= size));
+  if (!larger || !smaller) return `${Math.floor(ms / 100) / 10} s`;
+  return `${Math.floor(ms / larger[1])} ${larger[0]} ${Math.floor((ms % larger[1]) / smaller[1])} ${smaller[0]}`;
 }
 
 export function fromNow(instant: string): string {

@@ -7,10 +7,15 @@ const MOST_PLACES = 20;
 
 const places = new Map<string, Map<string, unknown>>();
 
-/** Names the current entry of the history. */
+let latest: { hash: string; id: string } | undefined;
+
+/** Names the current entry of the history. A link to the address that is already open leads to the same place. */
 export function placeId(): string {
-  if (typeof history.state?.place !== 'string') history.replaceState({ place: randomId('place') }, '');
-  return history.state.place;
+  if (typeof history.state?.place !== 'string') {
+    history.replaceState({ place: latest?.hash === location.hash ? latest.id : randomId('place') }, '');
+  }
+  latest = { hash: location.hash, id: history.state.place };
+  return latest.id;
 }
 
 function currentPlace(): Map<string, unknown> {

@@ -1,12 +1,14 @@
 import type { JSX } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import type { Run } from '../../../actors/api/shapes.ts';
 import { hasEnded } from '../api/client.ts';
 import { RequestCard } from '../inbox/request-card.tsx';
 import { useSlots } from '../inbox/steady.ts';
+import { counted } from '../parts/format.ts';
 import { Markdown } from '../parts/markdown.tsx';
 import { EntryView } from './entries.tsx';
 import { ChildOrigin, FamilyTree } from './family.tsx';
+import { folded } from './fold.ts';
 import { entriesOf, type Journal } from './journal.ts';
 import { Receipt } from './receipt.tsx';
 import { Blocked, Failed, Goals, WorkflowOutput } from './standing.tsx';
@@ -21,15 +23,24 @@ interface ActivityProps {
 /** One run, step by step, and then where it stands. */
 export function Activity({ run, journal: { events, drafts }, callId }: ActivityProps): JSX.Element {
   const [slots] = useSlots(`requests of ${run.id}`, run.requests);
+  // Only what had ended before it was opened is folded, since folding would move what is being read.
+  const [isFolded, setFolded] = useState(hasEnded(run));
+  if (isFolded && callId) setFolded(false);
   // The same elements again cost nothing to draw, which matters when text streams in.
-  const steps = useMemo(
-    () =>
-      entriesOf(events).map((entry) => ({
-        at: entry.at,
-        view: <EntryView key={entry.id} entry={entry} run={run} callId={callId} />,
-      })),
-    [events, run, callId],
-  );
+  const steps = useMemo(() => {
+    const entries = entriesOf(events);
+    return (isFolded ? folded(entries) : entries).map((entry) => ({
+      at: entry.at,
+      view:
+        entry.type === 'fold' ? (
+          <button key={`fold ${entry.id}`} class="plain fold" onClick={() => setFolded(false)}>
+            Show {counted(entry.count, 'more call')}
+          </button>
+        ) : (
+          <EntryView key={entry.id} entry={entry} run={run} callId={callId} />
+        ),
+    }));
+  }, [events, run, callId, isFolded]);
   const cards = slots.map(({ request, isListed }) => ({
     at: request.createdAt,
     view: (

@@ -36,7 +36,8 @@ export function useFollowing(
       setBehind(!isAtEnd());
     };
     const onClick = ({ target }: Event): void => {
-      if (target instanceof Element && target.closest('summary, .receipt')) isFollowing.current = false;
+      if (target instanceof Element && target.closest('summary, .receipt, .fold'))
+        isFollowing.current = false;
     };
     const growth = new ResizeObserver(() => {
       const isHeld = [...scroller.querySelectorAll(HOLDING)].some(isInView);

@@ -63,7 +63,7 @@ function Filters({ filter }: { filter: Query }): JSX.Element {
       )}
       <SearchBox
         label="Label"
-        placeholder="Label, as key:value"
+        placeholder="Label (key:value)"
         value={filter.label}
         onSearch={(label) =>
           (label === '' || /^[^:]+:./.test(label)) && location.replace(linkWith({ label }))

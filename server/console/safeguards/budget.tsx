@@ -28,7 +28,7 @@ export function Budget({ agent }: { agent: string }): JSX.Element {
           </p>
         </div>
         {caller.tenant === undefined && (
-          <SearchBox label="Tenant" placeholder="One tenant, by name" value={tenant} onSearch={setTenant} />
+          <SearchBox label="Tenant" placeholder="Find a tenant" value={tenant} onSearch={setTenant} />
         )}
         <button disabled={refusal !== undefined || !value} onClick={() => setEditing(true)}>
           Change limits

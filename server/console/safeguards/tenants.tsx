@@ -16,7 +16,7 @@ export function Tenants({
       <table aria-label="Use by tenant">
         <thead>
           <tr>
-            <th>Tenant, busiest first</th>
+            <th>Tenant</th>
             {['Actions', ...names].map((name) => (
               <th>{name}</th>
             ))}

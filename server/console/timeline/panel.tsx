@@ -4,13 +4,16 @@ import type { TraceStep } from '../../../actors/api/diagnostics.ts';
 import type { StoredEvent } from '../../../actors/api/events.ts';
 import type { Run } from '../../../actors/api/shapes.ts';
 import { hasEnded } from '../api/client.ts';
-import { duration } from '../parts/format.ts';
+import { duration, gistOf } from '../parts/format.ts';
 import { Empty } from '../parts/notices.tsx';
+import { Exact } from '../parts/values.tsx';
 import { linkToRun } from '../route.ts';
 import { usageText } from '../runs/usage.ts';
 import { PromptDialog } from './prompt.tsx';
 import { type Span, spansOf } from './spans.ts';
 import { Totals } from './totals.tsx';
+
+const GIST_CHARS = 100;
 
 interface TimelineProps {
   run: Run;
@@ -50,7 +53,7 @@ interface SpanRowProps {
 }
 
 function SpanRow({ span, run, start, end, onPrompt }: SpanRowProps): JSX.Element {
-  const { kind, name, callId, step, usage } = span;
+  const { kind, name, callId, input, step, usage } = span;
   const ms = (span.end ?? end) - span.start;
   const share = (part: number): string => `${(100 * part) / Math.max(end - start, 1)}%`;
   return (
@@ -66,7 +69,9 @@ function SpanRow({ span, run, start, end, onPrompt }: SpanRowProps): JSX.Element
           name
         )}
       </span>
-      <small>{usage && usageText(...usage)}</small>
+      <small class="one-line">
+        {usage ? usageText(...usage) : <Exact text={gistOf(input).slice(0, GIST_CHARS)} />}
+      </small>
       <span class="span-time">
         {duration(ms)}
         {span.end === undefined && '…'}

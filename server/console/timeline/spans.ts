@@ -10,6 +10,8 @@ export interface Span {
   /** Absent while it lasts. */
   end?: number;
   callId?: string;
+  /** A call's arguments, which tell it from the tool's other calls. */
+  input?: unknown;
   /** Of a model call: its place among the run's steps, by which its prompt is found. */
   step?: number;
   usage?: TraceStep['usage'];
@@ -53,7 +55,12 @@ export function spansOf(events: StoredEvent[], trace: TraceStep[]): Span[] {
   }
   for (const event of events) {
     if (event.type === 'call.started' && !open.has(event.callId)) {
-      begin(event.callId, event, { kind: 'call', name: event.tool, callId: event.callId });
+      begin(event.callId, event, {
+        kind: 'call',
+        name: event.tool,
+        callId: event.callId,
+        input: event.input,
+      });
     } else if (event.type === 'request.opened') {
       const { type, tool, callId } = event.request;
       close(callId, event);
