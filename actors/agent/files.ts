@@ -2,9 +2,15 @@ import type { FileSource } from '../../harness/models/files.ts';
 import { readFile } from '../journal/files.ts';
 import type { EffectContext } from '../runs/services.ts';
 import { CorruptError } from '../stores/format.ts';
+import { transcriptFold } from './transcript.ts';
 
-/** A lost file must not fail every later run of its session, so the model is told of it and goes on. */
-export function fileSourceOf({ services, state }: EffectContext): FileSource {
+/**
+ * Gives nothing for a session without files. A lost file must not fail every later run of its session, so the
+ * model is told of it and goes on.
+ */
+export function fileSourceOf(ctx: EffectContext): FileSource | undefined {
+  const { services, state } = ctx;
+  if (!ctx.viewOf(transcriptFold(services)).hasFiles) return undefined;
   const { store, logger, limits } = services;
   const sessionId = state.key.id;
   return {

@@ -1,4 +1,5 @@
 import { shownText } from '../../harness/tools/evidence.ts';
+import { filesOf } from '../../harness/models/files.ts';
 import type { Origin, Part } from '../../harness/models/history.ts';
 import type { Entry, JournalRecord } from '../journal/entries.ts';
 import type { Fold } from '../journal/projection.ts';
@@ -12,7 +13,7 @@ interface OpenExchange {
   origin?: Origin;
   actions: string[];
   /** By action id. */
-  results: Record<string, Result>;
+  results: Map<string, Result>;
 }
 
 /** What a session has learned of how much one model takes. */
@@ -27,13 +28,15 @@ export interface Capacity {
 const UNNAMED_MODEL = '';
 
 /**
- * What the model has seen, folded from the journal. Its public fields are all of its state, and are plain JSON.
+ * What the model has seen, folded from the journal. Its public fields are all of its state, and are plain data.
  * It only grows at its end, except at a compaction or a refusal.
  */
 export class Transcript {
   turns: Turn[] = [];
   /** An estimate, as are all the counts here. */
   tokens = 0;
+  /** Whether any turn has had a file. */
+  hasFiles = false;
   /** By `provider:model`. */
   capacities: Record<string, Capacity> = {};
   /** Steers and corrections wait here for the next Planner step: nothing may come between a call and its result. */
@@ -78,7 +81,7 @@ export class Transcript {
         const { parts, origin, actions } = entry;
         const capacity = this.#capacity(origin?.model);
         capacity.acceptedTokens = Math.max(capacity.acceptedTokens ?? 0, this.tokens);
-        this.open = { id, parts, origin, actions, results: {} };
+        this.open = { id, parts, origin, actions, results: new Map() };
         return this.#closeIfAnswered();
       }
       case 'acknowledged':
@@ -111,22 +114,23 @@ export class Transcript {
   }
 
   #answer(result: Result): void {
-    if (this.open) this.open.results[result.actionId] = result;
+    this.open?.results.set(result.actionId, result);
     this.#closeIfAnswered();
   }
 
   #closeIfAnswered(): void {
     if (!this.open) return;
     const { id, parts, origin, actions, results } = this.open;
-    if (!actions.every((action) => action in results)) return;
+    if (!actions.every((action) => results.has(action))) return;
     this.open = undefined;
-    const inOrder = actions.flatMap((action) => results[action] ?? []);
+    const inOrder = actions.flatMap((action) => results.get(action) ?? []);
     this.#push({ id, kind: 'exchange', parts, origin, results: inOrder });
   }
 
   #push(turn: Turn): void {
     this.turns.push(turn);
     this.tokens += sizeOf([turn]);
+    this.hasFiles ||= filesOf(turn).length > 0;
   }
 
   #replace(turns: Turn[]): void {
@@ -140,7 +144,7 @@ export function transcriptFold({
 }: Pick<Services, 'limits'>): Fold<Transcript, Entry> {
   return {
     name: 'transcript',
-    version: `2 ${shownChars}`,
+    version: `3 ${shownChars}`,
     create: (saved?: Transcript) => Object.assign(new Transcript(shownChars), saved),
     save: (transcript) => transcript,
     apply: (transcript, record) => transcript.apply(record),

@@ -11,7 +11,6 @@ import { classifyError, type ModelFailure } from './failures.ts';
 import {
   type Contents,
   type FileSource,
-  hasFiles,
   loadFiles,
   mayRefuseFiles,
   suspectsOf,
@@ -103,7 +102,7 @@ export async function callModel(request: ModelRequest): Promise<ModelResult> {
   const name = nameOfModel(model);
   let contents: Contents;
   try {
-    contents = files && history.some(hasFiles) ? await loadFiles(name, history, files) : new Map();
+    contents = files ? await loadFiles(name, history, files) : new Map();
   } catch (error) {
     const message = `A file could not be read. ${messageOf(error)}`;
     return { ok: false, failure: { kind: 'transient', message }, usage: noUsage() };

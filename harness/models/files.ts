@@ -33,11 +33,6 @@ export function filesOf(turn: HistoryTurn): readonly TurnFile[] {
   return turn.kind === 'exchange' ? turn.results.flatMap(({ files = [] }) => files) : (turn.files ?? []);
 }
 
-/** Asked of every turn at every step, so it builds no list. */
-export function hasFiles(turn: HistoryTurn): boolean {
-  return turn.kind === 'exchange' ? turn.results.some(({ files }) => files) : turn.files !== undefined;
-}
-
 /** Reads the files that `model` is to be sent, newest first. */
 export async function loadFiles(
   model: string,
