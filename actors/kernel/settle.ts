@@ -28,10 +28,6 @@ export function* tasksToRest(
   tree: Tree,
   { now, mayStartWork, isClosing, orphans }: Conditions,
 ): Generator<Task> {
-  function* facts(): Generator<Task> {
-    for (let fact = tree.facts.shift(); fact; fact = tree.facts.shift()) yield { fact };
-  }
-
   if (mayStartWork) {
     // Recovery has no path of its own. If the snapshot says that an effect is in flight and the lease's
     // holder is not running it, its worker died, and the chart decides what follows.
@@ -43,7 +39,7 @@ export function* tasksToRest(
     }
   }
   for (let count = 0; ; count++) {
-    yield* facts();
+    yield* factsOf(tree);
     const { decision } = tree.work;
     if (!decision || (decision.needsLease && !mayStartWork)) break;
     if (count === MAX_DECISIONS) throw new Error(`The charts never come to rest: "${decision.name}" recurs.`);
@@ -54,7 +50,11 @@ export function* tasksToRest(
   for (const { key, actor } of tree.work.effects) {
     if (!orphans.has(key)) yield { actor, event: { type: 'interrupt' } };
   }
-  yield* facts();
+  yield* factsOf(tree);
+}
+
+function* factsOf({ facts }: Tree): Generator<Task> {
+  for (let fact = facts.shift(); fact; fact = facts.shift()) yield { fact };
 }
 
 /** Performs those tasks with the program's handlers. */

@@ -20,6 +20,7 @@ export type Inspector = Observer<InspectionEvent> | ((event: InspectionEvent) =>
 interface Node {
   /** Such as `loop/call.0/approval`. The root is named by its chart, and left out of the paths below it. */
   path: string;
+  snapshot?: AnyMachineSnapshot;
   state: string;
   metas: Meta<unknown>[];
   walk: number;
@@ -97,12 +98,13 @@ export class Tree {
     const visit = (actor: AnyActorRef, parent?: string): void => {
       const snapshot = snapshotOf(actor);
       const node = this.#nodes.get(actor) ?? this.#track(actor, parent);
-      const state = stateOf(actor);
+      const state = snapshot === node.snapshot ? node.state : stateOf(actor);
       if (node.state !== state || node.walk === 0) {
         entered += ` ${node.path}=${state}${this.#passed.get(actor) ?? ''}`;
         node.state = state;
         node.metas = Object.values(snapshot.getMeta()) as Meta<unknown>[];
       }
+      node.snapshot = snapshot;
       node.walk = walk;
       if (snapshot.status !== 'active') return;
       for (const meta of node.metas) work.add(actor, meta, snapshot.context);
