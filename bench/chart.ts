@@ -6,21 +6,18 @@ const BARS = 430;
 const ROW = 30;
 const TOP = 52;
 
-/** Time a step in a run of 400, as an SVG. A bar far beyond the rest is cut short, and says so. */
-export function chartOf(steps: Results['steps']): string {
-  const rows = Object.entries(steps)
-    .filter(([name]) => !name.endsWith('compacting'))
-    .map(([name, sample]) => ({ name, ms: sample.msPerStep[400] }))
+/** Time a step in a run of 400, as an SVG. */
+export function chartOf(warm: Results['warm']): string {
+  const rows = Object.entries(warm)
+    .map(([name, sample]) => ({ name, ms: sample.msPerStep.alone }))
     .sort((a, b) => a.ms - b.ms);
-  const longest = rows.at(-2)!.ms * 1.25;
+  const longest = rows.at(-1)!.ms;
   const bars = rows.map(({ name, ms }, index) => {
     const y = TOP + index * ROW;
-    const width = Math.round((Math.min(ms, longest) / longest) * BARS);
-    const cut = `<path d="M${LABELS + width - 24} ${y + 22}l8 -24" stroke="#fff" stroke-width="5"/>`;
+    const width = Math.round((ms / longest) * BARS);
     return [
       `<text x="${LABELS - 10}" y="${y + 15}" text-anchor="end">${name}</text>`,
       `<rect x="${LABELS}" y="${y}" width="${width}" height="20" rx="3" fill="${name.startsWith('Detent') ? '#2563eb' : '#a8b0bd'}"/>`,
-      ms > longest ? cut : '',
       `<text x="${LABELS + width + 8}" y="${y + 15}">${ms.toPrecision(ms < 1 ? 2 : 3)} ms</text>`,
     ].join('');
   });

@@ -1,10 +1,12 @@
 import type { Name } from './contenders/index.ts';
+import type { Load, Stored } from './measure.ts';
 import type { Sample } from './rounds.ts';
-import type { Waiting } from './waiting.ts';
 
 export interface Results {
-  steps: Record<Name, Sample>;
-  waiting: Record<StoreName, Waiting>;
+  loads: Record<'alone' | 'crowd', Load>;
+  /** The ms a step in the first run of a process. */
+  first: Record<Name, number>;
+  warm: Record<Name, Sample<'alone' | 'crowd'>>;
   importMs: { detent: number; langgraph: number };
 }
 
@@ -27,50 +29,53 @@ function figure(value: number | undefined): string {
     : value.toLocaleString('en', { maximumSignificantDigits: value < 1 ? 2 : 3 });
 }
 
-function targetsOf({ steps, waiting, importMs }: Results): Target[] {
-  const peer = steps['LangGraph, delta messages'];
-  const own = (store: StoreName): Sample => steps[`Detent, ${store}`];
-  const compacting = (store: StoreName): Sample['msPerStep'] =>
-    steps[`Detent, ${store}, compacting`].msPerStep;
+function targetsOf({ loads, warm, importMs }: Results): Target[] {
+  const { alone, crowd } = loads;
+  const speedUp = (own: Name, peer: Name, load: keyof Results['loads'] = 'alone'): number =>
+    warm[peer].msPerStep[load] / warm[own].msPerStep[load];
+  const only =
+    (wanted: StoreName, value: number): Target['on'] =>
+    (store) =>
+      store === wanted ? value : undefined;
+  const crowded = (store: StoreName, least: number): Target => ({
+    what: `Steps a second with ${crowd.runs} runs at once, to LangGraph's`,
+    least,
+    on: only(store, speedUp(`Detent, ${store}`, 'LangGraph, SQLite', 'crowd')),
+  });
+  const stored = (store: StoreName): Stored => warm[`Detent, ${store}`].stored!;
   return [
     {
-      what: 'Time a step at 100 steps, to LangGraph delta',
-      most: 1 / 2,
-      on: (store) => own(store).msPerStep[100] / peer.msPerStep[100],
-    },
-    {
-      what: 'Time a step at 400 steps, to LangGraph delta',
-      most: 1 / 3,
-      on: (store) => own(store).msPerStep[400] / peer.msPerStep[400],
-    },
-    {
-      what: 'Steps a second with 100 runs at once, to LangGraph delta',
+      what: 'Times as fast as LangGraph',
       least: 3,
-      on: (store) => (store === 'Redis' ? own(store).stepsPerSecond! / peer.stepsPerSecond! : undefined),
+      on: only('SQLite', speedUp('Detent, SQLite', 'LangGraph, SQLite')),
     },
     {
-      what: 'Time a step at 4,000 steps, to that at 400, compacting',
-      most: 1.5,
-      on: (store) => compacting(store)[4000] / compacting(store)[400],
-    },
-    { what: 'MB stored by a run of 400 steps', most: 1.2, on: (store) => own(store).stored!.bytes / 1e6 },
-    { what: 'KB of its largest snapshot', most: 4, on: (store) => own(store).stored!.snapshotBytes! / 1e3 },
-    { what: 'MB of heap added by 10,000 waiting runs', most: 20, on: (store) => waiting[store].heapGrowthMb },
-    { what: 'Idle CPU with those, in percent', most: 2, on: (store) => waiting[store].idleCpuPercent },
-    {
-      what: 'Listing requests, 10,000 waiting to 100',
-      most: 2,
-      on: (store) => waiting[store].many.listMs / waiting[store].few.listMs,
+      what: 'Times as fast as pi-durable',
+      least: 6,
+      on: only('SQLite', speedUp('Detent, SQLite', 'pi-durable, SQLite')),
     },
     {
-      what: 'Answering one, 10,000 waiting to 100',
-      most: 2,
-      on: (store) => waiting[store].many.answerMs / waiting[store].few.answerMs,
+      what: 'A synced write, times as fast as DBOS',
+      least: 3,
+      on: only('SQLite', speedUp('Detent, SQLite, synced write', 'DBOS, PostgreSQL, synced')),
     },
+    {
+      what: "Time a step, to the floor's",
+      most: 2.5,
+      on: only('Redis', speedUp('Floor, Redis', 'Detent, Redis')),
+    },
+    crowded('SQLite', 2),
+    crowded('Redis', 3),
+    {
+      what: `MB stored by a run of ${alone.steps} steps`,
+      most: 1.2,
+      on: (store) => stored(store).bytes / 1e6,
+    },
+    { what: 'KB of its largest snapshot', most: 4, on: (store) => stored(store).snapshotBytes! / 1e3 },
     {
       what: `Import time, to LangGraph's (${figure(importMs.langgraph)} ms)`,
       most: 1 / 2,
-      on: (store) => (store === 'SQLite' ? importMs.detent / importMs.langgraph : undefined),
+      on: only('SQLite', importMs.detent / importMs.langgraph),
     },
   ];
 }
@@ -93,19 +98,17 @@ export function targetTable(targets: Target[]): string {
 
 /** As Markdown, for the docs. */
 export function report(results: Results): string {
-  const times = Object.entries(results.steps)
-    .filter(([name]) => !name.endsWith('compacting'))
-    .map(([name, { msPerStep, stepsPerSecond, stored }]) => [
-      name,
-      ...[10, 100, 400].map((steps) => figure(msPerStep[steps])),
-      figure(stepsPerSecond),
-      figure(stored && stored.bytes / 1e6),
-    ]);
-  return [
-    table(
-      ['ms a step, in a run of', '10', '100', '400', 'Steps/s, 100 runs at once', 'MB stored at 400'],
-      times,
-    ),
-    targetTable(targetsOf(results)),
-  ].join('\n\n');
+  const { loads, first, warm } = results;
+  const head = [
+    'Contender',
+    `ms a step, first ${loads.alone.steps} of a process`,
+    'ms a step, warm',
+    `Steps/s, ${loads.crowd.runs} runs at once`,
+    'MB stored',
+  ];
+  const rows = Object.entries(warm).map(([name, { msPerStep, stored }]) => [
+    name,
+    ...[first[name], msPerStep.alone, 1000 / msPerStep.crowd, stored && stored.bytes / 1e6].map(figure),
+  ]);
+  return `${table(head, rows)}\n\n${targetTable(targetsOf(results))}`;
 }

@@ -1,89 +1,116 @@
 // The contenders take turns at each load, so that a slow second of the machine falls on all alike.
 import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
 import { join } from 'node:path';
 import type { Name } from './contenders/index.ts';
 import type { Job, Load, Question, Stored } from './measure.ts';
+import { env } from './process.ts';
+import { median } from './workload.ts';
 
-export interface Sample {
-  msPerStep: Record<number, number>;
-  stepsPerSecond?: number;
-  stored?: Stored;
+export interface Plan<Loads extends string> {
+  loads: Record<Loads, Load>;
+  /** V8 goes on optimizing for thousands of steps, for the peers too. */
+  warmUpSteps: number;
+  rounds: number;
+  /** A load is repeated for at least this long in each round. */
+  leastMs: number;
+  /** A contender that has spent this long on a load sits out its later rounds. */
+  mostMs?: number;
+  /** The length of the run whose stored size is measured. */
+  storedSteps?: number;
 }
 
-const ROUNDS = 7;
-const CROWD: Load = { runs: 100, steps: 20 };
-
-const alone = (steps: number): Load => ({ runs: 1, steps });
+export interface Sample<Loads extends string> {
+  msPerStep: Record<Loads, number>;
+  stored?: Stored;
+}
 
 /** A shared machine has a quick and a slow pace, and a median would jump between the two. */
 const mean = (values: number[]): number => values.reduce((sum, value) => sum + value) / values.length;
 
 class Entrant {
   readonly name: Name;
-  readonly loads: Load[];
   readonly #process: ChildProcess;
-  readonly #times: number[][];
+  readonly #exited: Promise<unknown>;
 
-  constructor(job: Job, env: NodeJS.ProcessEnv) {
+  constructor(job: Job) {
     this.name = job.name;
-    this.loads = this.#compacts ? [400, 4000].map(alone) : [...[10, 100, 400].map(alone), CROWD];
-    this.#times = this.loads.map(() => []);
     this.#process = fork(join(import.meta.dirname, 'measure.ts'), [JSON.stringify(job)], { env });
+    this.#exited = once(this.#process, 'exit');
   }
 
   /** With no question, it waits until the process is ready. */
-  ask<Answer>(question?: Question): Promise<Answer> {
+  async ask<Answer>(question?: Question): Promise<Answer> {
     if (question) this.#process.send(question);
-    return new Promise((resolve, reject) => {
-      const fail = (): void => reject(new Error(`The process of "${this.name}" ended.`));
-      this.#process.once('exit', fail).once('message', (answer) => {
-        this.#process.off('exit', fail);
-        resolve(answer as Answer);
-      });
+    const failed = this.#exited.then(() => {
+      throw new Error(`The process of "${this.name}" ended.`);
     });
+    const [{ answer }] = await Promise.race([once(this.#process, 'message'), failed]);
+    return answer as Answer;
   }
 
-  async measure(load: number): Promise<void> {
-    if (load < this.loads.length) this.#times[load].push(await this.ask(this.loads[load]));
-  }
-
-  async sample(): Promise<Sample> {
-    const sample: Sample = { msPerStep: {} };
-    for (const [load, { runs, steps }] of this.loads.entries()) {
-      if (runs > 1) sample.stepsPerSecond = 1000 / mean(this.#times[load]);
-      else sample.msPerStep[steps] = mean(this.#times[load]);
-    }
-    if (!this.#compacts) sample.stored = (await this.ask<Stored | null>('stored')) ?? undefined;
-    return sample;
-  }
-
-  stop(): void {
+  async stop(): Promise<void> {
     this.#process.kill();
-  }
-
-  get #compacts(): boolean {
-    return this.name.endsWith('compacting');
+    await this.#exited;
   }
 }
 
-export async function compete(jobs: Job[], env: NodeJS.ProcessEnv): Promise<Record<Name, Sample>> {
-  const entrants: Entrant[] = [];
+/** The ms a step in the first run of a new process, as the median of that many processes. Its imports are not counted. */
+export async function firstRuns(
+  jobs: Job[],
+  steps: number,
+  processes: number,
+): Promise<Record<Name, number>> {
+  const times = jobs.map((): number[] => []);
+  for (let round = 1; round <= processes; round++) {
+    process.stderr.write(`New process ${round} of ${processes}\n`);
+    for (const [index, job] of jobs.entries()) {
+      const entrant = new Entrant(job);
+      try {
+        await entrant.ask();
+        times[index].push(await entrant.ask({ type: 'time', load: { runs: 1, steps }, leastMs: 0 }));
+      } finally {
+        await entrant.stop();
+      }
+    }
+  }
+  return Object.fromEntries(jobs.map(({ name }, index) => [name, median(times[index])]));
+}
+
+/** Gives each entrant's mean ms a step. */
+async function takeTurns(entrants: Entrant[], load: Load, plan: Plan<string>): Promise<number[]> {
+  const { rounds, leastMs, mostMs = Infinity } = plan;
+  const tallies = entrants.map((entrant) => ({ entrant, times: [] as number[], spentMs: 0 }));
+  for (let round = 0; round < rounds; round++) {
+    for (const tally of tallies.filter(({ spentMs }) => spentMs < mostMs)) {
+      const start = performance.now();
+      tally.times.push(await tally.entrant.ask({ type: 'time', load, leastMs }));
+      tally.spentMs += performance.now() - start;
+    }
+  }
+  return tallies.map(({ times }) => mean(times));
+}
+
+export async function compete<Loads extends string>(
+  jobs: Job[],
+  plan: Plan<Loads>,
+): Promise<Record<Name, Sample<Loads>>> {
+  const entrants = jobs.map((job) => new Entrant(job));
+  const samples = jobs.map(() => ({ msPerStep: {} }) as Sample<Loads>);
   try {
-    for (const job of jobs) {
-      process.stderr.write(`Warming up: ${job.name}\n`);
-      entrants.push(new Entrant(job, env));
-      await entrants.at(-1)!.ask();
+    process.stderr.write('Warming up\n');
+    await Promise.all(entrants.map((entrant) => entrant.ask()));
+    await Promise.all(entrants.map((entrant) => entrant.ask({ type: 'warm', steps: plan.warmUpSteps })));
+    for (const [name, load] of Object.entries<Load>(plan.loads)) {
+      process.stderr.write(`Runs of ${load.steps} steps, ${load.runs} at a time\n`);
+      const times = await takeTurns(entrants, load, plan);
+      for (const [index, ms] of times.entries()) samples[index].msPerStep[name] = ms;
     }
-    const mostLoads = Math.max(...entrants.map(({ loads }) => loads.length));
-    for (let round = 1; round <= ROUNDS; round++) {
-      process.stderr.write(`Round ${round} of ${ROUNDS}\n`);
-      for (let load = 0; load < mostLoads; load++)
-        for (const entrant of entrants) await entrant.measure(load);
+    for (const [index, entrant] of plan.storedSteps ? entrants.entries() : []) {
+      samples[index].stored = await entrant.ask({ type: 'stored', steps: plan.storedSteps });
     }
-    const samples = {} as Record<Name, Sample>;
-    for (const entrant of entrants) samples[entrant.name] = await entrant.sample();
-    return samples;
+    return Object.fromEntries(jobs.map(({ name }, index) => [name, samples[index]]));
   } finally {
-    for (const entrant of entrants) entrant.stop();
+    await Promise.all(entrants.map((entrant) => entrant.stop()));
   }
 }

@@ -23,12 +23,14 @@ async function onBoth<Result>(script: string, more: object = {}): Promise<Record
   return { SQLite: await on('sqlite'), Redis: await on('redis') };
 }
 
+const WARM = { warmUpSteps: 10_000, rounds: 7, leastMs: 1000 };
+
 const PARTS: Record<string, () => Promise<Target[]>> = {
   async release() {
     const names = ['Detent, SQLite', 'Last release, SQLite', 'Detent, Redis', 'Last release, Redis'] as const;
     const steps = await compete(
       names.map((name) => ({ name, ...setup })),
-      process.env,
+      { ...WARM, loads: { 400: { runs: 1, steps: 400 } }, storedSteps: 400 },
     );
     return [
       {
@@ -43,6 +45,19 @@ const PARTS: Record<string, () => Promise<Target[]>> = {
         on: (store) => steps[`Detent, ${store}`].stored!.bytes / 1e6,
       },
     ];
+  },
+
+  async compacting() {
+    const names = ['Detent, SQLite, compacting', 'Detent, Redis, compacting'] as const;
+    const steps = await compete(
+      names.map((name) => ({ name, ...setup })),
+      { ...WARM, rounds: 3, loads: { 400: { runs: 1, steps: 400 }, 4000: { runs: 1, steps: 4000 } } },
+    );
+    const on = (store: StoreName): number => {
+      const { msPerStep } = steps[`Detent, ${store}, compacting`];
+      return msPerStep[4000] / msPerStep[400];
+    };
+    return [{ what: 'Time a step at 4,000 steps, to that at 400, compacting', most: 1.5, on }];
   },
 
   async session() {
@@ -76,13 +91,6 @@ const PARTS: Record<string, () => Promise<Target[]>> = {
       });
     }
     return targets;
-  },
-
-  async search() {
-    const runs = await onBoth<Waiting>('waiting.ts', { waitsFor: 'approval', count: 10_000 });
-    return [
-      { what: 'ms for a search among 10,000 requests', most: 500, on: (store) => runs[store].searchMs },
-    ];
   },
 
   async files() {
@@ -132,6 +140,25 @@ const PARTS: Record<string, () => Promise<Target[]>> = {
         what: 'Runs that fail beside 30 results of 5 MB, at 20 MB/s',
         most: 0,
         on: (store) => (store === 'Redis' ? failed : undefined),
+      },
+    ];
+  },
+
+  async waiting() {
+    const runs = await onBoth<Waiting>('waiting.ts', { waitsFor: 'approval', count: 10_000 });
+    return [
+      { what: 'MB of heap added by 10,000 waiting runs', most: 20, on: (store) => runs[store].heapGrowthMb },
+      { what: 'Idle CPU with those, in percent', most: 2, on: (store) => runs[store].idleCpuPercent },
+      {
+        what: 'Listing requests, 10,000 waiting to 100',
+        most: 2,
+        on: (store) => runs[store].many.listMs / runs[store].few.listMs,
+      },
+      { what: 'ms for a search among their requests', most: 500, on: (store) => runs[store].searchMs },
+      {
+        what: 'Answering one, 10,000 waiting to 100',
+        most: 2,
+        on: (store) => runs[store].many.answerMs / runs[store].few.answerMs,
       },
     ];
   },

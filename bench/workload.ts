@@ -5,6 +5,7 @@ import { statSync } from 'node:fs';
 export interface Setup {
   folder: string;
   redisUrl: string;
+  postgresUrl?: string;
 }
 
 export interface Contender {

@@ -25,9 +25,9 @@ export const CONTENDERS = {
   'Detent, Redis': detent({ store: 'redis' }),
   'Detent, SQLite, synced write': detent({ store: 'sqlite', writes: true }),
   'Detent, Redis, synced write': detent({ store: 'redis', writes: true }),
-  'LangGraph, delta messages': async (setup) => (await import('./langgraph.ts')).langgraph(setup, 'delta'),
-  'LangGraph, default messages': async (setup) =>
-    (await import('./langgraph.ts')).langgraph(setup, 'default'),
+  'LangGraph, SQLite': async (setup) => (await import('./langgraph.ts')).langgraph(setup),
+  'pi-durable, SQLite': async (setup) => (await import('./pi-durable.ts')).piDurable(setup),
+  'DBOS, PostgreSQL, synced': async (setup) => (await import('./dbos.ts')).dbos(setup),
   'Detent, SQLite, compacting': detent({ store: 'sqlite', compacts: true }),
   'Detent, Redis, compacting': detent({ store: 'redis', compacts: true }),
   'Last release, SQLite': released({ store: 'sqlite' }),

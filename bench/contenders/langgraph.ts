@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { AIMessage, HumanMessage } from '@langchain/core/messages';
 import { tool } from '@langchain/core/tools';
-import { MessagesDeltaValue, MessagesValue, START, StateGraph, StateSchema } from '@langchain/langgraph';
+import { MessagesDeltaValue, START, StateGraph, StateSchema } from '@langchain/langgraph';
 import { SqliteSaver } from '@langchain/langgraph-checkpoint-sqlite';
 import { ToolNode, toolsCondition } from '@langchain/langgraph/prebuilt';
 import { z } from 'zod';
 import { ANSWER, type Contender, fileBytes, Script, type Setup } from '../workload.ts';
 
-/** The model is a plain node, which spares LangGraph the cost of a chat model's callbacks. */
-export function langgraph({ folder }: Setup, messages: 'default' | 'delta'): Contender {
+/** At its quickest: it stores only each step's new messages, and its model is a plain node with no callbacks. */
+export function langgraph({ folder }: Setup): Contender {
   const script = new Script();
   const page = tool(script.serve, {
     name: 'page',
@@ -18,9 +18,7 @@ export function langgraph({ folder }: Setup, messages: 'default' | 'delta'): Con
   });
   const path = join(folder, `${randomUUID()}.db`);
   const checkpointer = SqliteSaver.fromConnString(path);
-  const graph = new StateGraph(
-    new StateSchema({ messages: messages === 'delta' ? MessagesDeltaValue : MessagesValue }),
-  )
+  const graph = new StateGraph(new StateSchema({ messages: MessagesDeltaValue }))
     .addNode('model', (state) => {
       const args = script.next(Number(state.messages[0]!.content));
       const calls = args ? [{ id: `call_${args.page}`, name: 'page', args }] : [];
