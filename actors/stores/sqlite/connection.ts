@@ -17,6 +17,7 @@ import type {
 import type { Topics } from '../topics.ts';
 import { applyCommit, deliver, HAS_MAIL, settingsOf, type Signal, spentBy, writeSettings } from './commit.ts';
 import type { Database } from './database.ts';
+import { GroupCommit } from './group-commit.ts';
 import { SqliteNotifier } from './notifier.ts';
 import { due } from './ready.ts';
 
@@ -44,16 +45,19 @@ export class SqliteConnection implements Connection {
   readonly kind = 'sqlite';
   readonly notifier: SqliteNotifier;
   readonly #db: Database;
+  readonly #commits: GroupCommit;
   readonly #now: () => number;
 
   constructor(db: Database, topics: Topics, now: () => number) {
     this.notifier = new SqliteNotifier(db, topics);
     this.#db = db;
+    this.#commits = new GroupCommit(db);
     this.#now = now;
   }
 
-  commit(commit: Commit): Promise<'committed' | 'stale'> {
-    return this.#write(commit.sync, 'committed', () => applyCommit(this.#db, commit, this.#now()));
+  async commit(commit: Commit): Promise<'committed' | 'stale'> {
+    const apply = (): Signal[] | 'stale' => applyCommit(this.#db, commit, this.#now());
+    return this.#publish(await this.#commits.write(commit.session.id, commit.sync, apply)) ?? 'committed';
   }
 
   renew({ id }: SessionKey, worker: string, ms: number): ReturnType<Connection['renew']> {
@@ -65,8 +69,9 @@ export class SqliteConnection implements Connection {
     });
   }
 
-  post(sessionId: string, mail: Mail, capacity: number): Promise<'posted' | 'full' | 'missing'> {
-    return this.#write(true, 'posted', () => deliver(this.#db, sessionId, mail, capacity));
+  async post(sessionId: string, mail: Mail, capacity: number): Promise<'posted' | 'full' | 'missing'> {
+    const result = await this.#db.write(true, () => deliver(this.#db, sessionId, mail, capacity));
+    return this.#publish(result) ?? 'posted';
   }
 
   delete({ id }: SessionKey, version: number): Promise<boolean> {
@@ -209,20 +214,16 @@ export class SqliteConnection implements Connection {
   }
 
   async close(): Promise<void> {
+    await this.#commits.flush();
     await this.notifier.close();
     await this.#db.close();
   }
 
-  /** `work` gives the signals to publish after its transaction, or the reason why it wrote nothing. */
-  async #write<Done extends string, Refusal extends string>(
-    sync: boolean,
-    done: Done,
-    work: () => Signal[] | Refusal,
-  ): Promise<Done | Refusal> {
-    const result = await this.#db.write(sync, work);
+  /** A write gives the signals to publish after its transaction, or the reason why it wrote nothing. */
+  #publish<Refusal extends string>(result: Signal[] | Refusal): Refusal | undefined {
     if (!Array.isArray(result)) return result;
     for (const { topic, message } of result) this.notifier.publish(topic, message);
-    return done;
+    return undefined;
   }
 
   #page<Row extends { position: number }, Item>(

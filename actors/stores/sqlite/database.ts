@@ -4,6 +4,7 @@ import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlit
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DetentError, messageOf } from '../../../guardrails/errors.ts';
 import { FORMAT, refuseNewer, refuseOlder } from '../format.ts';
+import { flushGroups } from './group-commit.ts';
 import { MIGRATIONS } from './schema.ts';
 
 /** "DTNT". It tells Detent's files from those of other programs. */
@@ -83,6 +84,8 @@ export class Database {
   }
 
   read<Result>(work: () => Result): Promise<Result> {
+    // Reads never yield to the event loop, so a caller that polls would keep a waiting commit out for ever.
+    flushGroups();
     return patiently(this.#path, () => this.#transaction('BEGIN', work));
   }
 
