@@ -166,6 +166,8 @@ describe('a Terminal failure ends the run without Generate', () => {
       pack(unpack(chunk, run.sessionId).replaceAll('"usd":10', '"usd":99')),
     );
     database.exec('UPDATE journal SET chunk = altered(chunk)');
+    // A checkpoint would still hold the call as it was.
+    database.exec("DELETE FROM blobs WHERE key LIKE 'checkpoint:%'");
     database.close();
     await shop.restart();
     expect(await shop.reply(run)).toMatchObject({ status: 'failed', error: { code: 'integrity' } });

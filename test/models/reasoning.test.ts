@@ -5,7 +5,18 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import type { ReplyPart } from '../../harness/models/call.ts';
 import type { Reply } from '../support/endpoint.ts';
 import { startHost } from '../support/hosts.ts';
-import { apiKey, ask, finish, joined, question, recordDeltas, replyOf, serve, streaming } from './support.ts';
+import {
+  apiKey,
+  ask,
+  finish,
+  joined,
+  lookup,
+  question,
+  recordDeltas,
+  replyOf,
+  serve,
+  streaming,
+} from './support.ts';
 import { anthropicCall, anthropicStream, googleStream, responsesCall, responsesStream } from './wire.ts';
 
 const thought = '\n  Check "order 7" — 注文 😀 \\n first.\t\n';
@@ -116,7 +127,11 @@ describe('a reply stored in format 1, which names no model,', () => {
     const { baseUrl, specs, asked, refusals, close } = await startHost(name, () => ({ text: 'Shipped.' }));
     onTestFinished(close);
     replyOf(
-      await ask(languageModel(specs[0], { baseUrl, apiKey }), { prompt: [], history: history(metadata) }),
+      await ask(languageModel(specs[0], { baseUrl, apiKey }), {
+        prompt: [],
+        tools: [{ ...lookup, inputSchema: { type: 'object', properties: {} } }],
+        history: history(metadata),
+      }),
     );
     expect([refusals, asked[0].sent.includes('注文')]).toEqual([[], isKept]);
   });
