@@ -24,7 +24,8 @@ function ruleFor<Call>(
   } catch (cause) {
     throw new Error(`approval() threw: ${messageOf(cause)}`, { cause });
   }
-  const { data, error } = approvalRuleSchema.optional().safeParse(atOnce('approval', given));
+  if (given === undefined) return undefined;
+  const { data, error } = approvalRuleSchema.safeParse(atOnce('approval', given));
   if (error) throw new Error(`Its approval can never be met. ${describeFaults(error.issues)}.`);
   return data;
 }
