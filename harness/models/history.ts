@@ -109,9 +109,9 @@ class GrowingRequest {
 
   /** Whether that request starts with all of this one. */
   leadsTo(basis: Basis, history: readonly HistoryTurn[]): boolean {
-    return (
-      this.#turns.every((turn, index) => turn === history[index]) && isDeepStrictEqual(basis, this.#basis)
-    );
+    const turns = this.#turns;
+    for (let index = 0; index < turns.length; index++) if (turns[index] !== history[index]) return false;
+    return isDeepStrictEqual(basis, this.#basis);
   }
 
   /** Adds the turns of that history which it lacks. */

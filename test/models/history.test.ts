@@ -12,8 +12,8 @@ const step = fc.record({
   then: fc.constantFrom('goes on', 'goes on', 'goes on', 'loses the reply', 'rewrites a turn'),
 });
 
-test('a request that is built on the one before it equals one that is built from nothing', () => {
-  fc.assert(
+test('a request that is built on the one before it equals one that is built from nothing', async () => {
+  await fc.assert(
     fc.property(fc.array(step, { minLength: 8 }), (steps) => {
       const history: HistoryTurn[] = [{ kind: 'user', text: 'Pay.' }];
       for (const [
