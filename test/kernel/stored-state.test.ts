@@ -115,7 +115,8 @@ eachStore('a large result', (newStore) => {
       const store = newStore();
       const runtime = await open(store, [agent]);
       const { id, sessionId, requests } = await runtime.run('clerk', 'Go');
-      expect(await replaceBlobs(store, sessionId, 'blob:', bytes)).toBe(3);
+      // The three results, and the prompt's prefix.
+      expect(await replaceBlobs(store, sessionId, 'blob:', bytes)).toBe(4);
       await expect(runtime.evidence(id)).rejects.toThrow(/A large result .* is corrupt/);
       await runtime.respond(id, requests[0].id, { type: 'approve' });
       expect((await runtime.wait(id)).output).toBe('Done.');
@@ -126,7 +127,7 @@ eachStore('a large result', (newStore) => {
 eachStore('a session that no longer fits its charts', (newStore) => {
   test.for([
     ['a state that is gone', '"state":"approval"', '"state":"nowhere"'],
-    ['a later version of a chart', '"chart":"approval","version":1', '"chart":"approval","version":99'],
+    ['a later version of a chart', '"chart":"approval","version":', '"chart":"approval","version":99'],
   ])('with %s is kept, shown, and deleted only by force', async ([, from, to]) => {
     const store = newStore();
     const runtime = await open(store, [agentWith([calling('pay'), 'Done.'], { tools: [pay] })]);

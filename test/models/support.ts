@@ -9,7 +9,11 @@ import { startEndpoint } from '../support/endpoint.ts';
 export const question: LanguageModelV4Prompt = [
   { role: 'user', content: [{ type: 'text', text: 'Where is order 7?' }] },
 ];
-export const lookup = { type: 'function', name: 'lookup', inputSchema: { type: 'object' } } as const;
+export const lookup = {
+  type: 'function',
+  name: 'lookup',
+  inputSchema: { type: 'object', properties: {} },
+} as const;
 export const apiKey = 'open.sesame.4711';
 
 export function ask(model: Model, overrides: Partial<ModelRequest> = {}) {
