@@ -52,7 +52,9 @@ function supervised(store: TestStore) {
     stops.push(() => (process.thaw(), runtime.close()));
   }
   const stops: (() => Promise<void>)[] = [];
-  onTestFinished(async () => void (await Promise.all(stops.map((stop) => stop()))));
+  onTestFinished(async () => {
+    await Promise.all(stops.map((stop) => stop()));
+  });
   return { boot, log };
 }
 

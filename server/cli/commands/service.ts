@@ -2,7 +2,6 @@
 import type { Agent, Logger, Runtime } from 'detent';
 import { pino } from 'pino';
 import type { Observation } from '../../../actors/api/diagnostics.ts';
-import { errorFields } from '../../../guardrails/errors.ts';
 import type { WorkerFlags } from '../flags.ts';
 import { type Definition, isWorkflow } from '../project/agents.ts';
 import { openRuntime, type Project } from '../project/project.ts';
@@ -25,8 +24,11 @@ export async function startService(
   const level = flags.logLevel ?? (process.stderr.isTTY ? 'warn' : 'info');
   const logger: Logger = config?.logger ?? pino({ level }, process.stderr);
   // Node would end the process, and with it the attempts of every run on this worker.
-  process.on('unhandledRejection', (error) => {
-    logger.error(errorFields(error), 'A promise was rejected, and nothing handled that. Carrying on.');
+  process.on('unhandledRejection', (reason) => {
+    // Not its other properties, since an HTTP client's error holds the request's keys.
+    const { message, stack }: Partial<Error> = reason instanceof Error ? reason : {};
+    const error = message ?? (typeof reason === 'string' ? reason : `A value of type ${typeof reason}`);
+    logger.error({ error, stack }, 'A promise was rejected, and nothing handled that. Carrying on.');
   });
   const { promise: stopping, resolve } = Promise.withResolvers<void>();
   onStopSignal((signal) => {
