@@ -132,7 +132,7 @@ export const waitOptions = z.object({
 
 const label = z.string().regex(/^[^:]+:/, 'Must be key:value');
 
-export const pageFilter = z.strictObject({
+const pageFilter = z.strictObject({
   tenant: name.optional(),
   cursor: z
     .string()

@@ -99,7 +99,7 @@ export function toPersisted(root: StoredActor, charts: readonly Chart[], what: s
 }
 
 /** The state nodes that a state value stands for. Gives nothing unless it names a complete configuration. */
-export function activeNodes(node: AnyStateNode, value: StateValue = {}): AnyStateNode[] | undefined {
+function activeNodes(node: AnyStateNode, value: StateValue = {}): AnyStateNode[] | undefined {
   const below = typeof value === 'string' ? { [value]: {} } : value;
   const keys = Object.keys(below);
   const regions = Object.values(node.states).filter(({ type }) => type !== 'history').length;
