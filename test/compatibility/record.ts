@@ -10,9 +10,12 @@ import { Redis } from 'ioredis';
 import { FORMAT } from '../../actors/stores/format.ts';
 import { startRedis } from '../support/redis.ts';
 import { clerk, NAMESPACE } from './stored-runs.ts';
+import { recordWaits, waits } from './stored-waits.ts';
 
 async function record(store: Store) {
-  const runtime = await createRuntime({ agents: [clerk(true)], store });
+  const { agents, workflows } = waits();
+  const runtime = await createRuntime({ agents: [clerk(true), ...agents], workflows, store });
+  await recordWaits(runtime);
   const optionsOf = (id: string) => ({ id, sessionId: id, tenant: 'north', context: { plan: 'team' } });
   await runtime.setGuardrails('clerk', { budget: { amounts: { usd: 500 } } });
   for (const id of ['approval', 'unknown', 'paused', 'compacted'])
@@ -23,7 +26,8 @@ async function record(store: Store) {
   while (!(await runtime.get('retry')).blockedOn) await sleep(10);
   const seen = {
     at: Date.now(),
-    runs: (await runtime.list()).items,
+    runs: (await runtime.list({ agent: 'clerk' })).items,
+    waits: (await runtime.list({ label: 'customer:c8' })).items,
     evidence: await runtime.evidence('compacted'),
   };
   await runtime.close();
