@@ -16,6 +16,7 @@ import {
   refund,
   type Shop,
 } from './fixtures/shop.ts';
+import { replaceBlobs } from '../kernel/support.ts';
 import { editSnapshot, readSnapshot, ruinJournal, withRedis } from './fixtures/tamper.ts';
 import { atCommit, atRenewal, patched } from './fixtures/wrappers.ts';
 
@@ -234,6 +235,8 @@ eachStore('a corrupt session', (newStore) => {
     const run = await runtime.run('shop', 'Refund Ann');
     await expect(runtime.sessions.delete(run.sessionId)).rejects.toMatchObject({ code: 'conflict' });
     await ruinJournal(shop.store, run.sessionId);
+    // With a whole checkpoint, the journal before it would not be read.
+    await replaceBlobs(shop.store, run.sessionId, 'checkpoint:');
     await expect(answer(runtime, run)).rejects.toMatchObject(corrupt);
     await runtime.sessions.delete(run.sessionId);
     expect((await runtime.requests()).items).toEqual([]);
