@@ -9,7 +9,7 @@ const step = fc.record({
   withReasoning: fc.constantFrom(true, true, true, false),
   hostId: fc.constantFrom('c1', 'c2', 'functions.pay:0'),
   isSigned: fc.boolean(),
-  then: fc.constantFrom('goes on', 'goes on', 'goes on', 'loses the reply', 'rewrites a turn'),
+  sequel: fc.constantFrom('goes on', 'goes on', 'goes on', 'loses the reply', 'rewrites a turn'),
 });
 
 test('a request that is built on the one before it equals one that is built from nothing', async () => {
@@ -18,7 +18,7 @@ test('a request that is built on the one before it equals one that is built from
       const history: HistoryTurn[] = [{ kind: 'user', text: 'Pay.' }];
       for (const [
         index,
-        { model, system, toolUse, withReasoning, hostId, isSigned, then },
+        { model, system, toolUse, withReasoning, hostId, isSigned, sequel },
       ] of steps.entries()) {
         const prefix = { prompt: [{ role: 'system' as const, content: system }], tools: [], toolUse };
         const providerOptions = isSigned ? { anthropic: { signature: 'abc' } } : undefined;
@@ -35,9 +35,9 @@ test('a request that is built on the one before it equals one that is built from
         const parts = kept.parts.map((part) =>
           part.type === 'call' ? { ...part, id: `call_${index}`, input: {} } : part,
         );
-        if (then === 'rewrites a turn' && history.length > 1)
+        if (sequel === 'rewrites a turn' && history.length > 1)
           history[1] = { kind: 'note', text: `Cut ${index}.` };
-        if (then !== 'loses the reply')
+        if (sequel !== 'loses the reply')
           history.push({ kind: 'exchange', parts, origin: kept.origin, results: [{ text: 'Paid.' }] });
       }
     }),
