@@ -74,6 +74,14 @@ function warnOfUnknownOptions(options: GivenOptions, logger: Logger): void {
   }
 }
 
+function listedAgent(agent: Agent): Agent {
+  if (!('machine' in Object(agent))) return defineAgent(agent);
+  throw new DetentError(
+    'invalid_input',
+    `"${agent.name}" is a workflow. List it in workflows, not in agents.`,
+  );
+}
+
 /** Checks the options, connects, and starts the worker. Gives it, and what closes it all. */
 export async function startWorker(
   options: GivenOptions,
@@ -94,7 +102,7 @@ export async function startWorker(
   const inspect = options.inspect as Inspector | undefined;
 
   const listed = [
-    ...(options.agents ?? []).map((agent) => defineAgent(agent)),
+    ...(options.agents ?? []).map(listedAgent),
     ...(options.workflows ?? []).map(compileWorkflow),
   ];
   const definitions = new Map<string, Caller>();

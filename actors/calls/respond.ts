@@ -83,9 +83,13 @@ function checkRepeat(
   const author = [first?.by && ` by ${first.by}`, first?.via && ` (with the token "${first.via}")`]
     .filter(Boolean)
     .join('');
+  const wasEdited = resolution === 'superseded' && first?.type === 'approve' && first.input !== undefined;
+  const next = wasEdited
+    ? " Its arguments were edited, so look for a new request in the run's requests."
+    : '';
   throw new DetentError(
     'conflict',
-    `Request "${requestId}" is already ${resolution}${outcome}${author}. This reply changed nothing.`,
+    `Request "${requestId}" is already ${resolution}${outcome}${author}. This reply changed nothing.${next}`,
   );
 }
 

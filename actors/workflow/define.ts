@@ -86,6 +86,8 @@ export function compileWorkflow(workflow: Workflow): CompiledWorkflow {
       typeof workflow?.name === 'string' ? `Workflow ${JSON.stringify(workflow.name)}` : 'A workflow';
     return new DetentError('invalid_input', `${which} is defined wrongly. ${faults}`);
   };
+  if (kindOf(workflow) === 'machine')
+    throw refusal('It is a bare machine. Wrap it, as in defineWorkflow({ name, machine }).');
   const { error } = workflowSchema.safeParse(workflow);
   if (error) throw refusal(`${describeFaults(error.issues)}.`);
   const engine = new Engine({ ...workflow, machine: workflow.machine as AnyStateMachine });

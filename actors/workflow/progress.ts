@@ -68,6 +68,6 @@ export function workflowNamed(services: Services, name: string): CompiledWorkflo
   if (definition instanceof CompiledWorkflow) return definition;
   throw new DetentError(
     'invalid_input',
-    `"${name}" is an agent, and only a workflow takes events. Use steer.`,
+    `"${name}" is an agent, and only a workflow takes events. Use steer, or for a workflow that it called, the id of that child run.`,
   );
 }
