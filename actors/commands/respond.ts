@@ -5,6 +5,7 @@ import { applyReply } from '../calls/respond.ts';
 import { childRunOfRequest } from '../runs/family.ts';
 import { decodeRow, findRow, type RunRow } from '../runs/rows.ts';
 import { loadedDefinition, type Services, type Worker } from '../runs/services.ts';
+import { checkNeedsNoOutput } from '../workflow/lost-output.ts';
 import { resultFilterFor } from './hooks.ts';
 
 /** Answers a request. Whichever reply is committed first wins, on any server. */
@@ -22,6 +23,8 @@ export async function respond(worker: Worker, runId: string, requestId: string, 
   const isWorker = concurrency > 0 && agents.includes(run.agent);
   let failure: unknown;
   await worker.command(run.sessionId, async (tx) => {
+    if (reply.type === 'resolve' && reply.outcome === 'applied' && reply.output === undefined)
+      checkNeedsNoOutput(tx, requestId);
     failure = await applyReply(tx, run.id, requestId, reply, isWorker);
   });
   if (failure) throw failure;
