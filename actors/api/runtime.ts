@@ -68,10 +68,19 @@ export type GivenOptions = Omit<RuntimeOptions, 'agents'> & Partial<Pick<Runtime
 /** `object` admits a value whose type is an interface, which `Json` alone does not. */
 type Input = Json | object;
 
-/** A run of this agent, whose `object` has the type of its `output` schema. */
+/** Read off the machine's snapshot, so that these types need none of XState's. */
+type MachineOutput<Definition> = Definition extends {
+  machine: { getInitialSnapshot(...args: never[]): infer Snapshot };
+}
+  ? Extract<Snapshot, { status: 'done'; output: unknown }>['output']
+  : unknown;
+
+/** A run whose `object` has the type of an agent's `output` schema, or of the output that a workflow's machine declares. */
 export type RunOf<Definition> = Definition extends { output: infer Schema extends StandardSchemaV1 }
   ? Omit<Run, 'object'> & { object?: AsJson<StandardSchemaV1.InferOutput<Schema>> }
-  : Run;
+  : unknown extends MachineOutput<Definition>
+    ? Run
+    : Omit<Run, 'object'> & { object?: AsJson<MachineOutput<Definition>> };
 
 type OptionsOf<Definition> = Definition extends { context: infer Schema extends StandardSchemaV1 }
   ? Omit<StartOptions, 'context'> & { context?: StandardSchemaV1.InferInput<Schema> }

@@ -80,3 +80,10 @@ asTool(workflow, { description: 'Take a return' });
 const runtime = await createRuntime({ workflows: [workflow], store: sqliteStore(':memory:') });
 const { id } = await runtime.start('returns', { order: 7 });
 await runtime.send(id, { type: 'parcel.arrived', weight: 2 }, { id: 'scan', defer: true });
+expectTypeOf(await runtime.run(workflow)).toEqualTypeOf<Run>();
+
+const stamping = setup({ types: { output: {} as { at: Date } } }).createMachine({
+  output: { at: new Date() },
+});
+const stamped = await runtime.run(defineWorkflow({ name: 'stamp', machine: stamping }));
+expectTypeOf(stamped.object).toEqualTypeOf<{ at: string } | undefined>();
