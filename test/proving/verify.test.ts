@@ -97,3 +97,14 @@ test('detent verify refuses a store that it would have to upgrade, or that does 
   });
   expect(readFileSync(location).equals(readFileSync(released))).toBe(true);
 });
+
+test('detent verify warns of tokens and webhooks that serve would refuse', async () => {
+  const cwd = scratch();
+  const tokens = [{ token: '', name: 'backend', scopes: ['run'] }];
+  const webhooks = [{ url: 'http://127.0.0.1/', secret: 'a'.repeat(32), types: ['call.ended'] }];
+  const config = JSON.stringify({ agents: [{ name: 'support', model: 'openai:gpt-5' }], tokens, webhooks });
+  writeFileSync(join(cwd, 'detent.config.mjs'), `export default ${config};`);
+  const { status, stderr } = await detent({ cwd }, 'verify');
+  expect(status).toBe(0);
+  expect(stderr).toMatch(/would not start.*tokens\.0[^]*would not start.*webhook 1/);
+});

@@ -4,15 +4,17 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Runtime } from 'detent';
 import { type Exploration, explore } from 'detent/testing';
 import type { Misfit } from '../../../actors/api/diagnostics.ts';
+import { addressesOf } from '../../../actors/webhooks/address.ts';
 import { ifFound } from '../../if-found.ts';
 import { EXIT, type ExitStatus } from '../exit.ts';
 import type { Flags } from '../flags.ts';
-import { misuse } from '../misuse.ts';
+import { misuse, reasonOf } from '../misuse.ts';
 import { asClient, loadProject, type Project } from '../project/project.ts';
 import type { StorePlace } from '../project/store.ts';
-import { printJson } from '../terminal/output.ts';
+import { complain, printJson } from '../terminal/output.ts';
 import { Screen } from '../terminal/screen.ts';
 import { counted, dim, green, red, safe } from '../terminal/text.ts';
+import { checkAccess } from './access.ts';
 
 const UNFINISHED = ['queued', 'running', 'waiting', 'paused'] as const;
 const SHOWN_MISFITS = 20;
@@ -27,6 +29,7 @@ export async function verify(flags: Flags & { shared?: boolean }): Promise<ExitS
   if (store.file && !existsSync(store.file) && !isDefaultStore(project)) {
     throw misuse(`There is no store ${store.label}. To check only the workflows, pass --store :memory:`);
   }
+  await warnOfRefusals(project);
   const screen = flags.json ? undefined : new Screen();
 
   const workflows: Explored[] = [];
@@ -50,6 +53,17 @@ export async function verify(flags: Flags & { shared?: boolean }): Promise<ExitS
   const ok = misfits.length === 0 && workflows.every((explored) => explored.ok);
   if (flags.json) printJson({ ok, workflows, runs, misfits });
   return ok ? EXIT.done : EXIT.failed;
+}
+
+/** Only a warning, since a pipeline that verifies may rightly lack the secrets. */
+async function warnOfRefusals(project: Project): Promise<void> {
+  for (const check of [() => checkAccess(project), () => addressesOf(project.config?.webhooks ?? [])]) {
+    try {
+      await check();
+    } catch (error) {
+      complain(`With these variables, serve would not start. ${reasonOf(error)}`);
+    }
+  }
 }
 
 function isDefaultStore({ store, stateFolder }: Project): boolean {
