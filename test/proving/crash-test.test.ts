@@ -249,3 +249,11 @@ describe('crashTest, of a workflow', () => {
     expect(failures[0].story.split('\n').length).toBeLessThan(40);
   });
 });
+
+test("a story tells a child's ending from its parent's", async () => {
+  const helper = defineAgent({ name: 'helper', model: scriptedModel(['Found.']) });
+  const model = scriptedModel([{ calls: [{ tool: 'helper', input: { task: 'Look' } }] }, 'Done.']);
+  const definition = defineAgent({ name: 'lead', model, tools: [asTool(helper, { description: 'Help' })] });
+  const { failures } = await crashTest({ setup: () => ({ definition, check: () => false }), input: 'Go' });
+  expect(failures[0].story).toMatch(/The run of helper ends as completed[^]*The run ends as completed/);
+});

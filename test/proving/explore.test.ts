@@ -1,5 +1,6 @@
+import { defineAgent } from 'detent';
 import { explore } from 'detent/testing';
-import { defineWorkflow } from 'detent/workflow';
+import { defineWorkflow, fromAgent } from 'detent/workflow';
 import { describe, expect, test } from 'vitest';
 import { assign, createMachine, fromPromise, raise } from 'xstate';
 import { z } from 'zod';
@@ -125,7 +126,7 @@ describe('explore', () => {
          2. The event {"type":"pay"} arrives. The machine is in charging.
          3. The timer of 30 s fires. The machine is in unpaid.
          4. The event {"type":"pay"} arrives. The machine is in charging.
-         5. charge succeeds with {}, for want of a sample. The machine is in paid.
+         5. charge succeeds with {}, for want of a sample in outputs. The machine is in paid.
       ",
         },
       ]
@@ -226,4 +227,19 @@ describe('explore', () => {
     );
     await expect(explore(workflow, options)).rejects.toThrow(message);
   });
+});
+
+test("a missing sample is one problem, and an agent's must be a run", async () => {
+  const onDone = { guard: ({ event }) => event.output.object.isFair, target: 'paid' };
+  const src = fromAgent(defineAgent({ name: 'judge', model: 'openai:gpt-5' }));
+  const states = {
+    judging: { invoke: { src: 'judge', onDone, onError: 'lapsed' } },
+    paid: final,
+    lapsed: final,
+  };
+  const machine = createMachine({ initial: 'judging', states }, { actors: { judge: src } });
+  const workflow = defineWorkflow({ name: 'claim', machine });
+  expect(await found(workflow)).toEqual(['unhandled_error judging']);
+  await expect(found(workflow, { outputs: { judge: [{ isFair: true }] } })).rejects.toThrow('{ object:');
+  expect(await found(workflow, { outputs: { judge: [{ object: { isFair: true } }] } })).toEqual([]);
 });

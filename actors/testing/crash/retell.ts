@@ -25,10 +25,10 @@ export function retell(history: Moment[]): string[] {
 function linesOf(moment: Moment): string[] {
   switch (moment.type) {
     case 'commit':
-      return moment.entries.flatMap((entry) => sentenceOf(entry) ?? []);
+      return moment.entries.flatMap((entry) => sentenceOf(entry, moment.child) ?? []);
     case 'crash': {
       if (!moment.lost) return ['CRASH, right after that is stored. Another process takes over.'];
-      const unstored = moment.lost.flatMap((entry) => sentenceOf(entry) ?? []);
+      const unstored = moment.lost.flatMap((entry) => sentenceOf(entry, moment.child) ?? []);
       const hasStepped = moment.lost.some(({ type }) => type === 'state.changed');
       const actions = hasStepped ? ', though the actions of those states have run' : '';
       return [
@@ -44,7 +44,7 @@ function linesOf(moment: Moment): string[] {
   }
 }
 
-function sentenceOf(entry: Entry): string | undefined {
+function sentenceOf(entry: Entry, child: string | undefined): string | undefined {
   switch (entry.type) {
     case 'run.started':
       return `A run of ${entry.agent} starts.`;
@@ -67,7 +67,7 @@ function sentenceOf(entry: Entry): string | undefined {
     case 'call.ended':
       return `${entry.tool} ends as ${entry.outcome}. ${clip(entry.error ?? entry.summary, 120)}`;
     case 'run.ended':
-      return `The run ends as ${entry.status}.${entry.error ? ` ${entry.error.message}` : ''}`;
+      return `The run${child ? ` of ${child}` : ''} ends as ${entry.status}.${entry.error ? ` ${entry.error.message}` : ''}`;
     default:
       return undefined;
   }

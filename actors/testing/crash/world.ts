@@ -144,7 +144,7 @@ export class World {
   /** Passes a crash point, and says whether this trial's crash is there. */
   #crashes(lost?: Commit): boolean {
     if (this.pointsPassed++ !== this.#options.crashAt) return false;
-    this.history.push({ type: 'crash', lost: lost && entriesIn(lost) });
+    this.history.push({ type: 'crash', lost: lost && entriesIn(lost), child: lost && this.#childOf(lost) });
     return true;
   }
 
@@ -170,8 +170,12 @@ export class World {
     this.commits++;
     this.#committedAt = this.#clock.now;
     this.#deadlines.set(commit.session.id, commit.dueAt ?? Infinity);
-    this.history.push({ type: 'commit', entries: entriesIn(commit) });
+    this.history.push({ type: 'commit', entries: entriesIn(commit), child: this.#childOf(commit) });
     return result;
+  }
+
+  #childOf({ session }: Commit): string | undefined {
+    return session.agent === this.#definition.name ? undefined : session.agent;
   }
 }
 

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { DetentError } from '../../../guardrails/errors.ts';
 import { checked } from '../../api/inputs.ts';
+import { run } from '../../api/shapes.ts';
 import type { Workflow } from '../../api/workflow.ts';
 import type { CompiledWorkflow } from '../../workflow/compiled.ts';
 import { compileWorkflow } from '../../workflow/define.ts';
@@ -57,6 +58,13 @@ async function samplesFor(workflow: CompiledWorkflow, options: ExploreOptions): 
       `Workflow "${name}" has no actor "${stranger}" for samples. ${known}`,
     );
   }
+  for (const [actor, samples] of Object.entries(outputs ?? {})) {
+    if (callables.get(actor)?.kind !== 'agent' || samples.every(isPartOfRun)) continue;
+    throw new DetentError(
+      'invalid_input',
+      `"${actor}" is an agent, which gives its whole run. Write a sample as { object: … } or { output: '…' }.`,
+    );
+  }
   const stored = await workflow.acceptInput(options.input);
   const events = options.events
     ? await Promise.all(
@@ -64,4 +72,10 @@ async function samplesFor(workflow: CompiledWorkflow, options: ExploreOptions): 
       )
     : [...(workflow.events?.keys() ?? eventTypesOf(rootOf(engine.catalog.root)))].map((type) => ({ type }));
   return { input: stored ? decode(JSON.parse(stored)) : undefined, events, outputs, errors };
+}
+
+function isPartOfRun(sample: unknown): boolean {
+  return (
+    typeof sample === 'object' && sample !== null && Object.keys(sample).every((key) => key in run.shape)
+  );
 }

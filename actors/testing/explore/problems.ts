@@ -12,7 +12,11 @@ type Place = Vertex<Situation, Move>;
 export function problemsIn(vertices: Place[], system: WorkflowSystem): Problem[] {
   const broken = vertices.find(({ state }) => state.broken);
   const cutOff = vertices.find(({ state }) => state.isCutOff);
-  const isWhole = !cutOff && vertices[0]?.state.step.status !== 'failed';
+  // What lies behind a guard or an action that threw is not known to be unreachable.
+  const hasThrown = vertices.some(
+    ({ state: { step } }) => step.status === 'failed' && step.failure.code === 'machine_error',
+  );
+  const isWhole = !cutOff && !hasThrown && vertices[0]?.state.step.status !== 'failed';
   const problems = [
     ...(broken?.state.broken ? [problemAt(broken, 'invariant', broken.state.broken)] : []),
     ...vertices.flatMap(failureAt),

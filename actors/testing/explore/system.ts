@@ -99,7 +99,7 @@ export class WorkflowSystem implements System<Situation, Move> {
         ? ` with ${brief(output)}`
         : sentences
           ? ''
-          : ' with {}, for want of a sample';
+          : ' with {}, for want of a sample in outputs';
       return move({ type: 'output', key, output }, `${actor} succeeds${given}.`);
     });
     const own = (errors?.[actor] ?? []).map((error) => {
