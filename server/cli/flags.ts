@@ -58,6 +58,11 @@ export function eventOrType(text: string): unknown {
   return /^\s*[{["']/.test(text) ? json(text) : { type: text };
 }
 
+/** For an option that can also be repeated. */
+export function commaList(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((item) => filled(item).trim())];
+}
+
 /** An unset shell variable gives an empty value, which must not stand for the default, or for every host. */
 export function filled(text: string): string {
   if (text.trim() === '') throw new InvalidArgumentError('Give it a value, or leave the option out.');

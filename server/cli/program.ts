@@ -4,7 +4,16 @@ import type { Reply } from 'detent';
 import { callResult, checked, erasure, reply, runFilter, workflowEvent } from '../../actors/api/inputs.ts';
 import { ownPackage } from '../package.ts';
 import { EXIT, type ExitStatus } from './exit.ts';
-import { duration, eventOrType, filled, type Flags, json, tokenCount, wholeNumber } from './flags.ts';
+import {
+  commaList,
+  duration,
+  eventOrType,
+  filled,
+  type Flags,
+  json,
+  tokenCount,
+  wholeNumber,
+} from './flags.ts';
 import { misuse } from './misuse.ts';
 
 type Finish = (status: ExitStatus) => void;
@@ -164,7 +173,7 @@ function addReplies(program: Command, finish: Finish): void {
       .argument('<run>', "the run's id")
       .argument('[request]', "the request's id, when the run has several")
       .option('--by <name>', 'who answers, for the record (default: your user name)', filled)
-      .option('--roles <roles...>', 'the roles that they hold')
+      .option('--roles <roles>', 'the roles that they hold, with commas between', commaList)
       .action(async (runId: string, requestId: string | undefined, fields: object, command: Command) => {
         const { answer } = await import('./commands/reply.ts');
         const given = checked(reply, { type: name, ...fields }, 'reply');

@@ -24,11 +24,12 @@ test('a quorum is shown and counted, the starter is refused, and erase spares wh
   const approval = "approval: { quorum: 2, roles: ['support'], notStarter: true }, name: 'refund'";
   writeFileSync(config, readFileSync(config, 'utf8').replace("name: 'refund'", approval));
   const { json: run } = await detentJson(shop, 'run', 'Refund');
-  const approve = (...args) => detent(shop, 'approve', run.id, '--roles', 'support', ...args);
+  const approve = (...args) => detent(shop, 'approve', '--roles', 'sales,support', run.id, ...args);
   expect(await approve()).toMatchObject({ status: 2, stderr: expect.stringContaining('started the run') });
   const first = await approve('--by', 'u1');
   expect(first.status).toBe(3);
   expect(first.stdout).toMatch(/needs 2 people with the role support\. Approved so far by u1/);
+  expect(first.stdout).toContain(`approve ${run.id} --roles '<role>'`);
   expect((await approve('--by', 'u2')).status).toBe(0);
   expect(shop.ledger()).toEqual(['5']);
   expect((await detentJson(shop, 'erase', '--label', 'customer:none')).json).toEqual({ deleted: 0, busy: 0 });

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { findProgram } from '../support/programs.ts';
@@ -38,6 +38,18 @@ describe.skipIf(!tmuxPath)('at a terminal', () => {
     await on('{"usd":20}', 'BSpace', 'BSpace', '5}', 'Enter');
     await shows(/Done\.[^]*status 0/);
     expect(shop.ledger()).toEqual(['25']);
+  });
+
+  test('an approval that needs a role is left to someone who gives one', async () => {
+    const shop = await withShop(refund);
+    const config = join(shop.cwd, 'detent.config.ts');
+    const approval = "approval: { roles: ['support'] }, name: 'refund'";
+    writeFileSync(config, readFileSync(config, 'utf8').replace("name: 'refund'", approval));
+    const { screen, shows } = inTerminal(shop, 'run', 'Refund');
+    await shows('Ctrl-D leaves');
+    expect(screen()).not.toContain('Decide later');
+    await detent(shop, 'approve', /approve (\S+)/.exec(screen())![1], '--roles', 'support');
+    await shows(/Done\.[^]*status 0/);
   });
 
   test("a child's approval is asked, and the command stays until a result comes from elsewhere", async () => {

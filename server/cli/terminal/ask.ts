@@ -95,10 +95,7 @@ async function askApproval(
 ): Promise<Answer> {
   const tool = brief(request.tool, 64);
   const canRemember =
-    request.type === 'approval' &&
-    request.tier !== 'high' &&
-    !request.needs?.roles &&
-    (request.needs?.quorum ?? 1) === 1;
+    request.type === 'approval' && request.tier !== 'high' && (request.needs?.quorum ?? 1) === 1;
   const choice = await select({
     message: `Run ${tool}?`,
     options: [

@@ -40,7 +40,9 @@ export async function attend(
       );
       if (run.status !== 'waiting' || !canAsk) return run;
       const [request] = run.requests;
-      const isMine = request && !leftToOthers.has(request.id);
+      // Whoever sits at the prompt holds no role, so every choice would be refused.
+      const needsRole = request?.type === 'approval' && request.needs?.roles !== undefined;
+      const isMine = request && !needsRole && !leftToOthers.has(request.id);
       if (isMine) {
         if (!shown.has(request.id)) screen.block(requestCard(request, run));
         shown.add(request.id);

@@ -118,9 +118,7 @@ export function requestCard(request: Request, shownOn?: Run): string[] {
   const origin = isChilds ? `\nAsked by ${request.agent}, in the child run ${request.runId}.` : '';
   const reason = wrap(safe(request.reason + origin + whoMustAgree(request)), 3).map(dim);
   if (request.type === 'unknown_outcome') {
-    const advice =
-      'It may or may not have taken effect, so Detent will not run it again. Check, and say which.';
-    return card(red, `${red('Outcome unknown:')} ${tool}`, [...input, '', ...reason, ...wrap(advice, 3)]);
+    return card(red, `${red('Outcome unknown:')} ${tool}`, [...input, '', ...reason]);
   }
   const { tier, effects, shadow, preview = '' } = request;
   const tags = [`tier ${tier}`, ...effects, ...(shadow ? ['shadow mode: only simulated'] : [])];

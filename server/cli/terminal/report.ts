@@ -62,8 +62,10 @@ export function finishCommand({ runId, callId }: SuspendedCall, flags: Flags): s
 
 export function replyCommands(run: Run, request: Request, flags: Flags): string[] {
   const ids = run.requests.length > 1 ? [run.id, request.id] : [run.id];
-  if (request.type === 'approval')
-    return ['approve', 'reject'].map((verb) => commandLine(flags, verb, ...ids));
+  if (request.type === 'approval') {
+    const roles = request.needs?.roles ? ['--roles', '<role>'] : [];
+    return ['approve', 'reject'].map((verb) => commandLine(flags, verb, ...ids, ...roles));
+  }
   return ['applied', 'not_applied'].map((outcome) =>
     commandLine(flags, 'resolve', ...ids, '--outcome', outcome),
   );
