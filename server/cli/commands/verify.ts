@@ -1,10 +1,10 @@
 // Asks before a deploy what the config would do to the stored runs. It writes nothing to the store.
 import { existsSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Runtime } from 'detent';
+import { createRuntime, type Runtime } from 'detent';
+import { sqliteStore } from 'detent/sqlite';
 import { type Exploration, explore } from 'detent/testing';
 import type { Misfit } from '../../../actors/api/diagnostics.ts';
-import { addressesOf } from '../../../actors/webhooks/address.ts';
 import { ifFound } from '../../if-found.ts';
 import { EXIT, type ExitStatus } from '../exit.ts';
 import type { Flags } from '../flags.ts';
@@ -57,13 +57,18 @@ export async function verify(flags: Flags & { shared?: boolean }): Promise<ExitS
 
 /** Only a warning, since a pipeline that verifies may rightly lack the secrets. */
 async function warnOfRefusals(project: Project): Promise<void> {
-  for (const check of [() => checkAccess(project), () => addressesOf(project.config?.webhooks ?? [])]) {
-    try {
-      await check();
-    } catch (error) {
-      complain(`With these variables, serve would not start. ${reasonOf(error)}`);
-    }
+  const warn = (error: unknown): void =>
+    complain(`With these variables, serve would not start. ${reasonOf(error)}`);
+  try {
+    checkAccess(project);
+  } catch (error) {
+    warn(error);
   }
+  const webhooks = project.config?.webhooks;
+  if (!webhooks) return;
+  // Not on the real store, where each would be given a cursor. A client sends nothing.
+  const options = { agents: [], webhooks, store: sqliteStore(':memory:'), concurrency: 0 };
+  await createRuntime(options).then((runtime) => runtime.close(), warn);
 }
 
 function isDefaultStore({ store, stateFolder }: Project): boolean {
