@@ -72,7 +72,9 @@ async function startKiln(
       version: '1',
       create: (saved = []) => saved,
       save: (log) => log,
-      apply: (log, { entry }) => void (entry.type === 'hot' && log.push('hot')),
+      apply(log, { entry }) {
+        if (entry.type === 'hot') log.push('hot');
+      },
     },
     newProfile: () => ({}),
     receive: (tx, message) => tx.send(tx.tree.root, message),
@@ -82,7 +84,9 @@ async function startKiln(
       heat: {
         async run(context, actor) {
           await heat(actor.getSnapshot().context.tries);
-          return (tx) => void (context.actorIn(tx) && tx.send(tx.tree.root, { type: 'heated' }));
+          return (tx) => {
+            if (context.actorIn(tx)) tx.send(tx.tree.root, { type: 'heated' });
+          };
         },
       },
     },

@@ -38,7 +38,7 @@ eachStore('the daily budget', (newStore) => {
     shop.process(plan);
     await allHaveAsked.promise;
 
-    const outcomes = [];
+    const outcomes: string[] = [];
     for (const { id } of started) outcomes.push(...outcomesOf(await client.wait(id)));
     expect(shop.ledger.lines()).toHaveLength(30);
     expect(outcomes.toSorted()).toEqual([...Array(170).fill('blocked'), ...Array(30).fill('succeeded')]);

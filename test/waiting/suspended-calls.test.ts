@@ -112,7 +112,7 @@ eachStore('a call that waits', (newStore) => {
 
   test('keeps a result that comes before execute has returned, and holds nothing while it waits', async () => {
     const runtime = await open(newStore(), [
-      deployer(newLedger().path, async (id) => void (id === 'early' && (await finish(runtime, id)))),
+      deployer(newLedger().path, async (id) => id === 'early' && finish(runtime, id)),
     ]);
     await runtime.start('ops', 'deploy', { id: 'early' });
     expect(await ended(runtime, 'early')).toEqual(succeeded);
@@ -148,7 +148,11 @@ eachStore('a call that waits', (newStore) => {
 
   test('takes its output as if execute had returned it, even if execute forgot to return its suspension', async () => {
     const summarize = ({ passed }) => ({ summary: 'It was built.', failed: !passed });
-    const build = tool('build', (_, { attach, suspend }) => void [attach({ name: 'log' }), suspend()], {
+    function forgetsToReturn(_input, { attach, suspend }) {
+      attach({ name: 'log' });
+      suspend();
+    }
+    const build = tool('build', forgetsToReturn, {
       tier: 'mid',
       summarize,
     });
