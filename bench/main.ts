@@ -19,7 +19,7 @@ const FULL = {
   warmUpSteps: 6000,
   rounds: 5,
   leastMs: 1000,
-  mostMs: 10_000,
+  mostMs: 8000,
   newProcesses: 3,
   imports: 9,
 };
