@@ -53,7 +53,11 @@ export function attempting(
       return await work(ctx, {
         model,
         hasFallback,
-        ask: async (question) => (latest = await askModel(ctx, model, question)),
+        async ask(question) {
+          latest = await askModel(ctx, model, question);
+          if (!latest.ok && latest.failure.isRateLimit) latest.failure.isBesideOthers = limiter.inFlight > 1;
+          return latest;
+        },
         isModelsFault: ({ kind }) =>
           kind === 'transient' ||
           (agent.models.length > 1 && (kind === 'model_auth' || kind === 'model_quota')) ||
@@ -144,10 +148,9 @@ export function failAttempt(tx: Transaction, retry: RetryActor, { message, ...fa
 export function failModel(
   tx: Transaction,
   retry: RetryActor,
-  { kind, message, retryAfterMs, isRateLimit }: ModelFailure,
+  { kind, message, retryAfterMs, isBesideOthers }: ModelFailure,
 ): void {
   const agent = agentOf(tx);
-  const { given } = agent.modelAt(alternativeOf(retry.getSnapshot().context));
   const isPermanent = kind !== 'transient';
   // Another model may hide this from every run, and it needs a person.
   if (isPermanent) tx.services.logger.warn({ agent: agent.name, code: kind }, message);
@@ -159,8 +162,7 @@ export function failModel(
     code: isPermanent ? kind : undefined,
     retryAfterMs,
     isPermanent,
-    // Unless the limiter has paused, this worker had other calls in flight, and now makes fewer.
-    isExcused: isRateLimit && tx.services.limiters.get(given)?.isPaused === false,
+    isExcused: isBesideOthers,
     alternatives: agent.models.length,
   });
 }

@@ -36,6 +36,10 @@ export class ModelLimiter {
     return this.#actor.getSnapshot().matches('paused');
   }
 
+  get inFlight(): number {
+    return this.#actor.getSnapshot().context.inFlight;
+  }
+
   /** Whether the session may make a call now. If so, it must `release` it. */
   acquire({ id, tenant }: SessionKey): boolean {
     // Those that wait go first.

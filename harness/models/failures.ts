@@ -12,6 +12,8 @@ export interface ModelFailure {
   retryAfterMs?: number;
   /** Of a transient failure: the provider is well, and wants fewer calls. */
   isRateLimit?: true;
+  /** Of a rate limit: its caller had other calls to the model in flight. The caller sets it. */
+  isBesideOthers?: boolean;
 }
 
 export interface FailedRequest {

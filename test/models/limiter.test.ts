@@ -59,7 +59,7 @@ test('rate limits beside other calls are excused, but not for ever', async () =>
     asked.push(messages.at(-1).content);
     return asked.at(-1) === 'slow' ? slow() : TOO_MANY;
   });
-  const runtime = await openRuntime({ model, retry: { attempts: 2, baseMs: 1, maxMs: 1 } });
+  const runtime = await openRuntime({ model, retry: { attempts: 2, baseMs: 0, maxMs: 0 } });
   await runtime.start('clerk', 'slow');
   await slow.reached;
   const id = await startQueued(runtime, 'huge');
