@@ -15,7 +15,7 @@ async function folder() {
 
 test("chat has the folder's AGENTS.md and skills, lists its sessions, and continues the latest", async () => {
   const { place, requests, write } = await folder();
-  write('AGENTS.md', '\uFEFFAlways use tabs.\r\n');
+  write('AGENTS.md', '\uFEFFAlways use tabs.\r\nA stray \0 does not make this UTF-16.');
   write('.agents/skills/release/SKILL.md', '---\nname: release\ndescription: Cut a release\n---\nTag it.');
   write('.claude/skills/broken/SKILL.md', 'No front matter');
 
