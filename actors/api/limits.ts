@@ -12,8 +12,12 @@ export interface Limits {
   fileBytes: number;
   /** The files of one input, or of one result. */
   filesPerInput: number;
+  /** Their sizes together. */
+  fileBytesPerInput: number;
   /** The files in one request to a model. Past it, those of earlier turns are left out. */
   promptFileBytes: number;
+  /** A fork or an export, which is built in memory, files included. */
+  copyBytes: number;
   argumentBytes: number;
   argumentDepth: number;
   /** One result, with its artifacts, as stored. */
@@ -57,7 +61,9 @@ export const DEFAULT_LIMITS: Limits = {
   historyBytes: 8 * MIB,
   fileBytes: 20 * MIB,
   filesPerInput: 20,
+  fileBytesPerInput: 100 * MIB,
   promptFileBytes: 12 * MIB,
+  copyBytes: 384 * MIB,
   argumentBytes: MIB,
   argumentDepth: 64,
   resultBytes: 8 * MIB,
@@ -90,6 +96,22 @@ export function checkSize(text: string, what: string, limits: Limits, limit: Siz
     'too_large',
     `${what} is ${bytes} bytes, past the limit of ${limits[limit]}. Shorten it, or raise limits.${limit}.`,
   );
+}
+
+/** Gives a function that counts each piece of a copy and hands it back. It throws once they pass the limit. */
+export function copyMeter(
+  what: string,
+  { copyBytes }: Limits,
+): <Piece extends object>(piece: Piece) => Piece {
+  let bytes = 0;
+  return (piece) => {
+    bytes += Buffer.byteLength(piece instanceof Uint8Array ? piece : JSON.stringify(piece));
+    if (bytes <= copyBytes) return piece;
+    throw new DetentError(
+      'too_large',
+      `${what} is past the limit of ${copyBytes} bytes. It is built in memory: raise limits.copyBytes if there is room.`,
+    );
+  };
 }
 
 /** A caller's value as it will be stored, so that it reads the same before and after a restart. */

@@ -3,6 +3,7 @@
 import { DetentError } from '../../guardrails/errors.ts';
 import { agentProgram } from '../agent/program.ts';
 import { checked, type ForkOptions, forkOptions } from '../api/inputs.ts';
+import { copyMeter } from '../api/limits.ts';
 import { blobKeyOf, type Entry, type JournalRecord, readJournal } from '../journal/entries.ts';
 import { fileKey } from '../journal/files.ts';
 import { Index } from '../journal/lookup.ts';
@@ -147,17 +148,19 @@ async function readPast(
 
 /** The fork gets its own copies, so that either session can be deleted. One that is lost stays lost. */
 async function readBlobs(
-  { store }: Services,
+  { store, limits }: Services,
   sessionId: string,
   records: JournalRecord[],
 ): Promise<Commit['blobs']> {
   const keys = records.flatMap((record) =>
     [blobKeyOf(record) ?? [], filesIn(record.entry).map(({ id }) => fileKey(id))].flat(),
   );
+  const count = copyMeter(`A fork of session "${sessionId}"`, limits);
+  for (const record of records) count(record);
   const blobs: Commit['blobs'] = [];
   for (const key of new Set(keys)) {
     const bytes = await store.blob(sessionId, key);
-    if (bytes) blobs.push({ key, bytes });
+    if (bytes) blobs.push({ key, bytes: count(bytes) });
   }
   return blobs;
 }

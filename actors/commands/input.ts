@@ -11,7 +11,7 @@ export async function readInput(
   given: unknown,
   limits: Limits,
 ): Promise<{ input: string; files?: CheckedFile[] }> {
-  const { fileBytes, filesPerInput } = limits;
+  const { fileBytes, filesPerInput, fileBytesPerInput } = limits;
   const listed: unknown[] = Array.isArray(given) ? given : [];
   const fileCount = listed.filter((part) => Object(part).type === 'file').length;
   if (fileCount > filesPerInput) {
@@ -30,6 +30,12 @@ export async function readInput(
     const part = checked(inputPart, written, `part ${index + 1} of the input`);
     if (part.type === 'text') texts.push(part.text);
     else files.push(await checkFile({ ...part, name: part.name ?? `file ${files.length + 1}` }, fileBytes));
+    if (files.reduce((sum, { file }) => sum + file.bytes, 0) > fileBytesPerInput) {
+      throw new DetentError(
+        'too_large',
+        `The input's files are together past the limit of ${fileBytesPerInput} bytes. Send fewer, or raise limits.fileBytesPerInput.`,
+      );
+    }
   }
   const input = texts.join('\n');
   if (files.length > 0) return { input, files };

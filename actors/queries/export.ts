@@ -1,3 +1,4 @@
+import { copyMeter } from '../api/limits.ts';
 import type { SessionExport } from '../api/shapes.ts';
 import { readFile } from '../journal/files.ts';
 import { tag } from '../runs/family.ts';
@@ -10,7 +11,8 @@ import { getSession, messagesOf } from './sessions.ts';
 
 export async function exportSession(services: Services, id: string): Promise<SessionExport> {
   const session = await getSession(services, id);
-  const messages = await messagesOf(services, id);
+  const count = copyMeter(`The export of session "${id}"`, services.limits);
+  const messages = (await messagesOf(services, id)).map(count);
 
   const runs: SessionExport['runs'] = [];
   for (const query of [{ sessionId: id }, { tag: tag.descendantOf(id) }]) {
@@ -19,7 +21,7 @@ export async function exportSession(services: Services, id: string): Promise<Ses
       toRun,
     );
     for (const run of newestFirst.toReversed()) {
-      runs.push({ ...run, evidence: await Array.fromAsync(evidenceOf(services, run.id)) });
+      runs.push({ ...count(run), evidence: await Array.fromAsync(evidenceOf(services, run.id), count) });
     }
   }
 
@@ -27,7 +29,7 @@ export async function exportSession(services: Services, id: string): Promise<Ses
   for (const fileId of new Set(messages.flatMap((message) => message.files ?? []).map((file) => file.id))) {
     const data = await readFile(services.store, id, fileId);
     if (!data) throw new CorruptError(`The file ${fileId} of session "${id}"`);
-    files.push({ id: fileId, base64: Buffer.from(data).toString('base64') });
+    files.push(count({ id: fileId, base64: Buffer.from(data).toString('base64') }));
   }
   return { format: 1, session, messages, runs, files };
 }

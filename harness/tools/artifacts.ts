@@ -7,6 +7,7 @@ export interface ArtifactLimits {
   resultBytes: number;
   fileBytes: number;
   filesPerInput: number;
+  fileBytesPerInput: number;
 }
 
 /** One that was attached with `show` has either `file`, or `error` and no content. */
@@ -20,6 +21,7 @@ export class Artifacts {
   readonly #kept: Promise<KeptArtifact>[] = [];
   #bytesLeft: number;
   #files = 0;
+  #fileBytes = 0;
 
   constructor(limits: ArtifactLimits) {
     this.#limits = limits;
@@ -55,16 +57,18 @@ export class Artifacts {
   }
 
   async #asFile(label: KeptArtifact, data = ''): Promise<KeptArtifact> {
-    const { fileBytes, filesPerInput } = this.#limits;
     const name = clip(label.name, NAME_CHARS);
-    if (++this.#files > filesPerInput) {
-      return {
-        ...label,
-        error: `The file ${quoted(name)} is past limits.filesPerInput, which is ${filesPerInput}.`,
-      };
-    }
+    const past = (limit: keyof ArtifactLimits): KeptArtifact => ({
+      ...label,
+      error: `The file ${quoted(name)} is past limits.${limit}, which is ${this.#limits[limit]}.`,
+    });
+    const { fileBytes, filesPerInput, fileBytesPerInput } = this.#limits;
+    if (++this.#files > filesPerInput) return past('filesPerInput');
     try {
-      return { ...label, ...(await checkFile({ name, mediaType: label.mediaType ?? '', data }, fileBytes)) };
+      const checked = await checkFile({ name, mediaType: label.mediaType ?? '', data }, fileBytes);
+      if (this.#fileBytes + checked.file.bytes > fileBytesPerInput) return past('fileBytesPerInput');
+      this.#fileBytes += checked.file.bytes;
+      return { ...label, ...checked };
     } catch (error) {
       return { ...label, error: messageOf(error) };
     }

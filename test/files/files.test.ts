@@ -113,6 +113,23 @@ test.for([
   expect((await runtime.sessions.list()).items).toEqual([]);
 });
 
+test('the files of an input, or of a result, are held to limits.fileBytesPerInput together', async () => {
+  const { runtime, prompts } = await desk({
+    script: scanFirst,
+    agent: { tools: [scanner(photo, invoice)] },
+    limits: { fileBytesPerInput: photo.data.length + invoice.data.length - 1 },
+  });
+  await expect(runtime.start('clerk', [photo, invoice])).rejects.toMatchObject({
+    code: 'too_large',
+    message: expect.stringContaining('limits.fileBytesPerInput'),
+  });
+  expect((await runtime.sessions.list()).items).toEqual([]);
+
+  const [{ artifacts }] = await runtime.evidence((await runtime.run('clerk', 'Scan it')).id);
+  expect(artifacts[1].error).toMatch(/"invoice.pdf" is past limits.fileBytesPerInput/);
+  expect(filesIn(prompts[1])).toEqual([base64Of(photo)]);
+});
+
 test.for([
   ['a Uint8Array', { data: new Uint8Array(photo.data) }],
   ['base64url', { data: photo.data.toString('base64url') }],

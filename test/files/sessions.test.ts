@@ -6,7 +6,7 @@ import { createMachine } from 'xstate';
 import { z } from 'zod';
 import { service } from '../server/support.ts';
 import { eachStore } from '../support/stores.ts';
-import { base64Of, idOf, invoice, photo, text } from './samples.ts';
+import { base64Of, idOf, image, invoice, photo, text } from './samples.ts';
 import { blobIn, desk, filesIn, scanner } from './support.ts';
 
 const history = [
@@ -226,6 +226,25 @@ describe('a fork', () => {
     await expect(fork('absent')).rejects.toMatchObject({ code: 'not_found' });
     expect((await runtime.sessions.list()).items).toHaveLength(4);
   });
+});
+
+const large = image('large.png', Buffer.concat([photo.data, Buffer.alloc(20_000)]));
+
+test.for([
+  ["an input's file", [large]],
+  ["a result's file", '/scan'],
+  ['text', 'word '.repeat(4000)],
+])('a fork and an export are refused past limits.copyBytes, with %s', async ([, input]) => {
+  const agent = { tools: [scanner(large)] };
+  const { runtime } = await desk({ script: obedient, agent, limits: { copyBytes: 20_000 } });
+  const small = await runtime.run('clerk', [photo], { sessionId: 's' });
+  await runtime.sessions.export('s');
+  await runtime.run('clerk', input, { sessionId: 's' });
+
+  const refusal = { code: 'too_large', message: expect.stringMatching(/session "s".*limits.copyBytes/) };
+  await expect(runtime.sessions.export('s')).rejects.toMatchObject(refusal);
+  await expect(runtime.sessions.fork('s', { id: 'f' })).rejects.toMatchObject(refusal);
+  expect(await runtime.sessions.fork('s', { id: 'f', afterRunId: small.id })).toMatchObject({ id: 'f' });
 });
 
 test('over HTTP, a session is imported, forked and exported', async () => {
