@@ -2,7 +2,7 @@
 // response lasts until the run ends or asks for an approval.
 import { DetentError, type Run, type Runtime } from 'detent';
 import type { Context } from 'hono';
-import { type CallResult, ChildCalls } from '../child-calls.ts';
+import { ChildCalls } from '../child-calls.ts';
 import { follow, type Stop } from '../follow.ts';
 import { callerOf } from '../http/callers.ts';
 import { problemOf } from '../http/problems.ts';
@@ -93,24 +93,9 @@ async function* tell(runtime: Runtime, run: Run, shown: Shown, signal: AbortSign
       return yield endingOf(item.run);
     }
     // Old events are translated too, so that the translator knows the calls that they opened.
-    const event = isNews && item.type === 'call.ended' ? await withFiles(runtime, run, item) : item;
-    const chunks = [...translator.take(event)];
+    const chunks = [...translator.take(item)];
     if (isNews) yield* chunks;
   }
-}
-
-/** An artifact that the model was shown is stored apart from its event. */
-async function withFiles<Result extends CallResult>(
-  runtime: Runtime,
-  { sessionId }: Run,
-  result: Result,
-): Promise<Result> {
-  const artifacts = result.artifacts.map(async (artifact) => {
-    if (!artifact.file) return artifact;
-    const { mediaType, data } = await runtime.sessions.file(sessionId, artifact.file.id);
-    return { ...artifact, mediaType, base64: Buffer.from(data).toString('base64') };
-  });
-  return { ...result, artifacts: await Promise.all(artifacts) };
 }
 
 /** The event that announced the client's last call. It has all that came before. */
