@@ -49,7 +49,7 @@ export async function forkSession(
   const { services } = worker;
   const { afterRunId, id = `ses_${services.env.id()}` } = checked(forkOptions, given, 'options');
   const source = await findSession(services, sourceId);
-  const { context, hooks, fork: earlier } = profileOfForkable(source);
+  const { context, contextDigest, hooks, fork: earlier } = profileOfForkable(source);
   const through = afterRunId === undefined ? source.version : await endOf(services, sourceId, afterRunId);
   const { records, view, lastRunId, labels } = await readPast(services, sourceId, through, afterRunId);
   const blobs = await readBlobs(services, sourceId, records);
@@ -70,7 +70,7 @@ export async function forkSession(
         if (isRepeat && tx.state.key.tenant === source.tenant) return;
         throw new DetentError('conflict', `Session "${id}" is taken. Use another id for the fork.`);
       }
-      tx.updateProfile({ context, hooks, fork });
+      tx.updateProfile({ context, contextDigest, hooks, fork });
       tx.staged.blobs.push(...blobs);
       for (const record of records) tx.write({ type: 'inherited', record: shifted(record, through + 1) });
       tx.write({ type: 'forked', ...view.forFork() });

@@ -2,7 +2,7 @@ import { DetentError } from '../../guardrails/errors.ts';
 import type { Json } from '../../guardrails/types.ts';
 import { acceptContext } from '../../harness/agent/context.ts';
 import { checked, type StartOptions, startOptions } from '../api/inputs.ts';
-import { checkedJson, checkLabels, checkSize } from '../api/limits.ts';
+import { checkedJson, checkLabels, checkSize, type Limits } from '../api/limits.ts';
 import { digestOf } from '../environment.ts';
 import { deliver } from '../kernel/deliver.ts';
 import type { MessageOf } from '../runs/messages.ts';
@@ -12,20 +12,22 @@ import { checkRequired } from './control.ts';
 import { filterStart } from './hooks.ts';
 import { readHistory, readInput } from './input.ts';
 
+function contextAsJson(value: unknown, limits: Limits): Json | undefined {
+  return value === undefined ? undefined : checkedJson(value, 'The context', limits, 'inputBytes');
+}
+
 /** As the agent's schema gives it. A later run of a session may leave it out. */
 async function contextOf(
   { agents, limits, store }: Services,
   name: string,
-  { context, sessionId }: StartOptions,
+  given: Json | undefined,
+  sessionId: string | undefined,
 ): Promise<Json | undefined> {
-  const asJson = (value: unknown): Json | undefined =>
-    value === undefined ? undefined : checkedJson(value, 'The context', limits, 'inputBytes');
-  const given = asJson(context);
   const agent = agents.get(name)?.definition;
   if (!agent?.context) return given;
   const isInherited =
     given === undefined && sessionId !== undefined && (await store.session(sessionId))?.version;
-  return isInherited ? undefined : asJson(await acceptContext(agent, given));
+  return isInherited ? undefined : contextAsJson(await acceptContext(agent, given), limits);
 }
 
 /** Stores a run, in a new session or at the end of one's queue, and gives its id. */
@@ -75,17 +77,24 @@ export async function prepareStart(
     );
   const history = readHistory(options.history, limits);
   checkRequired(services.agents.get(agent), goals);
-  const context = await contextOf(services, agent, options);
+  const writtenContext = contextAsJson(options.context, limits);
+  const context = await contextOf(services, agent, writtenContext, options.sessionId);
+  const contextDigest = context === writtenContext ? undefined : digestOf(writtenContext ?? null);
   const wanted = { agent, input, history, tenant, context, goals, onBusy, labels };
-  // A workflow's schema may draw a default afresh, so a repeat is told by what the caller wrote.
+  // A schema may draw a default afresh, so a repeat is told by what the caller wrote.
   const repeatable = files ? [input, ...files.map(({ file }) => file)] : (asWritten ?? input);
   // `by` is left out, since the same start may be repeated under another token.
-  const digest = digestOf({ ...wanted, input: repeatable, sessionId: options.sessionId } as Json);
+  const digest = digestOf({
+    ...wanted,
+    input: repeatable,
+    context: writtenContext,
+    sessionId: options.sessionId,
+  } as Json);
   const runId = options.id ?? `run_${env.id()}`;
   const id = options.sessionId ?? `ses_${env.id()}`;
   const mayBeRepeat = options.id !== undefined;
   return {
     session: { id, agent, tenant },
-    message: { type: 'start', runId, ...wanted, files, by, digest, mayBeRepeat },
+    message: { type: 'start', runId, ...wanted, contextDigest, files, by, digest, mayBeRepeat },
   };
 }

@@ -7,11 +7,11 @@ import { recordHooks } from './hooks.ts';
 import { sessionOfAncestor } from './family.ts';
 import type { MessageOf } from './messages.ts';
 import { decodeRow, findRow } from './rows.ts';
-import type { Transaction } from './services.ts';
+import type { Profile, Transaction } from './services.ts';
 
 /** Opens the session if need be, and queues the run. */
 export async function startRun(tx: Transaction, start: MessageOf<'start'>): Promise<void> {
-  const { runId, input, goals, digest, context, onBusy, by, labels } = start;
+  const { runId, input, goals, digest, context, contextDigest, onBusy, by, labels } = start;
   // Checked inside the transaction, which is tried again if another start takes the id first.
   if (start.mayBeRepeat && (await isRepeat(tx, start))) return;
   const session = sessionOf(tx.tree);
@@ -29,7 +29,7 @@ export async function startRun(tx: Transaction, start: MessageOf<'start'>): Prom
   }
   if (isNew) {
     tx.send(session, { type: 'open' }, runId);
-    tx.updateProfile({ context, ancestors: start.ancestors, parentSpan: start.parentSpan });
+    tx.updateProfile({ context, contextDigest, ancestors: start.ancestors, parentSpan: start.parentSpan });
   }
   checkSession(tx, start);
   if (start.history && !isNew) {
@@ -62,6 +62,11 @@ async function isRepeat(
   );
 }
 
+function hasContextOf(profile: Profile, { context, contextDigest }: MessageOf<'start'>): boolean {
+  if (context === undefined || digestOf(context) === digestOf(profile.context ?? null)) return true;
+  return contextDigest !== undefined && contextDigest === profile.contextDigest;
+}
+
 function checkSession({ state, tree, services }: Transaction, wanted: MessageOf<'start'>): void {
   const { key, profile } = state;
   const { status, context } = sessionOf(tree).getSnapshot();
@@ -71,7 +76,7 @@ function checkSession({ state, tree, services }: Transaction, wanted: MessageOf<
   // First, so that one tenant learns nothing more of another's session.
   if (wanted.tenant !== undefined && wanted.tenant !== key.tenant) refuse('is taken. Use another id.');
   if (wanted.agent !== key.agent) refuse(`belongs to agent "${key.agent}". Use a new session.`);
-  if (wanted.context !== undefined && digestOf(wanted.context) !== digestOf(profile.context ?? null)) {
+  if (!hasContextOf(profile, wanted)) {
     refuse('has another context, which is fixed when it opens. Leave context out, or use a new session.');
   }
   if (profile.ancestors && !wanted.ancestors) refuse('belongs to a child run. Use a new session.');

@@ -23,6 +23,8 @@ export type Message = { runId: string } & (
       agent: string;
       tenant?: string;
       context?: Json;
+      /** Of the context as the caller wrote it, if the agent's schema has since parsed it. */
+      contextDigest?: string;
       input: string;
       files?: CheckedFile[];
       history?: History;

@@ -24,6 +24,8 @@ import type { SessionView } from './view.ts';
 export interface Profile {
   createdAt: number;
   context?: Json;
+  /** Of the context as it was written. Its schema may draw a default afresh, and so parse it differently each time. */
+  contextDigest?: string;
   grants: string[];
   /** The names of the agent's hooks, as of the latest start. */
   hooks?: string[];

@@ -51,6 +51,24 @@ describe.each([
   });
 });
 
+test.for([
+  ['is drawn afresh', customer.extend({ visit: z.number().default(Math.random) }), { id: 7 }],
+  ['is the whole context', customer.default({ id: 0, plan: 'guest' }), undefined],
+])('a default that %s lets a start be repeated, and its session go on', async ([, context, given]) => {
+  const runtime = await runtimeOf(agentWith({ context }));
+  const options = { sessionId: 's', context: given };
+  const run = await runtime.run('support', 'Hi', { ...options, id: 'one' });
+  expect(await runtime.run('support', 'Hi', { ...options, id: 'one' })).toEqual(run);
+
+  const fork = await runtime.sessions.fork('s');
+  for (const sessionId of ['s', fork.id]) {
+    const { id } = await runtime.run('support', 'Again', { sessionId, context: given });
+    expect((await runtime.evidence(id))[0].output).toEqual(fork.context);
+  }
+  const other = runtime.start('support', 'Hi', { sessionId: 's', context: { id: 8 } });
+  await expect(other).rejects.toThrow('has another context');
+});
+
 test("a child's schema checks its parent's context, and takes nothing from it", async () => {
   const child = asTool(agentWith({ name: 'child', context: customer }), { description: 'Help' });
   const runtime = await runtimeOf(agentWith({}, child, { task: 'Who am I?' }));
