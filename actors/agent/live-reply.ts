@@ -4,6 +4,7 @@ import { iso } from '../environment.ts';
 import { activeRun } from '../runs/active-run.ts';
 import type { EffectContext, LiveReply, Transaction } from '../runs/services.ts';
 import { topic } from '../stores/topics.ts';
+import { latestPrefixTokens } from './prompt-prefix.ts';
 import { transcriptOf } from './transcript.ts';
 
 interface ReplyStream {
@@ -44,7 +45,7 @@ export async function recordAbandonedCall(
   { alternative }: { alternative: number },
 ): Promise<void> {
   const outputTokens = estimateTokens(tx.services.liveReplies.get(tx.state.key.id)?.received ?? '');
-  const { tokens: inputTokens } = await transcriptOf(tx);
+  const inputTokens = latestPrefixTokens(activeRun(tx)) + (await transcriptOf(tx)).tokens;
   const usage = { inputTokens, outputTokens, estimated: true };
   // A client that cancels the run need not know its agent.
   const model = tx.services.agents.get(tx.state.key.agent)?.modelAt(alternative);

@@ -15,9 +15,10 @@ export interface PromptPrefix {
 
 const INSTRUCTIONS_WAIT_MS = 10_000;
 
-// Both are kept while a run is in memory. An exposure is made again when what it rests on changes.
+// These are kept while a run is in memory. An exposure is made again when what it rests on changes.
 const exposures = new WeakMap<RunView, { basis: string; exposure: Promise<Exposure> }>();
 const instructions = new WeakMap<RunView, { text: string; tokens: number }>();
+const sizes = new WeakMap<RunView, number>();
 
 function toolHistoryOf(view: SessionView, { requests, goals }: RunView): ToolHistory {
   return {
@@ -52,9 +53,16 @@ export async function prefixTokensOf(session: InSession): Promise<number> {
 
 /** For an effect. Throws, with a message for the run's error, if the agent's `instructions` function does. */
 export async function prefixOf(session: InSession): Promise<PromptPrefix> {
+  const run = activeRun(session);
   const [exposure, { text, tokens }] = await Promise.all([exposureOf(session), instructionsOf(session)]);
   const system = text ? `${text}\n\n${exposure.instructions}` : exposure.instructions;
+  sizes.set(run, tokens + exposure.tokens);
   return { system, exposure, tokens: tokens + exposure.tokens };
+}
+
+/** The size of the run's latest prefix, for a commit that must wait for nothing, such as a cancel's. */
+export function latestPrefixTokens(run: RunView): number {
+  return sizes.get(run) ?? run.prompted?.tokens ?? 0;
 }
 
 async function instructionsOf(session: InSession): Promise<{ text: string; tokens: number }> {

@@ -16,7 +16,7 @@ const latest = new WeakMap<Exposure, { system: string; blob: Commit['blobs'][num
 /** Call it before the entry that says how the model call ended. It writes only what has changed in this run. */
 export function recordPrompt(
   tx: Transaction,
-  { system, exposure }: PromptPrefix,
+  { system, exposure, tokens }: PromptPrefix,
   toolUse: Prompt['toolUse'],
 ): void {
   let kept = latest.get(exposure);
@@ -27,5 +27,6 @@ export function recordPrompt(
   const { prompted } = activeRun(tx);
   const isNew = prompted?.blobKey !== kept.blob.key;
   if (isNew) tx.staged.blobs.push(kept.blob);
-  if (isNew || prompted?.toolUse !== toolUse) tx.write({ type: 'prompted', blobKey: kept.blob.key, toolUse });
+  if (isNew || prompted?.toolUse !== toolUse)
+    tx.write({ type: 'prompted', blobKey: kept.blob.key, tokens, toolUse });
 }

@@ -150,7 +150,7 @@ type Internal =
   /** A model call that left no reply. `isStep` says that it was sent the transcript, and has ended. */
   | { type: 'spent'; usage: TokenUsage; isStep?: true }
   /** From here on, the run's prompts begin with the instructions and the tools in that blob. */
-  | { type: 'prompted'; blobKey: string; toolUse: 'auto' | 'none' }
+  | { type: 'prompted'; blobKey: string; tokens: number; toolUse: 'auto' | 'none' }
   /** The result of one of the Planner's own actions. */
   | { type: 'acknowledged'; actionId: string; text: string; found?: string[] }
   /** Detent tells the model something, at the next Planner step. A word on its last reply goes first. */

@@ -14,6 +14,7 @@ import {
   loadFiles,
   mayRefuseFiles,
   suspectsOf,
+  tokensOfFiles,
   withBareData,
   withoutFiles,
 } from './files.ts';
@@ -145,6 +146,7 @@ class Attempt {
   readonly #request: ModelRequest;
   readonly #resolve: (result: ModelResult) => void;
   readonly #record: ReturnType<typeof replay>['record'];
+  readonly #fileTokens: number;
   readonly #connection = new AbortController();
   readonly #reply = new ReplyBuilder((kind, text) => this.#showDelta(kind, text));
   #reader: ReadableStreamDefaultReader<LanguageModelV4StreamPart> | undefined;
@@ -155,13 +157,14 @@ class Attempt {
 
   constructor(
     request: ModelRequest,
-    form: Parameters<typeof replay>[3],
+    form: { withReasoning: boolean; contents: Contents },
     resolve: (result: ModelResult) => void,
   ) {
     const { model, history = [] } = request;
     const { prompt, record } = replay(nameOfModel(model), request, history, form);
     this.#request = { ...request, prompt };
     this.#record = record;
+    this.#fileTokens = tokensOfFiles(form.contents);
     this.#resolve = resolve;
     this.#clock = request.clock ?? REAL_CLOCK;
     this.#heardAtMs = this.#clock.now();
@@ -226,7 +229,7 @@ class Attempt {
     const { inputTokens, outputTokens, ...parts } = readUsage(finish);
     return {
       ...parts,
-      inputTokens: inputTokens ?? estimateInput(this.#request),
+      inputTokens: inputTokens ?? estimateInput(this.#request) + this.#fileTokens,
       outputTokens: outputTokens ?? estimateAll(this.#reply.texts),
       estimated: inputTokens === undefined || outputTokens === undefined,
     };

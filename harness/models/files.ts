@@ -63,6 +63,11 @@ export async function loadFiles(
   return contents;
 }
 
+/** An estimate, for the files that are sent. */
+export function tokensOfFiles(contents: Contents): number {
+  return [...contents].reduce((sum, [{ tokens }, content]) => sum + ('data' in content ? tokens : 0), 0);
+}
+
 /** Hosts refuse a file in every wording. Local servers report a model without vision as their own fault. */
 export function mayRefuseFiles({ kind, message }: ModelFailure): boolean {
   return (

@@ -1,6 +1,7 @@
 import { languageModel } from 'detent';
 import { scriptedModel } from 'detent/testing';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { invoice } from '../files/samples.ts';
 import { reader } from '../loop/shop.ts';
 import { held, ofType } from '../loop/support.ts';
 import { type HostName, startHost } from '../support/hosts.ts';
@@ -148,6 +149,22 @@ test('a call that is cancelled is charged to the model that had it', async () =>
   const { usd, models } = (await runtime.cancel(id)).usage;
   expect(usd).toBeGreaterThan(0);
   expect(models['deepseek:second']).toMatchObject({ usd, estimated: true });
+});
+
+test('the estimate for a cancelled call covers its instructions', async () => {
+  const never = held('Too late.');
+  const instructions = () => 'word '.repeat(2000);
+  const runtime = await openRuntime({ model: scriptedModel(never), instructions });
+  const { id } = await runtime.start('clerk', 'Go');
+  await never.reached;
+  expect((await runtime.cancel(id)).usage.inputTokens).toBeGreaterThan(2000);
+});
+
+test('the estimate for a call that hung covers its files', async () => {
+  const model = [scriptedModel(held('Too late.')), (await serve('deepseek:second', () => 'Seen.')).model];
+  const runtime = await openRuntime({ model }, { limits: { modelSilenceMs: 50 } });
+  const { models } = (await runtime.run('clerk', [invoice])).usage;
+  expect(Object.values(models)[0].inputTokens).toBeGreaterThan(2500);
 });
 
 test('a list is checked at the start: its members, their keys and their prices', async () => {
