@@ -1,8 +1,15 @@
-import { asSchema, type Schema, type Tool as AiSdkTool } from '@ai-sdk/provider-utils';
+import {
+  asSchema,
+  type DataContent,
+  type Schema,
+  type Tool as AiSdkTool,
+  type ToolResultOutput,
+} from '@ai-sdk/provider-utils';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { DetentError, messageOf, ToolError } from '../../guardrails/errors.ts';
 import { finalValue } from '../../guardrails/generators.ts';
 import { isJsonObject } from '../../guardrails/json.ts';
+import { MEDIA_TYPES } from '../files/file.ts';
 import { givesJsonSchema, isStandardSchema } from '../schemas/libraries.ts';
 import { checkTool, type Tool, type ToolContext, type ToolDefinition, type ToolSchema } from './tool.ts';
 
@@ -11,6 +18,8 @@ interface ToolLike {
   inputSchema: unknown;
   execute?: (input: never, options: never) => unknown;
 }
+
+type ContentPart = Extract<ToolResultOutput, { type: 'content' }>['value'][number];
 
 type InputOf<Source extends ToolLike> = Parameters<NonNullable<Source['execute']>>[0];
 
@@ -113,7 +122,25 @@ async function execute(source: AiSdkTool, input: unknown, call: ToolContext): Pr
   const shown = await source.toModelOutput({ toolCallId, input, output });
   if (shown.type === 'text' || shown.type === 'json') return shown.value;
   if (shown.type !== 'content') throw new Error(messageOf('value' in shown ? shown.value : shown.reason));
-  return shown.value.map((part) => (part.type === 'text' ? part.text : `(${part.type} left out)`)).join('\n');
+  return shown.value.map((part, index) => readPart(part, index + 1, call)).join('\n');
+}
+
+/** A file is attached, and named in the text. One that is only an address or a provider's id is left out. */
+function readPart(part: ContentPart, position: number, { attach }: ToolContext): string {
+  if (part.type === 'text') return part.text;
+  const file = inlineFileOf(part);
+  if (!file) return `(${part.type} left out)`;
+  const { data, mediaType, filename: name = `file-${position}` } = file;
+  const base64 = typeof data === 'string' ? data : Buffer.from(new Uint8Array(data)).toString('base64');
+  attach({ name, mediaType, base64, show: MEDIA_TYPES.includes(mediaType) });
+  return `[file: ${name}, ${mediaType}]`;
+}
+
+function inlineFileOf(
+  part: ContentPart,
+): { data: DataContent; mediaType: string; filename?: string } | undefined {
+  if (part.type === 'file') return part.data.type === 'data' ? { ...part, data: part.data.data } : undefined;
+  return 'data' in part ? part : undefined;
 }
 
 /** The AI SDK takes the last value of any async iterable, and not only of a generator. */

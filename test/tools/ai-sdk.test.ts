@@ -4,6 +4,8 @@ import { fromAiSdk } from 'detent/ai-sdk';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import * as z3 from 'zod/v3';
+import { base64Of, invoice, photo } from '../files/samples.ts';
+import { filesIn } from '../files/support.ts';
 import { callWith } from './support.ts';
 
 const inputSchema = z.object({ usd: z.number() });
@@ -53,6 +55,25 @@ test('execute gets the call id and the signal, and may stream', async () => {
   const { evidence, warnings } = await callWith(refund({ execute }), [{ usd: 5 }]);
   expect(evidence[0].output).toEqual({ toolCallId: evidence[0].callId, aborted: false });
   expect(warnings()).toEqual([]);
+});
+
+test('the model sees the images and PDFs of toModelOutput, and no address is fetched', async () => {
+  const value = [
+    { type: 'image-data', mediaType: 'image/png', data: base64Of(photo) },
+    {
+      type: 'file',
+      mediaType: 'application/pdf',
+      filename: 'a.pdf',
+      data: { type: 'data', data: invoice.data },
+    },
+    { type: 'image-url', url: 'http://127.0.0.1:1/a.png' },
+  ];
+  const toModelOutput = () => ({ type: 'content', value });
+  const { evidence, model } = await callWith(refund({ toModelOutput }), [{ usd: 5 }]);
+  expect(filesIn(model.requests[1].prompt)).toEqual([photo, invoice].map(base64Of));
+  expect(evidence[0].output).toBe(
+    '[file: file-1, image/png]\n[file: a.pdf, application/pdf]\n(image-url left out)',
+  );
 });
 
 test('the model sees only what toModelOutput gives', async () => {
