@@ -1,5 +1,5 @@
 // Reads skills in the Agent Skills format: a folder with a SKILL.md, which is YAML front matter and then Markdown.
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { z } from 'zod';
@@ -72,7 +72,7 @@ function skillFilesIn(dir: string): { folder: string; file: string }[] {
   if (own.length > 0) return own;
   return entries
     .map((entry) => join(dir, entry))
-    .filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory())
+    .filter((path) => existsSync(path) && statSync(path).isDirectory())
     .flatMap(filesOf);
 }
 

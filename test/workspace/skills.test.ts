@@ -92,3 +92,10 @@ test('a skill that the model may not invoke is left out, and a reload finds a ne
   await runtime.plugins.reload('skills');
   expect((await ask()).prompt).toContain('- 404: ');
 });
+
+test('a link that leads nowhere, or to itself, hides no skill beside it', async () => {
+  const dir = folderWith({ 'a/SKILL.md': skill('refunds') });
+  symlinkSync('absent', join(dir, 'dangling'));
+  symlinkSync('loop', join(dir, 'loop'));
+  expect((await use(skills(dir))).prompt).toContain('- refunds:');
+});
