@@ -12,7 +12,7 @@ import { noSuchSession } from '../kernel/state.ts';
 import { findSession } from '../queries/sessions.ts';
 import { sessionOf } from '../runs/active-run.ts';
 import { decodeRow } from '../runs/rows.ts';
-import type { Profile, Services, Worker } from '../runs/services.ts';
+import type { Profile, Services, Transaction, Worker } from '../runs/services.ts';
 import { SessionView } from '../runs/view.ts';
 import { CorruptError, decode } from '../stores/format.ts';
 import type { Commit, StoredSession } from '../stores/store.ts';
@@ -52,7 +52,10 @@ export async function forkSession(
   const { context, contextDigest, hooks, fork: earlier } = profileOfForkable(source);
   const through = afterRunId === undefined ? source.version : await endOf(services, sourceId, afterRunId);
   const { records, view, lastRunId, labels } = await readPast(services, sourceId, through, afterRunId);
-  const blobs = await readBlobs(services, sourceId, records);
+  const [first = [], ...later] = inBatches(
+    await readBlobs(services, sourceId, records),
+    services.limits.fileBytes,
+  );
   // If it was deleted meanwhile, some of it may have gone unread.
   if ((await findSession(services, sourceId)).version < through) throw noSuchSession(sourceId);
 
@@ -61,24 +64,47 @@ export async function forkSession(
     runId: lastRunId,
     labels: [...new Set([...(earlier?.labels ?? []), ...labels])],
   };
+  function checkIsThisFork({ state: { key, profile } }: Transaction): void {
+    const isSame = profile.fork?.sessionId === sourceId && profile.fork.runId === lastRunId;
+    if (isSame && key.tenant === source.tenant) return;
+    throw new DetentError('conflict', `Session "${id}" is taken. Use another id for the fork.`);
+  }
   await worker.command(
     id,
     (tx) => {
-      if (!tx.trySend(sessionOf(tx.tree), { type: 'open' })) {
-        const made = tx.state.profile.fork;
-        const isRepeat = made?.sessionId === sourceId && made.runId === lastRunId;
-        if (isRepeat && tx.state.key.tenant === source.tenant) return;
-        throw new DetentError('conflict', `Session "${id}" is taken. Use another id for the fork.`);
-      }
+      if (!tx.trySend(sessionOf(tx.tree), { type: 'open' })) return checkIsThisFork(tx);
       tx.updateProfile({ context, contextDigest, hooks, fork });
-      tx.staged.blobs.push(...blobs);
+      tx.staged.blobs.push(...first);
       for (const record of records) tx.write({ type: 'inherited', record: shifted(record, through + 1) });
       tx.write({ type: 'forked', ...view.forFork() });
       if (view.untrusted) tx.write({ type: 'tainted', source: view.untrusted.source });
     },
     { id, agent: source.agent, tenant: source.tenant },
   );
+  // A repeat writes these again, and so completes a fork that was cut off.
+  for (const blobs of later) {
+    await worker.command(id, (tx) => {
+      checkIsThisFork(tx);
+      tx.staged.blobs.push(...blobs);
+      tx.write({ type: 'copied' }, '');
+    });
+  }
   return id;
+}
+
+/** The store serves nobody else during a commit, so none carries much more than one file may. */
+function inBatches(blobs: Commit['blobs'], batchBytes: number): Commit['blobs'][] {
+  const batches: Commit['blobs'][] = [];
+  let bytes = Infinity;
+  for (const blob of blobs) {
+    bytes += blob.bytes.length;
+    if (bytes > batchBytes) {
+      batches.push([]);
+      bytes = blob.bytes.length;
+    }
+    batches.at(-1)?.push(blob);
+  }
+  return batches;
 }
 
 function profileOfForkable({ id, snapshot, profile: text }: StoredSession): Profile {

@@ -178,6 +178,8 @@ type Internal =
   | ({ type: 'imported' } & History[number])
   | Inherited
   | ({ type: 'forked' } & ForkedState)
+  /** Its commit holds more of a fork's blobs. */
+  | { type: 'copied' }
   | KernelEntry;
 
 /** A record of the session that this one is a fork of. Its id is negative, and only gives its place in the order. */
@@ -236,6 +238,7 @@ const INTERNAL: Record<Internal['type'], true> = {
   imported: true,
   inherited: true,
   forked: true,
+  copied: true,
   moved: true,
   received: true,
 };

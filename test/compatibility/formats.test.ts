@@ -86,6 +86,11 @@ describe.for(readdirSync(import.meta.dirname).filter((name) => /^format-\d+$/.te
       expect((await Array.fromAsync(runtime.events('compacted'))).map(({ type }) => type)).toContain(
         'compacted',
       );
+
+      const fork = await runtime.sessions.fork('compacted');
+      expect((await runtime.sessions.export(fork.id)).messages).toEqual(
+        await runtime.sessions.messages('compacted'),
+      );
     });
 
     test.for(format === 'format-1' ? [] : KINDS)('goes on waiting for the world on %s', async (kind) => {

@@ -6,7 +6,7 @@ import { createMachine } from 'xstate';
 import { z } from 'zod';
 import { service } from '../server/support.ts';
 import { eachStore } from '../support/stores.ts';
-import { base64Of, idOf, image, invoice, photo, text } from './samples.ts';
+import { base64Of, idOf, image, invoice, photo, png, text } from './samples.ts';
 import { blobIn, desk, filesIn, scanner } from './support.ts';
 
 const history = [
@@ -122,6 +122,31 @@ eachStore('a fork', (newStore) => {
     expect(prompts.at(-1).at(-1).content[0].output.value).toContain('>filler needle<');
     const next = await runtime.run('clerk', '/report', { sessionId: 'f' });
     expect(await runtime.evidence(next.id)).toMatchObject([{ id: 'e3' }]);
+  });
+
+  test('writes its files a few at a time, and a repeat completes one that was cut off', async () => {
+    const photos = [1, 2, 3, 4, 5].map((shade) => image(`${shade}.png`, png(shade)));
+    const store = newStore().open();
+    const counts = [];
+    async function connect(host) {
+      const connection = await store.connect(host);
+      const commit = connection.commit.bind(connection);
+      connection.commit = (given) => {
+        const files = given.blobs.filter(({ key }) => key.startsWith('file:'));
+        if (given.session.id === 'f' && counts.push(files.length) === 2) throw new Error('Cut off');
+        return commit(given);
+      };
+      return connection;
+    }
+    const { runtime } = await desk({ store: { connect }, limits: { fileBytes: 2 * photo.data.length } });
+    await runtime.run('clerk', photos, { sessionId: 's' });
+
+    await expect(runtime.sessions.fork('s', { id: 'f' })).rejects.toThrow('Cut off');
+    await runtime.sessions.fork('s', { id: 'f' });
+    expect(counts).toEqual([2, 2, 2, 1]);
+    expect((await runtime.sessions.export('f')).files.map(({ base64 }) => base64)).toEqual(
+      photos.map(base64Of),
+    );
   });
 
   test('is erased with the tenant or the label of the runs that it copied', async () => {
