@@ -2,6 +2,7 @@
 import type { Reply } from 'detent';
 import { z } from 'zod';
 import { checked, type InputPart, name } from '../../actors/api/inputs.ts';
+import { mediaTypeOf } from '../../harness/files/file.ts';
 import { bounded } from '../http/limits.ts';
 import { replies, startOptions } from '../http/schemas.ts';
 
@@ -11,7 +12,7 @@ export const chatBody = z.looseObject({
   trigger: z.enum(['submit-message', 'regenerate-message']).optional(),
   messageId: z.string().optional(),
   detent: startOptions
-    .pick({ tenant: true, context: true, goals: true, labels: true, onBusy: true })
+    .pick({ tenant: true, context: true, goals: true, history: true, labels: true, onBusy: true })
     .optional(),
 });
 
@@ -35,6 +36,9 @@ const userParts = bounded(
   ),
 );
 
+/** Enough base64 to hold any image's signature. */
+const SIGNATURE_CHARS = 64;
+
 const verdicts = bounded(
   z.array(z.object({ id: z.string(), approved: z.boolean(), reason: replies.reject.shape.reason })),
 );
@@ -45,14 +49,24 @@ export function messageOf({ messages, messageId }: ChatBody): ChatMessage {
   return checked(message, named ?? messages.at(-1), 'last message');
 }
 
-export function inputOf({ parts }: ChatMessage): InputPart[] {
+export function inputOf({ parts }: ChatMessage): Promise<InputPart[]> {
   // A data part is for the page, and the AI SDK shows none to a model either.
   const content = parts.filter((part) => !String(Object(part).type).startsWith('data-'));
-  return checked(userParts, content, "parts of the user's message").map((part) =>
-    part.type === 'text'
-      ? part
-      : { type: 'file', mediaType: part.mediaType, data: part.url, name: part.filename || undefined },
+  return Promise.all(
+    checked(userParts, content, "parts of the user's message").map(async (part): Promise<InputPart> =>
+      part.type === 'text'
+        ? part
+        : { type: 'file', mediaType: await typeOf(part), data: part.url, name: part.filename || undefined },
+    ),
   );
+}
+
+/** A browser takes the type from the file's name, and many a photo named .jpg is a WebP or a PNG. */
+async function typeOf({ mediaType, url }: { mediaType: string; url: string }): Promise<string> {
+  if (!mediaType.startsWith('image/')) return mediaType;
+  const start = url.indexOf(',') + 1;
+  const found = await mediaTypeOf(Buffer.from(url.slice(start, start + SIGNATURE_CHARS), 'base64'));
+  return found?.startsWith('image/') ? found : mediaType;
 }
 
 /** The replies in an assistant's message, by the id of their request. */

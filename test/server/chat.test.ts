@@ -298,8 +298,47 @@ test('a message that is sent again runs once, and one that was edited is a confl
   const { body, headers } = await send('Hi');
   expect(body).toMatch(/"delta":"Hello\.".*data: \[DONE]\n\n$/s);
   expect(headers.get('x-vercel-ai-ui-message-stream')).toBe('v1');
-  expect((await send('Bye')).status).toBe(409);
+  expect(await send('Bye')).toMatchObject({
+    status: 409,
+    body: { detail: expect.stringContaining('Send a new message') },
+  });
   expect((await runtime.list()).items).toHaveLength(1);
+});
+
+test('a history opens the chat, and may come again with a repeat or a later message', async () => {
+  const { call, runtime } = await service({ agent: { model: scriptedModel(() => 'Soon.') } });
+  const detent = { history: [{ role: 'user', text: 'Order 7 is late' }] };
+  const statuses = [];
+  for (const message of [
+    user('News?'),
+    user('News?'),
+    user('When?', 'm2'),
+    user('When?', 'm2'),
+    user('Edited'),
+  ]) {
+    statuses.push((await call(ROUTE, { json: { id: 'c', messages: [message], detent } })).status);
+  }
+  expect(statuses).toEqual([200, 200, 200, 200, 409]);
+  const texts = (await runtime.sessions.messages('c')).map(({ text }) => text);
+  expect(texts).toEqual(['Order 7 is late', 'News?', 'Soon.', 'When?', 'Soon.']);
+});
+
+test('a photo whose name misled the browser gets the type of its content', async () => {
+  const world = await service({ script: ['I see.'] });
+  const url = PHOTO.url.replace('png', 'jpeg');
+  await chatWith(world).sendMessage({
+    files: [{ type: 'file', mediaType: 'image/jpeg', url, filename: 'dent.jpg' }],
+  });
+  const [{ files }] = await world.runtime.sessions.messages('chat-1');
+  expect(files).toMatchObject([{ name: 'dent.jpg', mediaType: 'image/png' }]);
+});
+
+test('an approval goes through once the message that it held up is taken out', async () => {
+  const { chat } = await asked();
+  await chat.sendMessage({ text: 'Hello?' });
+  chat.messages = chat.messages.slice(0, -1);
+  await decide(chat);
+  expect(shown(chat)).toEqual(SETTLED);
 });
 
 test('another tenant can neither read, join nor approve a chat', async () => {
