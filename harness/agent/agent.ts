@@ -125,7 +125,9 @@ const agentSchema = z.strictObject({
     "Expected an AI SDK language model or 'provider:model', or a list of them",
   ),
   settings: z.looseObject({}).optional(),
-  tools: z.array(z.unknown()).optional(),
+  tools: z
+    .array(z.unknown(), "Expected a list. For a tool set of the AI SDK, use fromAiSdk from 'detent/ai-sdk'")
+    .optional(),
   plugins: z.array(z.unknown()).optional(),
   knowledge: z.custom(isFunction, 'Expected a function').optional(),
   rules: z.array(ruleSchema).optional(),

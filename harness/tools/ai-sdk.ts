@@ -40,6 +40,12 @@ export function fromAiSdk<Tools extends Record<string, ToolLike>>(
   toolSet: Tools,
   declarations: Declarations<Tools> = {},
 ): Tool[] {
+  if (!isJsonObject(toolSet) || typeof toolSet.execute === 'function') {
+    throw new DetentError(
+      'invalid_input',
+      'fromAiSdk takes tools by name, as in fromAiSdk({ lookup, refund }).',
+    );
+  }
   const stranger = Object.keys(declarations).find((name) => !Object.hasOwn(toolSet, name));
   if (stranger !== undefined) throw refusal(stranger, 'it is declared, but is not in the tool set');
 
@@ -47,6 +53,8 @@ export function fromAiSdk<Tools extends Record<string, ToolLike>>(
     const source = given as AiSdkTool;
     if (typeof source?.execute !== 'function')
       throw refusal(name, 'it has no execute, so Detent cannot run it');
+    // The AI SDK would read this as a tool with no arguments.
+    if (!source.inputSchema) throw refusal(name, 'it has no inputSchema, which AI SDK 4 called parameters');
     const declared: Partial<Tool> | undefined = declarations[name];
     const description = declared?.description ?? source.description ?? source.title ?? '';
     if (typeof description !== 'string')

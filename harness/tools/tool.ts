@@ -212,7 +212,10 @@ export function defineTool(tool: Tool): Tool {
 /** Refuses a definition whose mistake would otherwise show only when a model calls the tool. */
 export function checkTool(tool: Tool): void {
   if (typeof tool?.name !== 'string' || tool.name === '') {
-    throw new DetentError('invalid_input', 'A tool needs a name. Make it with defineTool({ name, … }).');
+    throw new DetentError(
+      'invalid_input',
+      'A tool needs a name. Make it with defineTool({ name, … }). For tools of the AI SDK, write ...fromAiSdk({ lookup, refund }) in the list.',
+    );
   }
   const mistake = mistakeIn(tool);
   if (mistake) throw new DetentError('invalid_input', `Tool "${tool.name}": ${mistake}.`);

@@ -1,5 +1,6 @@
 import { jsonSchema, tool, zodSchema } from 'ai';
 import { type } from 'arktype';
+import { defineAgent, defineTool } from 'detent';
 import { fromAiSdk } from 'detent/ai-sdk';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
@@ -101,6 +102,14 @@ test.each([
     () => refund({ inputSchema: jsonSchema(Promise.resolve(json)) }),
     '"refund": its JSON Schema is a promise',
   ],
+  [() => refund({ inputSchema: undefined, parameters: inputSchema }), '"refund": it has no inputSchema'],
+  [() => fromAiSdk([tool({ inputSchema, execute() {} })]), 'tools by name'],
+  [() => fromAiSdk(tool({ inputSchema, execute() {} })), 'tools by name'],
+  [
+    () => defineAgent({ name: 'a', model: 'ollama:a', tools: { refund: tool({ inputSchema }) } }),
+    'fromAiSdk',
+  ],
+  [() => defineTool(tool({ inputSchema })), 'fromAiSdk'],
   [() => refund({}, { tier: 'medium' }), '"refund": tier must be'],
   [() => fromAiSdk({}, { refnud: { tier: 'mid' } }), '"refnud": it is declared'],
 ])('what cannot be run is refused by name (%#)', (convert, words) => {
