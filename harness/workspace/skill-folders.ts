@@ -1,7 +1,7 @@
 // Reads skills in the Agent Skills format: a folder with a SKILL.md, which is YAML front matter and then Markdown.
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { parse } from 'yaml';
+import { parse, YAMLParseError } from 'yaml';
 import { z } from 'zod';
 import { DetentError, messageOf } from '../../guardrails/errors.ts';
 import { describeFaults } from '../../guardrails/wording.ts';
@@ -87,9 +87,18 @@ function readSkill(boundary: Boundary, file: string): Skill & { isListed: boolea
   const [, yaml, body = ''] = FRONT_MATTER.exec(decode(bytes, encoding).replaceAll(/\r\n?/g, '\n')) ?? [];
   if (!yaml)
     throw new Error('It must begin with a name and a description in YAML, between two lines of ---.');
-  // In this schema every value is text, so a skill may be named 404.
-  const fields = frontMatter.safeParse(parse(yaml, { schema: 'failsafe', logLevel: 'error' }));
+  const fields = frontMatter.safeParse(parseYaml(yaml));
   if (!fields.success) throw new Error(`${describeFaults(fields.error.issues)}.`);
   const { name, description, 'disable-model-invocation': isDisabled } = fields.data;
   return { name, description, body: body.trim(), boundary, isListed: !isDisabled };
+}
+
+function parseYaml(yaml: string): unknown {
+  try {
+    // In this schema every value is text, so a skill may be named 404.
+    return parse(yaml, { schema: 'failsafe', logLevel: 'error' });
+  } catch (cause) {
+    if (!(cause instanceof YAMLParseError) || cause.code !== 'BLOCK_AS_IMPLICIT_KEY') throw cause;
+    throw new Error(`Put quotes around a value that holds ": ". ${cause.message}`, { cause });
+  }
 }

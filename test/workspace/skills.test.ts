@@ -71,6 +71,7 @@ test.each([
   ['is empty', '', 'between two lines of ---'],
   ['never closes its front matter', '---\nname: b\n', 'between two lines of ---'],
   ['has bad YAML', '---\nname: b\ndescription: Use when: asked\n---\n', 'line 3'],
+  ['has a bare colon', '---\nname: b\ndescription: For: refunds\n---\n', 'Put quotes around'],
   ['has no description', '---\nname: b\n---\n', 'description'],
   ['has a list for a name', skill('[b]'), 'name'],
   ["has another's name", skill('a'), 'also named "a"'],
