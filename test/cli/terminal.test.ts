@@ -112,7 +112,8 @@ describe.skipIf(!tmuxPath)('at a terminal', () => {
       messages.at(-1)!.content!.endsWith('first') ? { text: 'Slowly', hang: true } : 'Quickly.',
     );
     const { shows, on } = inTerminal(place, 'chat');
-    await on('›', 'first', 'Enter');
+    await on('›', '/clear', 'Enter');
+    await on(/no command \/clear[^]*›/, 'first', 'Enter');
     await on('Slowly', 'C-c');
     await on(/Cancelled[^]*›/, 'second', 'Enter');
     await on(/Quickly\.[^]*›/, 'C-d');

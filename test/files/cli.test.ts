@@ -56,3 +56,12 @@ test('chat sends a file with the next message alone, and a pipe stops at one tha
     stderr: expect.stringContaining('"notes.png" cannot be attached'),
   });
 });
+
+test('/attach takes a path as a terminal writes it, and says what is missing', async () => {
+  const place = await withFiles();
+  const lines = ['/attach ~/my\\ dent.jpg', 'Look', '/attach absent.png'].join('\n');
+  const atHome = { ...place, env: { ...place.env, HOME: place.cwd } };
+  const { stdout, stderr } = await launch(atHome, ['chat'], lines).ended;
+  expect(stdout).toContain('attached: my dent.jpg');
+  expect(stderr).toContain('"absent.png" cannot be attached: there is no such file');
+});

@@ -1,6 +1,6 @@
 import type { Run } from 'detent';
 import { ifFound } from '../../if-found.ts';
-import { readAttachment, readAttachments, withAttachments } from '../attachments.ts';
+import { readAttachments, readTypedAttachment, withAttachments } from '../attachments.ts';
 import { EXIT, type ExitStatus, exitStatusOf, hasEnded } from '../exit.ts';
 import type { TaskFlags } from '../flags.ts';
 import { misuse } from '../misuse.ts';
@@ -18,6 +18,7 @@ import { Transcript } from '../terminal/transcript.ts';
 import { type Desk, withAgent } from './task.ts';
 
 const ATTACH = /^\/attach(?:\s+(["']?)(.*)\1)?$/;
+const COMMAND = /^\/[a-z]+$/i;
 const FAREWELL = /^\/(exit|quit)$/;
 
 export async function converse(flags: TaskFlags): Promise<ExitStatus> {
@@ -76,8 +77,16 @@ async function takeTurns(
     }
     const attach = ATTACH.exec(message.trim());
     if (attach) {
-      const reading = readAttachment(attach[2] ?? '').then((file) => void files.push(file));
-      await (isAttended() ? reading.catch(explainRefusal) : reading);
+      const reading = readTypedAttachment(attach[2] ?? '');
+      const file = await (isAttended() ? reading.catch(explainRefusal) : reading);
+      if (file) files.push(file);
+      if (file && isAttended()) screen.block([dim('It goes with your next message.')]);
+      continue;
+    }
+    if (isAttended() && COMMAND.test(message.trim())) {
+      screen.block([
+        dim(`There is no command ${brief(message.trim())}, and nothing was sent. /help lists them.`),
+      ]);
       continue;
     }
     const starting = runtime.start(agent, withAttachments(message, files.splice(0)), {
