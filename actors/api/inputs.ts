@@ -19,19 +19,23 @@ export const name = z
   .refine((text) => text.isWellFormed() && !/\p{Cc}/u.test(text), 'Must hold no control characters')
   .refine((text) => text !== '.' && text !== '..', 'Must be more than dots');
 
-export const inputPart = z.discriminatedUnion('type', [
-  z.strictObject({ type: z.literal('text'), text: z.string() }),
-  z.strictObject({
-    type: z.literal('file'),
-    mediaType: z.string().max(200),
-    /** Bytes, base64 or a `data:` URL. */
-    data: z.custom<Uint8Array | string>(
-      (data) => typeof data === 'string' || data instanceof Uint8Array,
-      'Must be a Uint8Array, or base64',
-    ),
-    name: z.string().min(1).max(255).optional(),
-  }),
-]);
+export const inputPart = z.discriminatedUnion(
+  'type',
+  [
+    z.strictObject({ type: z.literal('text'), text: z.string() }),
+    z.strictObject({
+      type: z.literal('file'),
+      mediaType: z.string().max(200),
+      /** Bytes, base64 or a `data:` URL. */
+      data: z.custom<Uint8Array | string>(
+        (data) => typeof data === 'string' || data instanceof Uint8Array,
+        'Must be a Uint8Array, or base64',
+      ),
+      name: z.string().min(1).max(255).optional(),
+    }),
+  ],
+  "Expected { type: 'text', text }, or for an image or a PDF { type: 'file', mediaType, data }",
+);
 
 const goalText = z.string().trim().min(1).max(2000);
 const goals = z

@@ -65,6 +65,8 @@ export function languageModel(spec: string, options?: Access & ModelTraits): Lan
 export function languageModel(spec: Model, options?: ModelTraits): Model;
 export function languageModel(spec: string | Model, options: Access & ModelTraits = {}): Model {
   warnOfUnknownOptions('languageModel', options, OPTIONS);
+  if (Array.isArray(spec))
+    throw invalid("languageModel takes one model. Call it for each, and give the list as the agent's model.");
   const model = isModel(spec) ? copyOf(spec, options) : connect(spec, options);
   return withTraits(model, { ...traitsOf(spec), ...options }, nameOfModel(model));
 }

@@ -102,6 +102,7 @@ test.for([
     'invalid_input',
     /"file 2".*no address/,
   ],
+  ['an image part', [{ type: 'image', image: photo.data }], 'invalid_input', /type: 'file', mediaType, data/],
   ['without data', [{ ...photo, data: undefined }], 'invalid_input', /part 3 of the input.*data/],
   ['one too many', [photo, photo], 'too_large', /3 files.*limits.filesPerInput/],
 ])('a file that is %s is refused by name, and nothing is stored', async ([, files, code, message]) => {

@@ -125,3 +125,9 @@ test('no provider package is loaded until a model is called', () => {
   expect(loaded).toContain('adapters.ts');
   expect(loaded).not.toContain('@ai-sdk');
 });
+
+test('a list of fallbacks is refused without being quoted, since a model may hold its key', () => {
+  const convert = () => languageModel([{ apiKey: 'hunter2', doStream() {} }]);
+  expect(convert).toThrow('takes one model');
+  expect(convert).not.toThrow('hunter2');
+});
