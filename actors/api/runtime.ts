@@ -102,7 +102,7 @@ export interface Runtime {
   run<Definition extends Agent | Workflow>(
     agent: Definition,
     input?: Input,
-    options?: OptionsOf<Definition> & WaitOptions,
+    options?: OptionsOf<Definition> & WaitOptions & { signal?: AbortSignal },
   ): Promise<RunOf<Definition>>;
   /** `start`, then `wait`. */
   run(

@@ -65,7 +65,11 @@ defineAgent({
 declare const store: Store;
 const runtime = await createRuntime({ agents: [support, ark, counter, plain], store });
 
-const { object } = await runtime.run(support, 'Help', { context: { id: 7 }, until: 'ended' });
+const { object } = await runtime.run(support, 'Help', {
+  context: { id: 7 },
+  until: 'ended',
+  signal: AbortSignal.timeout(1000),
+});
 expectTypeOf(object).toEqualTypeOf<{ severity: 'low' | 'high'; due: string } | undefined>();
 expectTypeOf((await runtime.start(counter, 'Count')).object).toEqualTypeOf<{ count: number } | undefined>();
 expectTypeOf((await runtime.run(plain, 'Hello')).object).toEqualTypeOf<Json | undefined>();
