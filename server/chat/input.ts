@@ -2,7 +2,6 @@
 import type { Reply } from 'detent';
 import { z } from 'zod';
 import { checked, type InputPart, name } from '../../actors/api/inputs.ts';
-import { mediaTypeOf } from '../../harness/files/file.ts';
 import { bounded } from '../http/limits.ts';
 import { replies, startOptions } from '../http/schemas.ts';
 
@@ -65,7 +64,8 @@ export function inputOf({ parts }: ChatMessage): Promise<InputPart[]> {
 async function typeOf({ mediaType, url }: { mediaType: string; url: string }): Promise<string> {
   if (!mediaType.startsWith('image/')) return mediaType;
   const start = url.indexOf(',') + 1;
-  const found = await mediaTypeOf(Buffer.from(url.slice(start, start + SIGNATURE_CHARS), 'base64'));
+  const { detectMediaType } = await import('@ai-sdk/provider-utils');
+  const found = detectMediaType({ data: Buffer.from(url.slice(start, start + SIGNATURE_CHARS), 'base64') });
   return found?.startsWith('image/') ? found : mediaType;
 }
 
