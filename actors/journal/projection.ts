@@ -26,9 +26,12 @@ interface Checkpoint {
   view: unknown;
 }
 
-/** The shortest tails that are worth a checkpoint, in characters. A session at rest is read again before its next step. */
+/**
+ * The shortest tails that are worth a checkpoint, in characters. A session at rest is read again before its next
+ * step. One at work is read only after a crash, or for a command from another process.
+ */
 const TAIL_AT_REST = 2048;
-const TAIL_AT_WORK = 65_536;
+const TAIL_AT_WORK = 262_144;
 
 /**
  * One fold of one session's journal, read from a checkpoint and the entries since. A checkpoint is only a
@@ -81,7 +84,7 @@ export class Projection<View, Entry extends { type: string }> {
   checkpoint(through: number, { isResting }: { isResting: boolean }): Commit['blobs'] {
     const longestTail = isResting
       ? Math.max(TAIL_AT_REST, this.#checkpointSize / 4)
-      : Math.max(TAIL_AT_WORK, this.#checkpointSize);
+      : Math.max(TAIL_AT_WORK, this.#checkpointSize * 4);
     if (this.#tailSize < longestTail) return [];
     const fold = this.#fold;
     const bytes = serialize({ fold: fold.version, through, view: fold.save(this.view) } satisfies Checkpoint);
