@@ -10,7 +10,7 @@ export interface ArtifactLimits {
   fileBytesPerInput: number;
 }
 
-/** One that was attached with `show` has either `file`, or `error` and no content. */
+/** One that was attached with `show` has either `file`, or the `error` for which it is not shown. */
 export type KeptArtifact = Omit<Artifact, 'show'> & { file?: FileInfo; error?: string };
 
 const NAME_CHARS = 200;
@@ -58,8 +58,10 @@ export class Artifacts {
 
   async #asFile(label: KeptArtifact, data = ''): Promise<KeptArtifact> {
     const name = clip(label.name, NAME_CHARS);
+    // The model is not shown it, but the evidence keeps it as any other artifact.
     const past = (limit: keyof ArtifactLimits): KeptArtifact => ({
       ...label,
+      ...(this.#fits({ name: '', base64: data }) && { base64: data }),
       error: `The file ${quoted(name)} is past limits.${limit}, which is ${this.#limits[limit]}.`,
     });
     const { fileBytes, filesPerInput, fileBytesPerInput } = this.#limits;

@@ -178,6 +178,7 @@ test("a result's file is shown as a tool's, and a bad one is refused without fai
     {
       name: 'invoice.pdf',
       mediaType: 'application/pdf',
+      base64: base64Of(invoice),
       error: expect.stringContaining('limits.filesPerInput'),
     },
   ]);
