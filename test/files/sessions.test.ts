@@ -239,7 +239,7 @@ describe('a fork', () => {
     const { runtime } = await desk({ script: obedient, agent, workflows: [flow] });
     const run = await runtime.run('clerk', '/child {"task":"Look"}', { sessionId: 's' });
     const other = await runtime.run('flow', {}, { sessionId: 'w' });
-    const { fork } = runtime.sessions;
+    const fork = (id, options?) => runtime.sessions.fork(id, options);
     expect(await fork('s', { id: 'f' })).toEqual(await fork('s', { id: 'f' }));
 
     const { runs } = await runtime.sessions.export('s');

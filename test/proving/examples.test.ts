@@ -35,7 +35,7 @@ describe('the return', () => {
         let refunds = 0;
         return {
           definition: returnsWorkflow(model(), () => refunds++),
-          check: (run) => endings.add(`${run.state} ${refunds}`),
+          check: (run) => endings.add(`${run.state as string} ${refunds}`),
         };
       },
       input,

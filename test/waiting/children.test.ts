@@ -48,7 +48,10 @@ eachStore('a family of runs', (newStore) => {
       { text: 'Be the grandchild' },
       { text: 'Paid.' },
     ]);
-    expect((await runtime.evidence(run.id)).map(({ output }) => output).sort()).toEqual(['Left.', 'Right.']);
+    expect((await runtime.evidence(run.id)).map(({ output }) => output as string).sort()).toEqual([
+      'Left.',
+      'Right.',
+    ]);
     await expect(runtime.start('left', 'Go')).rejects.toThrow('runs only as a child');
     expect(runtime.agents().map(({ name }) => name)).toEqual(['root']);
   });
