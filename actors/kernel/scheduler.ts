@@ -21,20 +21,24 @@ const BATCH = 100;
 export class Scheduler {
   readonly #services: Dependencies;
   readonly #options: SchedulerOptions;
+  /** Next first. One that is given a place goes to the back, so that a busy one cannot starve the rest. */
+  readonly #agents: Set<string>;
   /** Sessions that could not be stepped, and until when they are skipped. */
   readonly #setAside = new Map<string, number>();
+  /** Sessions that have been given a place, and have not finished their first step. */
   readonly #waking = new Set<string>();
   #timer: { at: number; stop: () => void } | undefined;
   #sweeping: Promise<void> | undefined;
   #isRunning = false;
   #hasBacklog = false;
+  /** How often a backlog was noted. A sweep ends the backlog only if none was noted while it ran. */
   #backlogs = 0;
   #isFailing = false;
-  #sweeps = 0;
 
   constructor(services: Dependencies, options: SchedulerOptions) {
     this.#services = services;
     this.#options = options;
+    this.#agents = new Set(options.agents);
   }
 
   start(): void {
@@ -111,11 +115,8 @@ export class Scheduler {
     const { env, logger } = this.#services;
     for (const [id, until] of this.#setAside) if (until <= env.now()) this.#setAside.delete(id);
     const backlogs = this.#backlogs;
-    // Each sweep begins with another agent, so that a busy one cannot starve the rest.
-    const names = this.#options.agents;
-    const first = this.#sweeps++ % names.length;
     try {
-      for (const agent of [...names.slice(first), ...names.slice(0, first)]) await this.#wakeDue(agent);
+      for (const agent of Array.from(this.#agents)) await this.#wakeDue(agent);
       if (this.#backlogs === backlogs) this.#hasBacklog = false;
       this.#isFailing = false;
     } catch (error) {
@@ -136,6 +137,8 @@ export class Scheduler {
     if (ids.length === limit) this.noteBacklog();
     for (const id of ids) {
       if (this.#room() <= 0) return this.noteBacklog();
+      this.#agents.delete(agent);
+      this.#agents.add(agent);
       void this.#wake(id);
     }
   }

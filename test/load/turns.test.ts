@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { agentWith, calling, open, tool } from '../kernel/support.ts';
 import { eachStore } from '../support/stores.ts';
@@ -56,5 +57,20 @@ eachStore('with few places', (newStore) => {
 
     expect(await client.wait(id)).toMatchObject({ status: 'completed' });
     expect(served.indexOf('approved')).toBeLessThan(PLACES * 2);
+  });
+
+  test("a worker goes round its agents, so one's flood does not hold up another", async () => {
+    const store = newStore();
+    const served: string[] = [];
+    const names = ['first', 'second'];
+    const agents = names.map((name) => agentWith(() => (served.push(name), sleep(20, 'Done.')), { name }));
+    const client = await open(store, agents, { concurrency: 0 });
+    for (const name of names) for (let count = 0; count < 6; count++) await client.start(name, 'Work');
+
+    await open(store, agents, { concurrency: 1 });
+
+    await expect.poll(() => served).toHaveLength(12);
+    // Not strictly in turn, since a place that comes free during a sweep goes to the agent that is being read.
+    expect(new Set(served.slice(0, 6))).toEqual(new Set(names));
   });
 });
