@@ -14,7 +14,7 @@ import type { GivenOptions } from './api/runtime.ts';
 import type { Environment } from './environment.ts';
 import { admitQueuedCall, limitersOf } from './agent/queueing.ts';
 import { agentProgram } from './agent/program.ts';
-import { announce } from './calls/roster.ts';
+import { announce, stayOnRoster } from './calls/roster.ts';
 import { retain } from './commands/sessions.ts';
 import { Worker } from './kernel/worker.ts';
 import { type Caller, observe, type RunTypes, type Services } from './runs/services.ts';
@@ -130,7 +130,10 @@ export async function startWorker(
     {
       logger,
       setupTimeoutMs: limits.pluginSetupMs,
-      onChange: () => worker.wakeAll(),
+      onChange() {
+        worker.wakeAll();
+        if (concurrency > 0 && plugins.list().length > 0) announce(services);
+      },
       inspect: typeof inspect === 'object' ? (event) => inspect.next?.(event) : inspect,
     },
   );
@@ -184,7 +187,9 @@ export async function startWorker(
   await schedules.start();
   webhooks.start();
   const upkeep =
-    concurrency > 0 ? [migrateWaitingRuns(worker), announce(services), retain(services, retentionMs)] : [];
+    concurrency > 0
+      ? [migrateWaitingRuns(worker), stayOnRoster(services), retain(services, retentionMs)]
+      : [];
 
   async function close(): Promise<void> {
     closing.abort();

@@ -17,26 +17,32 @@ interface Announcement {
 
 const WITHDRAW_WAIT_MS = 500;
 
-function announcementOf({ workerId, env, definitions, plugins }: Services): string {
+/** A plugin of the agent is loading or has failed, so tools may be missing that will come. */
+function isUnsettled({ plugins }: Services, agent: string): boolean {
+  const hasFailed = plugins.list().some(({ state, agents }) => state === 'FAILED' && agents.includes(agent));
+  return hasFailed || plugins.loading(agent) !== undefined;
+}
+
+/** Stores the tools that this worker has at present. */
+export function announce(services: Services): void {
+  const { store, workerId, leaseMs, env, definitions, closing } = services;
+  if (closing.aborted) return;
   const tools: Announcement['tools'] = {};
   for (const [agent, { registry }] of definitions) {
-    const hasFailed = plugins
-      .list()
-      .some(({ state, agents }) => state === 'FAILED' && agents.includes(agent));
-    tools[agent] =
-      plugins.loading(agent) || hasFailed
-        ? null
-        : registry.list().map(({ name }) => [name, registry.get(name)?.fingerprint ?? '']);
+    tools[agent] = isUnsettled(services, agent)
+      ? null
+      : registry.list().map(({ name }) => [name, registry.get(name)?.fingerprint ?? '']);
   }
-  return encode('worker', { worker: workerId, at: env.now(), tools } satisfies Announcement);
+  const document = encode('worker', { worker: workerId, at: env.now(), tools } satisfies Announcement);
+  // The sweep reports an outage.
+  void store.announce(workerId, document, leaseMs).catch(() => {});
 }
 
 /** Keeps this worker on the roster until the runtime closes. It resolves once the worker is off it. */
-export async function announce(services: Services): Promise<void> {
+export async function stayOnRoster(services: Services): Promise<void> {
   const { store, env, workerId, leaseMs, closing } = services;
   while (!closing.aborted) {
-    // The sweep reports an outage.
-    void store.announce(workerId, announcementOf(services), leaseMs).catch(() => {});
+    announce(services);
     await sleep(env, leaseMs / 3, closing);
   }
   await within(WITHDRAW_WAIT_MS, () => store.announce(workerId, '', 0), undefined, env.after).catch(() => {});
@@ -82,9 +88,7 @@ export async function isToolGone(
   isWorker: boolean,
 ): Promise<boolean> {
   const own = services.definitions.get(agent)?.registry.get(call.tool);
-  if (isWorker && (own || services.plugins.loading(agent))) return false;
+  if (isWorker && (own || isUnsettled(services, agent))) return false;
   const others = await othersFor(services, agent, call);
-  return (
-    (isWorker || others.length > 0) && !others.some(({ mayHave, isUnsettled }) => mayHave || isUnsettled)
-  );
+  return (isWorker || others.length > 0) && !others.some((other) => other.mayHave || other.isUnsettled);
 }

@@ -16,7 +16,7 @@ interface FiberOptions {
   inspect?: ((event: InspectionEvent) => void) | undefined;
   /** The fiber that holds a service, whatever its state. */
   holderOf: (service: string) => Fiber | undefined;
-  /** Its state or its services changed. */
+  /** Its state or its services changed, or it added a tool. */
   onChange: () => void;
 }
 
@@ -87,6 +87,7 @@ export class Fiber {
         const remove = this.#register((registry) => registry.add(tool, this.plugin.name, options?.disabled));
         warnOfToolOptions([tool], warn, warned);
         warnOfIdleApproval(tool, [], warn);
+        this.#options.onChange();
         return remove;
       },
       addInstructions: (text) =>
