@@ -103,6 +103,7 @@ export class Worker<T extends Types> implements RunnerHost<T> {
       this.#scheduler.noteBacklog();
       return false;
     }
+    // An effect that the stored tree declares has lost its worker, which is one loss more than the tree has counted.
     if (!this.#suspects.admit(runner.id, lossesOf(state.tree.work) + 1)) {
       this.#scheduler.setAside(runner.id);
       return false;
@@ -112,6 +113,7 @@ export class Worker<T extends Types> implements RunnerHost<T> {
     return true;
   }
 
+  /** While a suspect is isolated, the other sessions leave, and it waits until they have. */
   turnOf({ id }: SessionRunner<T>): Turn {
     const { isolated } = this.#suspects;
     if (isolated === undefined) return 'go';
