@@ -1,4 +1,4 @@
-// One tenant starts 5,000 runs on a worker with 8 places. How many of them begin between the start of another
+// One tenant starts 5,000 runs on a worker with 8 slots. How many of them begin between the start of another
 // tenant's run and its turn?
 import { join } from 'node:path';
 import { redisStore } from '../actors/stores/redis.ts';

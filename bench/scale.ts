@@ -126,7 +126,7 @@ const PARTS: Record<string, () => Promise<Target[]>> = {
     const ahead = await onBoth<number>('flood.ts');
     return [
       {
-        what: "Runs of a flood of 5,000 that pass another tenant's, on 8 places",
+        what: "Runs of a flood of 5,000 that pass another tenant's, on 8 slots",
         most: 8,
         on: (store) => ahead[store],
       },

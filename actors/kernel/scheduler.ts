@@ -21,11 +21,11 @@ const BATCH = 100;
 export class Scheduler {
   readonly #services: Dependencies;
   readonly #options: SchedulerOptions;
-  /** Next first. One that is given a place goes to the back, so that a busy one cannot starve the rest. */
+  /** Next first. One that is given a slot goes to the back, so that a busy one cannot starve the rest. */
   readonly #agents: Set<string>;
   /** Sessions that could not be stepped, and until when they are skipped. */
   readonly #setAside = new Map<string, number>();
-  /** Sessions that have been given a place, and have not finished their first step. */
+  /** Sessions that have been given a slot, and have not finished their first step. */
   readonly #waking = new Set<string>();
   #timer: { at: number; stop: () => void } | undefined;
   #sweeping: Promise<void> | undefined;
@@ -71,18 +71,18 @@ export class Scheduler {
     this.#timer = { at, stop };
   }
 
-  /** A session is due, and the worker has no place for it. */
+  /** A session is due, and the worker has no slot for it. */
   noteBacklog(): void {
     this.#hasBacklog = true;
     this.#backlogs++;
   }
 
-  /** While sessions wait for a place, only the sweep gives one out, since it knows whose turn it is. */
+  /** While sessions wait for a slot, only the sweep gives one out, since it knows whose turn it is. */
   isTurnOf(sessionId: string): boolean {
     return !this.#hasBacklog || this.#waking.has(sessionId);
   }
 
-  /** A place has come free. */
+  /** A slot has come free. */
   noteRoom(): void {
     if (this.#hasBacklog) this.sweepBy(this.#services.env.now());
   }

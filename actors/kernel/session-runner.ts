@@ -18,7 +18,7 @@ export interface RunnerHost<T extends Types> {
   services: Services<T>;
   /** The heartbeat's timer is late, so something is keeping the event loop busy. */
   readonly isOverdue: boolean;
-  /** Gives the runner one of the worker's places, if it has room and the code that the session needs. */
+  /** Gives the runner one of the worker's slots, if it has room and the code that the session needs. */
   admit(runner: SessionRunner<T>, state: SessionState<T>): Promise<boolean>;
   turnOf(runner: SessionRunner<T>): Turn;
   /** The runner has stored a step, and goes on with that work. */

@@ -43,7 +43,7 @@ export class Suspects {
     return true;
   }
 
-  /** Takes out those that were turned away, oldest first, for as long as there is a place for one. */
+  /** Takes out those that were turned away, oldest first, for as long as there is a slot for one. */
   *next(): Generator<string> {
     for (const id of this.#waiting) {
       if (this.#retrying.size >= GROUP) return;

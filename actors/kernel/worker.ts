@@ -19,13 +19,13 @@ export interface WorkerOptions {
 
 const LONGEST_BEAT_MS = 250;
 
-/** The sessions that this process has in memory, and its places for working on them. */
+/** The sessions that this process has in memory, and its slots for working on them. */
 export class Worker<T extends Types> implements RunnerHost<T> {
   readonly services: Services<T>;
   readonly options: WorkerOptions;
   readonly #scheduler: Scheduler;
   readonly #runners = new Map<string, SessionRunner<T>>();
-  /** The runners that take up one of the `concurrency` places: they hold a lease, or are about to take one. */
+  /** The runners that take up one of the `concurrency` slots: they hold a lease, or are about to take one. */
   readonly #admitted = new Set<SessionRunner<T>>();
   readonly #suspects = new Suspects();
   #stopHeartbeat: (() => void) | undefined;

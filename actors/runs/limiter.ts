@@ -13,7 +13,7 @@ export interface LimiterHost {
   wake(sessionId: string): Promise<void>;
 }
 
-/** A waiting session is only its id here. It holds no lease, so it takes up none of the worker's places. */
+/** A waiting session is only its id here. It holds no lease, so it takes up none of the worker's slots. */
 export class ModelLimiter {
   readonly #host: LimiterHost;
   readonly #actor: Actor<typeof limiter>;

@@ -56,7 +56,7 @@ async function live(world: World) {
   const begun = new Set<string>();
   const [workers, concurrency] = [dice.between(1, 2), dice.pick([2, 24])];
   const [client, ...others] = [0, ...Array<number>(workers).fill(concurrency)].map(
-    (places) => new SimulatedProcess(world, places, (process) => reader(process, begun)),
+    (slots) => new SimulatedProcess(world, slots, (process) => reader(process, begun)),
   );
   await Promise.all([client!, ...others].map((process) => process.boot()));
   const runtime = client!.runtime!;
@@ -81,15 +81,15 @@ async function live(world: World) {
   }
   world.isOver = true;
 
-  // Every place may have been given out before the run came, and the flood has a turn beside each other tenant's.
-  const places = workers * concurrency;
+  // Every slot may have been given out before the run came, and the flood has a turn beside each other tenant's.
+  const slots = workers * concurrency;
   for (const [id, before] of begunBefore) {
     const overtaken = [...begun].indexOf(id) - before;
     world.require(
-      overtaken <= places + 2 * QUIET_TENANTS.length,
+      overtaken <= slots + 2 * QUIET_TENANTS.length,
       `P17: ${overtaken} runs began while ${id} waited`,
     );
-    if (FLOOD - before > places * 3) world.seen.add('passed a flood');
+    if (FLOOD - before > slots * 3) world.seen.add('passed a flood');
   }
   for (const { id } of await runs()) await checkEnding(world, runtime, id);
 }

@@ -1,4 +1,4 @@
-// The Lua for the sessions that wait for a worker's place. scripts.ts lists the keys, and has the helpers.
+// The Lua for the sessions that wait for a worker's slot. scripts.ts lists the keys, and has the helpers.
 import { PROMOTED_A_SWEEP } from '../store.ts';
 
 // A session's field `queued` is the version at which it joined its tenant's queue.

@@ -1,4 +1,4 @@
-// The sessions that wait for a worker's place. The triggers in schema.ts keep `turns` in step with `ready`.
+// The sessions that wait for a worker's slot. The triggers in schema.ts keep `turns` in step with `ready`.
 import { takeTurns } from '../pages.ts';
 import { type Due, PROMOTED_A_SWEEP } from '../store.ts';
 import type { Database } from './database.ts';
