@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { approve, lookupCall } from '../server/support.ts';
-import { HTML, openConsole, refund, twoPeople } from './support.ts';
+import { HTML, openConsole, PHONE, refund, twoPeople } from './support.ts';
 
 /** Leaves a refund waiting for each order. The script is a queue, so each reply is put first just before its run. */
 async function ask(runtime, replies, orders, options) {
@@ -158,9 +158,34 @@ test('a request says who has agreed so far, and shows the untrusted text that ca
   await ann.press('Approve');
   await bo.textOf('.agreement').toContain('1 of 2Approved so far by ann');
   expect(await boxesOf(bo)).toEqual(before);
-  await expect.poll(() => ann.card('refund').button('Approve').isDisabled()).toBe(true);
   expect(refunds).toEqual([]);
   await bo.press('Approve');
   await ann.textOf('.verdict p').toBe('Approved by ann and bo');
   await ann.textOf('.receipt li').toContain('approved by ann and bo');
+});
+
+test('a request waits for others once a person has approved it, or while they lack its role', async () => {
+  const replies = [];
+  const approval = ({ input }) => ({
+    quorum: 2,
+    roles: [input.orderId === 'order-a' ? 'support' : 'finance'],
+  });
+  const bo = await openConsole({ replies, approval, tab: PHONE, token: 'bo-secret' });
+  await ask(bo.runtime, replies, ['a', 'b']);
+  await bo.visit('inbox');
+  await bo.card('Ticket a').button('Approve').click({ trial: true });
+  await bo.textOf('.kind, .why').toBe('Approval needed\nWaits for others\nYou lack the role. ');
+  const heights = async () => (await boxesOf(bo)).map(({ height }) => height);
+  const before = await heights();
+
+  await bo.card('Ticket a').press('Approve');
+  await bo.textOf('.kind, .why').toMatch(/^Waits for others\nYou have approved it/);
+  await bo.textOf('.actions button:enabled').toBe('');
+  expect(await heights()).toEqual(before);
+
+  await bo.press('Reconsider');
+  await bo.textOf('.actions button:enabled').toBe('Edit\nReject');
+  await bo.card('Ticket a').press('Reject');
+  await bo.press('Reject call');
+  await bo.textOf('.verdict p').toBe('Rejected by bo');
 });

@@ -1,9 +1,15 @@
-import type { JSX } from 'preact';
+import type { ComponentChildren, JSX } from 'preact';
 import type { Approval } from '../api/client.ts';
 import { listed } from '../parts/format.ts';
 
 /** Who must agree, and who has. Both lines are there from the start, so an approval moves nothing. */
-export function Agreement({ request: { needs, approvals = [] } }: { request: Approval }): JSX.Element | null {
+export function Agreement({
+  request: { needs, approvals = [] },
+  children,
+}: {
+  request: Approval;
+  children: ComponentChildren;
+}): JSX.Element | null {
   if (!needs || (needs.quorum === 1 && !needs.roles?.length)) return null;
   const people = needs.quorum === 1 ? 'one person' : `${needs.quorum} people`;
   const wanted = `Needs ${people}${needs.roles?.length ? ` with the role ${listed(needs.roles, 'disjunction')}` : ''}`;
@@ -22,6 +28,7 @@ export function Agreement({ request: { needs, approvals = [] } }: { request: App
       <small class="one-line" title={wanted}>
         {wanted}
       </small>
+      {children}
     </div>
   );
 }

@@ -6,27 +6,30 @@ import { focusOnMount, submitted } from '../parts/forms.ts';
 import { useKept } from '../parts/place.ts';
 import { Time } from '../parts/time.tsx';
 import { Arguments, jsonOf, Preview, spellUnseen } from '../parts/values.tsx';
-import { useViewer } from '../viewer.ts';
 import { Agreement } from './agreement.tsx';
+import { WAITS_FOR_OTHERS, type WhyOthers } from './others.ts';
 import { RequestArguments } from './request-arguments.tsx';
 import type { FormProps } from './form-props.ts';
 
 const SUBMIT_LABELS = { review: 'Approve', edit: 'Approve with edits', reject: 'Reject call' };
 const MOST_ROWS = 16;
 
-export function ApprovalForm(props: FormProps<Approval> & { isPaused: boolean }): JSX.Element {
-  const { request, closed, verdict, isDisabled, isPaused, respond } = props;
-  const { caller } = useViewer();
+export function ApprovalForm(
+  props: FormProps<Approval> & { isPaused: boolean; why?: WhyOthers },
+): JSX.Element {
+  const { request, closed, verdict, isDisabled, isPaused, why, respond } = props;
   const original = spellUnseen(jsonOf(request.input));
   const [draft, setDraft] = useKept(`draft of ${request.id}`, {
     mode: 'review' as keyof typeof SUBMIT_LABELS,
     edited: original,
     reason: '',
     remember: false,
+    isReconsidering: false,
   });
-  const { mode, edited, reason, remember } = draft;
+  const { mode, edited, reason, remember, isReconsidering } = draft;
   const change = (part: Partial<typeof draft>): void => setDraft({ ...draft, ...part });
-  const hasApproved = mode === 'review' && request.approvals?.some(({ by }) => by === caller.name);
+  // Until the quorum is met, someone who has approved may still edit or reject.
+  const canReconsider = why === 'approved' && !isReconsidering;
   // "Approve with edits" appears where Edit was, so a second tap would press it.
   const isUnedited = mode === 'edit' && edited === original;
   const takesAnyone = (request.needs?.quorum ?? 1) === 1 && !request.needs?.roles?.length;
@@ -81,7 +84,15 @@ export function ApprovalForm(props: FormProps<Approval> & { isPaused: boolean })
             />
           </label>
         )}
-        {!verdict && <Agreement request={request} />}
+        {!verdict && (
+          <Agreement request={request}>
+            {canReconsider && (
+              <button type="button" class="plain" onClick={() => change({ isReconsidering: true })}>
+                Reconsider
+              </button>
+            )}
+          </Agreement>
+        )}
         {!verdict && mode !== 'reject' && request.tier !== 'high' && takesAnyone && (
           <label class="row check">
             <input
@@ -94,11 +105,10 @@ export function ApprovalForm(props: FormProps<Approval> & { isPaused: boolean })
         )}
       </div>
       {verdict ?? (
-        <fieldset class="actions" disabled={isDisabled}>
+        <fieldset class="actions" disabled={isDisabled || canReconsider || why === 'role'}>
           <button
             class={mode === 'reject' ? 'danger' : 'primary'}
-            disabled={hasApproved === true || isUnedited}
-            title={hasApproved ? 'You have approved this.' : undefined}
+            disabled={(why !== undefined && mode === 'review') || isUnedited}
           >
             {SUBMIT_LABELS[mode]}
           </button>
@@ -111,6 +121,7 @@ export function ApprovalForm(props: FormProps<Approval> & { isPaused: boolean })
             </button>
           )}
           <small class="one-line">
+            {why && <strong class="why">{WAITS_FOR_OTHERS[why]} </strong>}
             {isPaused && <strong class="paused">The run is paused, so nothing runs yet. </strong>}
             Expires <Time at={request.expiresAt} />
           </small>

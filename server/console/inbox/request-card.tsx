@@ -9,12 +9,15 @@ import { Status, TierTag } from '../parts/badges.tsx';
 import { Problem } from '../parts/notices.tsx';
 import { useKept } from '../parts/place.ts';
 import { Exact } from '../parts/values.tsx';
-import { useRefusal } from '../viewer.ts';
+import { useRefusal, useViewer } from '../viewer.ts';
 import { ApprovalForm } from './approval-form.tsx';
+import { whyOthers } from './others.ts';
 import { ResolveForm } from './resolve-form.tsx';
 import { type Slot, useIsArmed, useSteadyHeight } from './steady.ts';
 import { Untrusted } from './untrusted.tsx';
 import { toneOf, Verdict } from './verdict.tsx';
+
+const KINDS = { approval: 'Approval needed', unknown_outcome: 'Outcome unknown' };
 
 interface RequestCardProps extends Slot {
   /** Which run asks, where the screen does not already say. */
@@ -30,7 +33,8 @@ export function RequestCard({ request, isListed, origin, isPaused }: RequestCard
   useSteadyHeight(card, `height of ${request.id}`);
   const record = useRecord(request, isListed);
   const isOpen = isListed && !record;
-  const kind = request.type === 'approval' ? 'Approval needed' : 'Outcome unknown';
+  const why = whyOthers(request, useViewer().caller);
+  const kind = why ? 'Waits for others' : KINDS[request.type];
 
   const form = {
     closed: record?.closed,
@@ -40,7 +44,7 @@ export function RequestCard({ request, isListed, origin, isPaused }: RequestCard
   };
   return (
     <article
-      class={`card request-card ${isOpen ? 'attention' : `closed ${toneOf(record)}`}`}
+      class={`card request-card ${isOpen ? (why ? 'neutral for-others' : 'attention') : `closed ${toneOf(record)}`}`}
       aria-label={`${isOpen ? kind : 'Closed'}: ${request.tool}`}
       aria-busy={command.isBusy}
       ref={card}
@@ -67,7 +71,7 @@ export function RequestCard({ request, isListed, origin, isPaused }: RequestCard
       {origin}
       {request.type === 'approval' && <Untrusted request={request} />}
       {request.type === 'approval' ? (
-        <ApprovalForm request={request} isPaused={isPaused} {...form} />
+        <ApprovalForm request={request} isPaused={isPaused} why={why} {...form} />
       ) : (
         <ResolveForm request={request} {...form} />
       )}

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
 const NEAR_END_PX = 40;
 /** While a request takes clicks, and once one has been answered, the conversation holds still under the pointer. */
-const HOLDING = '.request-card fieldset:enabled, .request-card.closed';
+const HOLDING = '.request-card fieldset:enabled, .request-card:is(.closed, .for-others)';
 
 /**
  * Follows new content, until the reader scrolls up, opens an entry or has a request in view. Scrolling to the end
