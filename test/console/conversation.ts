@@ -176,3 +176,29 @@ test('the images of an input and a result are shown, and a PDF is a download', a
   ]);
   expect(download.suggestedFilename()).toBe('invoice.exe.pdf');
 });
+
+test("a fallback is named, and a call's line has its latest progress until it ends", async () => {
+  const isDone = Promise.withResolvers();
+  const reindex = defineTool({
+    name: 'reindex',
+    description: 'Rebuild an index',
+    input: z.object({ index: z.string() }),
+    readOnly: true,
+    execute(_, { progress }) {
+      progress({ progress: 1 });
+      progress({ progress: 30, total: 1200, message: '<b>Orders</b>' });
+      return isDone.promise;
+    },
+  });
+  const error = Object.assign(new Error('Overloaded'), { statusCode: 503 });
+  const down = { ...modelOf([]), modelId: 'down', doStream: () => Promise.reject(error) };
+  const spare = { ...modelOf([{ calls: [{ tool: 'reindex', input: { index: 'all' } }] }]), modelId: 'spare' };
+  const agent = { model: [down, spare], tools: [reindex] };
+  const { page, visit, textOf, runtime } = await openConsole({ agent, pane });
+  await visit(`run?id=${(await runtime.start('support', 'Reindex')).id}`);
+  await textOf('.divider').toMatch(/^The model failed, and scripted:spare takes over: .*Overloaded/);
+  await textOf('summary').toBe('reindex30 of 1,200 · <b>Orders</b>Running');
+  expect(await page.getByRole('progressbar').evaluate(({ position }) => position)).toBe(0.025);
+  isDone.resolve('Rebuilt');
+  await textOf('summary').toBe('reindexindex: "all"e1Succeeded');
+});

@@ -8,15 +8,17 @@ import { Exact, Output, Preview } from '../parts/values.tsx';
 import { linkToRun } from '../route.ts';
 import { Files } from './files.tsx';
 import { argumentsOf, type Call, type EventOf } from './journal.ts';
+import { Progress } from './progress.tsx';
 import { Step } from './step.tsx';
 
 export function CallStep({ call, run, isSought }: { call: Call; run: Run; isSought: boolean }): JSX.Element {
-  const { tool, decided, closings, suspended, child, ended } = call;
+  const { tool, decided, closings, progress, suspended, child, ended } = call;
   const { input, effectiveInput } = argumentsOf(call);
+  const status = statusOf(call, run);
   const aside = (
     <>
       {ended && <code class="evidence-id">{ended.evidenceId}</code>}
-      <Status of={statusOf(call, run)} />
+      <Status of={status} />
     </>
   );
   const name = (
@@ -25,7 +27,13 @@ export function CallStep({ call, run, isSought }: { call: Call; run: Run; isSoug
     </code>
   );
   return (
-    <Step name={name} gist={gistOf(effectiveInput ?? input)} aside={aside} isSought={isSought}>
+    <Step
+      name={name}
+      gist={gistOf(effectiveInput ?? input)}
+      news={status === 'running' && progress && <Progress report={progress} />}
+      aside={aside}
+      isSought={isSought}
+    >
       <dl class="fields">
         {decided && (
           <>

@@ -53,6 +53,7 @@ export function EntryView({
 function noteOf(entry: Entry): string | undefined {
   switch (entry.type) {
     case 'retry':
+      if (entry.fallback) return `The model failed, and ${entry.fallback} takes over: ${entry.reason}`;
       return `The model failed, and is asked again at ${clockTime(entry.until)}: ${entry.reason}`;
     case 'compacted':
       return `History compacted from ${figure(entry.tokensBefore)} to ${figure(entry.tokensAfter)} tokens`;

@@ -16,6 +16,8 @@ export interface Call {
   approvers?: string[];
   closings: (EventOf<'request.closed'> & { approvers?: string[] })[];
   started?: EventOf<'call.started'>;
+  /** The latest report of the attempt that is running. */
+  progress?: EventOf<'call.progress'>;
   suspended?: EventOf<'call.suspended'>;
   /** The last news of the child run that it started. */
   child?: EventOf<'child.changed'>;
@@ -75,7 +77,9 @@ export function entriesOf(events: StoredEvent[]): Entry[] {
 
   for (const event of events) {
     if (event.type === 'call.decided') callOf(event, event).decided = event;
-    else if (event.type === 'call.started') callOf(event, event).started = event;
+    else if (event.type === 'call.started')
+      Object.assign(callOf(event, event), { started: event, progress: undefined });
+    else if (event.type === 'call.progress') callOf(event, event).progress = event;
     else if (event.type === 'call.suspended') callOf(event, event).suspended = event;
     else if (event.type === 'child.changed') callOf(event, { ...event, tool: '' }).child = event;
     else if (event.type === 'call.ended') callOf(event, event).ended = event;

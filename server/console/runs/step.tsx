@@ -5,6 +5,8 @@ import { Exact } from '../parts/values.tsx';
 interface StepProps {
   name: ComponentChildren;
   gist: string;
+  /** Shown in place of the gist. */
+  news?: ComponentChildren;
   aside?: ComponentChildren;
   /** A link led to it, so it opens and comes into view. */
   isSought?: boolean;
@@ -14,7 +16,7 @@ interface StepProps {
 const GIST_CHARS = 200;
 
 /** One line, which opens onto the details. They are not drawn until then, as they can be large. */
-export function Step({ name, gist, aside, isSought, children }: StepProps): JSX.Element {
+export function Step({ name, gist, news, aside, isSought, children }: StepProps): JSX.Element {
   const [isOpen, setOpen] = useState(false);
   const details = useRef<HTMLDetailsElement>(null);
   useEffect(() => {
@@ -30,9 +32,7 @@ export function Step({ name, gist, aside, isSought, children }: StepProps): JSX.
     >
       <summary>
         <strong>{name}</strong>
-        <span class="one-line quiet">
-          <Exact text={gist.slice(0, GIST_CHARS)} />
-        </span>
+        <span class="one-line quiet">{news || <Exact text={gist.slice(0, GIST_CHARS)} />}</span>
         {aside}
       </summary>
       {isOpen && <div class="step-body">{children}</div>}
