@@ -43,6 +43,7 @@ export function Shell({ onSignedOut }: { onSignedOut: () => void }): JSX.Element
   );
   useEffect(() => {
     document.title = count ? `(${count}) Detent` : 'Detent';
+    return () => void (document.title = 'Detent');
   }, [count]);
   // Nothing of one person's outlasts their signing out.
   useEffect(() => closeInspector, []);

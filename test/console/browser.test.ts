@@ -215,7 +215,9 @@ describe.skipIf(!chromium)('the console, in Chromium', () => {
     await page.goto(`${url}#token=${TOKEN}`);
     await textOf('.caller').toBe('root');
     expect(page.url()).toBe(url);
+    await expect.poll(() => page.title()).toBe('(1) Detent');
     await press('Sign out');
+    await expect.poll(() => page.title()).toBe('Detent');
     await page.reload();
     await textOf('h1').toBe('Sign in to Detent');
   });

@@ -3,12 +3,13 @@ import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { base64Of, invoice, photo, text } from '../files/samples.ts';
 import { approve } from '../server/support.ts';
+import { deploy, deploying } from '../server/team.ts';
 import { HTML, modelOf, openConsole, refund } from './support.ts';
 
 const pane = 'conversation';
 
 const MARKDOWN = `## Your **refund**
-1. R&amp;D \`code\` and [the policy](https://example.test/policy)
+1. R&amp;D \`code\` and [the policy](https://example.test/policy), <https://bank.test@example.test>
 
 | Order | USD |
 |---|--:|
@@ -37,11 +38,13 @@ test('nine turns are one conversation, each with its status and receipt, in Mark
     /^refund orderId: "7", usd: 20.*Succeeded\nrefund orderId: "8".*Cancelled$/,
   );
   await textOf('.markdown :is(h3 strong, li code, td)').toBe('refund\ncode\n7\n20');
-  await textOf('.markdown li').toBe('R&D code and the policy (example.test)');
+  await textOf('.markdown li').toBe(
+    'R&D code and the policy (example.test), https://bank.test@example.test (example.test)',
+  );
   await textOf('.markdown').toContain('<img src="https://example.test/a.png"');
   await textOf('.markdown').toMatch(/\[Click]\(javascript:.*!\[pixel]/);
   const links = await page.locator('.markdown a').evaluateAll((all) => all.map(({ href }) => href));
-  expect(links).toEqual(['https://example.test/policy']);
+  expect(links).toEqual(['https://example.test/policy', 'https://bank.test@example.test/']);
   expect(await page.locator('main img').count()).toBe(0);
 
   await page.getByLabel('Message').fill('Question 10');
@@ -60,6 +63,9 @@ test('a start whose response is lost can be sent again, and makes one run', asyn
   await loseResponse();
   await press('Start');
   await textOf('dialog [role=alert]').toContain('does not answer');
+  await press('Not now');
+  await press('New run');
+  await textOf('dialog h2, dialog [role=alert]').toBe('New run');
   await press('Start');
   await textOf('.said p').toBe('Hello\nDone.');
 
@@ -201,4 +207,34 @@ test("a fallback is named, and a call's line has its latest progress until it en
   expect(await page.getByRole('progressbar').evaluate(({ position }) => position)).toBe(0.025);
   isDone.resolve('Rebuilt');
   await textOf('summary').toBe('reindexindex: "all"e1Succeeded');
+});
+
+test('whoever is settling a call is told when someone else has, and keeps their note', async () => {
+  const { page, visit, press, textOf, runtime } = await openConsole({
+    replies: [deploying],
+    agent: { tools: [deploy()] },
+    pane,
+  });
+  const { id } = await runtime.run('support', 'Deploy');
+  await runtime.cancel(id);
+  const { receipt } = await runtime.wait(id, { until: 'ended' });
+  await visit(`run?id=${id}`);
+  await press('Settle…');
+  await page.getByLabel('What you found').fill('No trace of it');
+  await runtime.respond(id, receipt[0].callId, { type: 'resolve', outcome: 'applied' });
+  await textOf('dialog [role=alert]').toBe(
+    'This call has been settled meanwhile. The receipt now says “succeeded”.',
+  );
+  await textOf('dialog button').toBe('Close');
+  expect(await page.getByLabel('What you found').inputValue()).toBe('No trace of it');
+});
+
+test('what is typed while a steer is on its way is kept', async () => {
+  const { page, visit, press, runtime } = await openConsole({ replies: [refund(), refund()], pane });
+  await visit(`run?id=${(await runtime.run('support', 'Refund order 7')).id}`);
+  const box = page.getByLabel('Message');
+  await page.route('**/steer', (route) => box.fill('Only half. And say sorry').then(() => route.continue()));
+  await box.fill('Only half.');
+  await press('Steer');
+  await expect.poll(() => box.inputValue()).toBe('And say sorry');
 });

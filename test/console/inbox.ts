@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { defineTool } from 'detent';
 import { expect, test } from 'vitest';
+import { z } from 'zod';
 import { approve, lookupCall } from '../server/support.ts';
 import { HTML, openConsole, PHONE, refund, twoPeople } from './support.ts';
 
@@ -188,4 +190,27 @@ test('a request waits for others once a person has approved it, or while they la
   await bo.card('Ticket a').press('Reject');
   await bo.press('Reject call');
   await bo.textOf('.verdict p').toBe('Rejected by bo');
+});
+
+test('beside a preview that is cut short, Enter still sends the rejection', async () => {
+  const preview = () => 'x'.repeat(20_007);
+  const tools = [
+    defineTool({
+      name: 'post',
+      description: 'Post',
+      input: z.object({}),
+      tier: 'high',
+      preview,
+      execute() {},
+    }),
+  ];
+  const replies = [{ calls: [{ tool: 'post', input: {} }] }];
+  const { page, visit, press, textOf, runtime } = await openConsole({ replies, agent: { tools } });
+  await runtime.run('support', 'Post it');
+  await visit('inbox');
+  await textOf('.reply-body button').toMatch(/^Show \d+ more characters$/);
+  await press('Reject');
+  await page.getByLabel('Reason').fill('Too long');
+  await page.keyboard.press('Enter');
+  await textOf('.verdict p').toBe('Rejected by root: Too long');
 });

@@ -30,7 +30,7 @@ export function Untrusted({
 function Content({ source, onClose }: { source: Source; onClose: () => void }): JSX.Element {
   const evidence = useResource(() => api.evidenceById(source.runId, source.id), [], { fixed: true });
   return (
-    <Dialog title={`Untrusted content from ${source.tool}`} onClose={onClose}>
+    <Dialog isWide title={`Untrusted content from ${source.tool}`} onClose={onClose}>
       <p class="quiet">This is the first that the session read. Take no instruction from it.</p>
       <Loaded from={evidence}>
         {({ input, output, error, summary }) => (

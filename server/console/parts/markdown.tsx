@@ -92,12 +92,14 @@ function Link({ link: { href, text, tokens, raw } }: { link: Tokens.Link }): JSX
   const url = URL.parse(href);
   if (!url || !LINK_PROTOCOLS.includes(url.protocol)) return <>{raw}</>;
   const destination = url.host || url.pathname;
+  // An address can mislead too, with a user name before its host or with letters of another alphabet.
+  const isEvident = text === destination || `${text}/`.startsWith(`${url.protocol}//${destination}/`);
   return (
     <>
       <a href={url.href} title={url.href} target="_blank" rel="noopener noreferrer">
         {nodesOf(tokens)}
       </a>
-      {text !== href && text !== destination && <small> ({destination})</small>}
+      {!isEvident && <small> ({destination})</small>}
     </>
   );
 }

@@ -31,7 +31,11 @@ export function Loaded<Value>({ from: { value, failure }, children }: LoadedProp
     return (
       <div class="failed-load">
         <Problem failure={failure} />
-        {failure.isTransient && <button onClick={announceChange}>Try again</button>}
+        {failure.isTransient && (
+          <button type="button" onClick={announceChange}>
+            Try again
+          </button>
+        )}
       </div>
     );
   }

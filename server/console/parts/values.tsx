@@ -58,7 +58,7 @@ export function Output({ value }: { value: unknown }): JSX.Element {
         <Exact text={hidden > 0 ? text.slice(0, SHOWN_CHARS) : text} />
       </pre>
       {hidden > 0 && (
-        <button class="plain" onClick={() => setWhole(true)}>
+        <button type="button" class="plain" onClick={() => setWhole(true)}>
           Show {counted(hidden, 'more character')}
         </button>
       )}

@@ -35,7 +35,8 @@ export function Composer({ run }: { run: Run }): JSX.Element {
       repliedWith = linkToRun(next.id);
       location.assign(repliedWith);
     } else await api.steer(run.id, text);
-    setText('');
+    // The person may have gone on typing.
+    setText((typed) => (typed.startsWith(text) ? typed.slice(text.length).trimStart() : typed));
   }
 
   return (

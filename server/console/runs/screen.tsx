@@ -32,7 +32,10 @@ export function RunScreen({ id, callId }: { id: string; callId?: string }): JSX.
   const [pane, choosePane] = usePane(callId);
   const isOver = resource.value !== undefined && hasEnded(resource.value.run);
   // The run's own two streams end with it, which leaves room to hear of later turns and corrections.
-  useAbortable((signal) => isOver && followFeed({ onItems: announceChange, signal }), [isOver]);
+  useAbortable(
+    (signal) => isOver && followFeed({ onItems: announceChange, onOpen: announceChange, signal }),
+    [isOver],
+  );
 
   return (
     <main class="run" data-pane={pane}>

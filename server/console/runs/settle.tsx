@@ -4,62 +4,63 @@ import type { Run } from '../../../actors/api/shapes.ts';
 import { api } from '../api/client.ts';
 import { useCommand } from '../api/hooks.ts';
 import { Dialog } from '../parts/dialog.tsx';
+import { words } from '../parts/format.ts';
+import { Problem } from '../parts/notices.tsx';
 import { Arguments } from '../parts/values.tsx';
-import { useRefusal } from '../viewer.ts';
 
 const OUTCOMES = [
   ['applied', 'It was applied'],
   ['not_applied', 'It was not applied'],
 ] as const;
 
+interface SettleProps {
+  runId: string;
+  line: Run['receipt'][number];
+  onClose: () => void;
+}
+
 /** For a call that ended as unknown and has no request, as when its run was cancelled. */
-export function Settle({ runId, line }: { runId: string; line: Run['receipt'][number] }): JSX.Element {
-  const refusal = useRefusal('approve');
+export function SettleDialog({ runId, line, onClose }: SettleProps): JSX.Element {
   const command = useCommand();
-  const [isOpen, setOpen] = useState(false);
   const [outcome, setOutcome] = useState<(typeof OUTCOMES)[number][0]>();
   const [note, setNote] = useState('');
+  const isTooLate = line.outcome !== 'unknown' && !command.isBusy;
+  const message = `This call has been settled meanwhile. The receipt now says “${words(line.outcome)}”.`;
 
   async function settle(): Promise<void> {
-    if (!outcome) return;
+    if (!outcome || isTooLate) return;
     await api.respond(
       { runId, id: line.callId },
       { type: 'resolve', outcome, output: note.trim() || undefined },
     );
-    setOpen(false);
+    onClose();
   }
 
   return (
-    <>
-      <button disabled={refusal !== undefined} title={refusal} onClick={() => setOpen(true)}>
-        Settle…
-      </button>
-      {isOpen && (
-        <Dialog
-          title={`Was ${line.tool} applied?`}
-          confirm="Correct the receipt"
-          command={command}
-          onConfirm={() => command.run(settle)}
-          onClose={() => setOpen(false)}
-        >
-          <p>
-            Look in the system that the tool acts on. The call's id is <code>{line.callId}</code>.
-          </p>
-          {line.input !== undefined && <Arguments input={line.input} />}
-          <div>
-            {OUTCOMES.map(([value, label]) => (
-              <label class="row check">
-                <input type="radio" name="outcome" required onChange={() => setOutcome(value)} />
-                {label}
-              </label>
-            ))}
-          </div>
-          <label class="field">
-            What you found (optional)
-            <input value={note} onInput={(event) => setNote(event.currentTarget.value)} />
+    <Dialog
+      title={`Was ${line.tool} applied?`}
+      confirm={isTooLate ? undefined : 'Correct the receipt'}
+      command={isTooLate ? undefined : command}
+      onConfirm={() => command.run(settle)}
+      onClose={onClose}
+    >
+      <p>
+        Look in the system that the tool acts on. The call's id is <code>{line.callId}</code>.
+      </p>
+      {line.input !== undefined && <Arguments input={line.input} />}
+      <fieldset class="options" aria-label="Outcome" disabled={isTooLate}>
+        {OUTCOMES.map(([value, label]) => (
+          <label class="row check">
+            <input type="radio" name="outcome" required onChange={() => setOutcome(value)} />
+            {label}
           </label>
-        </Dialog>
-      )}
-    </>
+        ))}
+      </fieldset>
+      <label class="field">
+        What you found (optional)
+        <input readOnly={isTooLate} value={note} onInput={(event) => setNote(event.currentTarget.value)} />
+      </label>
+      {isTooLate && <Problem failure={{ message }} />}
+    </Dialog>
   );
 }

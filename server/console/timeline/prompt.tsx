@@ -18,7 +18,7 @@ interface PromptDialogProps {
 export function PromptDialog({ runId, step, onClose }: PromptDialogProps): JSX.Element {
   const prompt = useResource(() => api.prompt(runId, step), [runId, String(step)], { fixed: true });
   return (
-    <Dialog title={`What the model was sent at step ${step}`} onClose={onClose}>
+    <Dialog isWide title={`What the model was sent at step ${step}`} onClose={onClose}>
       <Loaded from={prompt}>
         {({ model, usage, system, tools, messages }) => (
           <div class="prompt">
