@@ -1,13 +1,12 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Guardrails } from '../../../actors/api/shapes.ts';
 import { api } from '../api/client.ts';
-import { useCommand, useResource } from '../api/hooks.ts';
-import { Dialog } from '../parts/dialog.tsx';
+import { useResource } from '../api/hooks.ts';
 import { figure } from '../parts/format.ts';
 import { Loaded } from '../parts/notices.tsx';
 import { SearchBox } from '../parts/search-box.tsx';
 import { useRefusal, useViewer } from '../viewer.ts';
+import { LimitsDialog } from './limits.tsx';
 import { type Measure, measuresOf, toneOf } from './measures.ts';
 import { Tenants } from './tenants.tsx';
 
@@ -65,61 +64,5 @@ function Gauge({ name, used, limit }: Measure): JSX.Element {
       </p>
       {limit !== undefined && <progress aria-label={name} value={isSpent ? 1 : used / limit} />}
     </div>
-  );
-}
-
-interface LimitsDialogProps {
-  agent: string;
-  budget: Guardrails['budget'];
-  onClose: () => void;
-}
-
-function LimitsDialog({ agent, budget, onClose }: LimitsDialogProps): JSX.Element {
-  const command = useCommand();
-  // Only what was touched is sent, so the rest goes on following the agent's definition.
-  const [actions, setActions] = useState<number>();
-  const [amounts, setAmounts] = useState<Record<string, number>>({});
-  const save = (): Promise<void> => api.setGuardrails(agent, { budget: { actions, amounts } }).then(onClose);
-  return (
-    <Dialog
-      title="Daily limits"
-      confirm="Save"
-      command={command}
-      onConfirm={() => command.run(save)}
-      onClose={onClose}
-    >
-      <p>
-        These hold at once for <strong>every tenant</strong> of {agent}, and for calls with no tenant. Each
-        has this much of its own a day.
-      </p>
-      <Limit name="Actions" initial={budget.actions} onInput={setActions} />
-      {Object.entries(budget.amounts).map(([name, limit]) => (
-        <Limit name={name} initial={limit} onInput={(value) => setAmounts({ ...amounts, [name]: value })} />
-      ))}
-    </Dialog>
-  );
-}
-
-function Limit({
-  name,
-  initial,
-  onInput,
-}: {
-  name: string;
-  initial: number;
-  onInput: (value: number) => void;
-}): JSX.Element {
-  return (
-    <label class="field">
-      {name}
-      <input
-        type="number"
-        required
-        min={0}
-        step="any"
-        defaultValue={initial}
-        onInput={(event) => onInput(event.currentTarget.valueAsNumber)}
-      />
-    </label>
   );
 }
