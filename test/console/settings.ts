@@ -119,3 +119,17 @@ test('on a phone, every screen fits, and whatever is pressed is at least 44 px e
   await press('Statechart');
   await expectToFit('.state.active', 'approval');
 });
+
+test('a filled button keeps its fill under the pointer, and a tall dialog stays on the screen', async () => {
+  const { page, visit, press } = await openConsole({ tab: { viewport: { width: 740, height: 360 } } });
+  await visit('runs');
+  await press('New run');
+  const { y, height } = await page.getByRole('dialog').boundingBox();
+  expect(y + height).toBeLessThanOrEqual(360);
+
+  const start = page.getByRole('button', { name: 'Start' });
+  const fill = () => start.evaluate((button) => getComputedStyle(button).backgroundColor);
+  const before = await fill();
+  await start.hover();
+  expect(await fill()).toBe(before);
+});

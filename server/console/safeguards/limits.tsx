@@ -26,23 +26,27 @@ export function LimitsDialog({ agent, budget, onClose }: LimitsDialogProps): JSX
       onClose={onClose}
     >
       <p>
-        These hold at once for <strong>every tenant</strong> of {agent}, and for calls with no tenant. Each
-        has this much of its own a day.
+        A change holds at once for <strong>every tenant</strong> of {agent}. Each gets this much a day, and so
+        do the calls that have no tenant.
       </p>
-      <Limit name="Actions" initial={budget.actions} onInput={setActions} />
-      {Object.entries(budget.amounts).map(([name, limit]) => (
-        <Limit name={name} initial={limit} onInput={(value) => setAmounts({ ...amounts, [name]: value })} />
-      ))}
+      <div class="limits">
+        <Limit name="Actions" step={1} initial={budget.actions} onInput={setActions} />
+        {Object.entries(budget.amounts).map(([name, limit]) => (
+          <Limit name={name} initial={limit} onInput={(value) => setAmounts({ ...amounts, [name]: value })} />
+        ))}
+      </div>
     </Dialog>
   );
 }
 
 function Limit({
   name,
+  step,
   initial,
   onInput,
 }: {
   name: string;
+  step?: number;
   initial: number;
   onInput: (value: number) => void;
 }): JSX.Element {
@@ -53,7 +57,7 @@ function Limit({
         type="number"
         required
         min={0}
-        step="any"
+        step={step ?? 'any'}
         defaultValue={initial}
         onInput={(event) => onInput(event.currentTarget.valueAsNumber)}
       />
