@@ -158,7 +158,7 @@ test('a request says who has agreed so far, and shows the untrusted text that ca
 
   const before = await boxesOf(bo);
   await ann.press('Approve');
-  await bo.textOf('.agreement').toContain('1 of 2Approved so far by ann');
+  await bo.textOf('.agreement').toContain('1 of 2Approved by ann');
   expect(await boxesOf(bo)).toEqual(before);
   expect(refunds).toEqual([]);
   await bo.press('Approve');

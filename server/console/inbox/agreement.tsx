@@ -14,9 +14,7 @@ export function Agreement({
   const people = needs.quorum === 1 ? 'one person' : `${needs.quorum} people`;
   const wanted = `Needs ${people}${needs.roles?.length ? ` with the role ${listed(needs.roles, 'disjunction')}` : ''}`;
   const sofar =
-    approvals.length > 0
-      ? `Approved so far by ${listed(approvals.map(({ by }) => by))}`
-      : 'Nobody has approved yet';
+    approvals.length > 0 ? `Approved by ${listed(approvals.map(({ by }) => by))}` : 'Nobody has approved yet';
   return (
     <div class="agreement">
       <span class={approvals.length > 0 ? 'tally good' : 'tally neutral'}>
