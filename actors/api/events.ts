@@ -76,9 +76,9 @@ export type Happening =
   | { type: 'state.changed'; state: StateValue; timers: { event: string; until: string }[] }
   /** Somebody approved, short of the quorum; or further roles became eligible. `request` is as it now stands. */
   | { type: 'request.approved' | 'request.escalated'; requestId: string; request: Request }
-  /** A model call failed. `fallback` names the model that takes over, if one does. */
   /** In the feed only, with an empty `runId`: the store has lost events up to `from`, which the reader was given. */
   | { type: 'feed.rewound'; from: number }
+  /** A model call failed. `fallback` names the model that takes over, if one does. */
   | { type: 'retry'; attempt: number; until: string; reason: string; fallback?: string }
   | { type: 'compacted'; tokensBefore: number; tokensAfter: number };
 
