@@ -10,7 +10,7 @@ test('a family is drawn, approved through a child and finished through its root'
   expect(items.map(({ agent }) => agent).sort()).toEqual(['engineer', 'writer']);
   const engineer = items.find(({ agent }) => agent === 'engineer');
 
-  const early = await detent(place, 'finish', id);
+  const early = await detent(place, 'finish', id, '--output', '"live"');
   expect(early).toMatchObject({ status: 2, stderr: expect.stringContaining('no call of it waits') });
   const approved = await detent(place, 'approve', engineer.id);
   expect(approved.status).toBe(3);

@@ -38,7 +38,9 @@ eachStore('upkeep', (newStore) => {
     await runtime.sessions.delete(run.sessionId);
     await runtime.close();
     expect(await whatIsLeft(shop.store)).toEqual(
-      shop.store.namespace ? ['budget', 'format', 'indexing', 'position'] : ['budgets', 'signals'],
+      shop.store.namespace
+        ? ['budget', 'format', 'indexing', 'position', 'spenders']
+        : ['budgets', 'signals'],
     );
   });
 
