@@ -100,7 +100,8 @@ export interface Commit {
   blobs: { key: string; bytes: Uint8Array }[];
   /**
    * The ids of the messages to remove from the inbox. A commit that takes none is stale while any waits,
-   * so a session that commits without pause still gets its mail.
+   * so a session that commits without pause still gets its mail. One that takes a message which is not there is
+   * stale too: a failover may have taken it back, along with the commit that sent it.
    */
   taken: string[];
   /** Delivered with the commit, whatever the size of the inbox. */

@@ -63,6 +63,15 @@ export function inboxContract(newStore: NewStore) {
     expect(await store.commit(step(ann, 4, { lease }))).toBe('committed');
   });
 
+  test('refuses a commit that takes a message which is not there, as after a failover', async () => {
+    const store = await connect();
+    await store.commit(step(ann, 1, { lease }));
+    expect(await store.commit(step(ann, 2, { lease, taken: ['lost'] }))).toBe('stale');
+    await store.post(ann.id, mail('kept'), 9);
+    expect(await store.commit(step(ann, 2, { lease, taken: ['kept', 'lost'] }))).toBe('stale');
+    expect(await store.inbox(ann.id)).toEqual([mail('kept')]);
+  });
+
   test('delivers what a commit sends to its own session after what it takes', async () => {
     const store = await connect();
     await store.commit(step(ann, 1, { sent: [{ ...mail('m', 'first'), to: ann }] }));

@@ -77,7 +77,9 @@ local isHolder = lease and holder == lease.worker
 if not isHolder and ARGV[4] ~= '' and call('HGET', 'session:' .. id, 'snapshot') ~= ARGV[4] then return 'stale' end
 if lease and holder and not isHolder and isHeld(session) then return 'stale' end
 if #commit.taken == 0 and hasMail then return 'stale' end
-if #commit.taken > 0 and not version then return 'stale' end
+for _, mailId in ipairs(commit.taken) do
+  if call('HEXISTS', 'session:' .. id, 'mail:' .. mailId) == 0 then return 'stale' end
+end
 for key, read in pairs(commit.settings or {}) do
   if read ~= (call('HGET', 'settings', key) or '') then return 'stale' end
 end
@@ -189,7 +191,8 @@ for _, spending in ipairs(commit.spendings) do
 end
 
 for _, mailId in ipairs(commit.taken) do
-  if call('HDEL', 'session:' .. id, 'mail:' .. mailId) == 1 then call('LREM', 'inbox:' .. id, 1, mailId) end
+  call('HDEL', 'session:' .. id, 'mail:' .. mailId)
+  call('LREM', 'inbox:' .. id, 1, mailId)
 end
 if hasMail and call('EXISTS', 'inbox:' .. id) == 0 then
   call('HDEL', 'session:' .. id, 'hasMail')

@@ -24,6 +24,8 @@ interface State {
 const STATE = `SELECT session, version, holder, lease_until, ${HAS_MAIL} AS has_mail
   FROM states JOIN sessions ON position = session WHERE id = ?`;
 
+const MAIL = 'SELECT 1 FROM inbox WHERE session = ? AND id = ?';
+
 export function settingsOf(db: Database, key: string): string {
   return db.get<{ settings: string }>('SELECT settings FROM settings WHERE agent = ?', key)?.settings ?? '';
 }
@@ -74,7 +76,7 @@ export function deliver(
   const state = db.get<State>(STATE, sessionId);
   if (!state) return 'missing';
   const { session, holder } = state;
-  if (!db.get('SELECT 1 FROM inbox WHERE session = ? AND id = ?', session, id)) {
+  if (!db.get(MAIL, session, id)) {
     const count = 'SELECT count(*) AS waiting FROM inbox WHERE session = ?';
     if (capacity < Infinity && (db.get<{ waiting: number }>(count, session)?.waiting ?? 0) >= capacity)
       return 'full';
@@ -90,8 +92,8 @@ function isStale(db: Database, commit: Commit, state: State | undefined, now: nu
     (state?.version ?? 0) !== commit.expectedVersion ||
     (state !== undefined && state.holder !== lease?.worker && isOtherSession(db, commit, state)) ||
     (lease !== undefined && state?.holder !== lease.worker && (state?.lease_until ?? 0) > now) ||
-    // Mail cannot be taken from a session that was deleted at version 0, and cannot be passed over.
-    (taken.length > 0 ? state === undefined : state?.has_mail === 1) ||
+    (taken.length === 0 && state?.has_mail === 1) ||
+    taken.some((id) => !db.get(MAIL, state?.session ?? null, id)) ||
     Object.entries(settings).some(([key, read]) => read !== settingsOf(db, key)) ||
     commit.runs.some(({ id, isNew }) => isNew && db.get('SELECT 1 FROM runs WHERE id = ?', id)) ||
     overspends(db, commit)
