@@ -9,9 +9,10 @@ import { type Instant, Lease } from './lease.ts';
 import type { PendingWork } from './pending-work.ts';
 import type { Change, Services, Types } from './program.ts';
 import { IncompatibleError } from './snapshot.ts';
-import { loadState, newState, noSuchSession, type SessionState } from './state.ts';
+import { isOutdated, loadState, newState, noSuchSession, type SessionState } from './state.ts';
 import { step, type StepOptions, type Turn } from './step.ts';
 import { Transaction } from './transaction.ts';
+import type { Tree } from './tree.ts';
 
 /** What a runner needs from its worker. */
 export interface RunnerHost<T extends Types> {
@@ -74,6 +75,8 @@ export class SessionRunner<T extends Types> {
   #queue: Promise<unknown> = Promise.resolve();
   #jobs = 0;
   #state: SessionState<T> | undefined;
+  /** As the latest step left it, whether or not that step's commit has landed. */
+  #tree: Tree | undefined;
   /** The store may hold a commit or a message that `#state` lacks. */
   #isBehind = false;
   #isWaking = false;
@@ -190,7 +193,7 @@ export class SessionRunner<T extends Types> {
       for (let tries = 1; !job.isDone; tries++) {
         // An earlier commit has taken this result, or it is no longer wanted.
         if (job.effectKey && !this.#effects.has(job.effectKey)) return;
-        await this.#attempt(job, refusals);
+        await this.#attempt(job, refusals, { mayRecheck: tries < TRIES_A_TURN });
         // SQLite is synchronous, so a commit that stayed stale would otherwise stop the whole process.
         if (tries % TRIES_A_TURN === 0) await sleep(this.#services.env, 0);
       }
@@ -199,8 +202,13 @@ export class SessionRunner<T extends Types> {
     }
   }
 
-  async #attempt(job: Job<T>, refusals: StepOptions['refusals']): Promise<void> {
+  async #attempt(
+    job: Job<T>,
+    refusals: StepOptions['refusals'],
+    { mayRecheck }: { mayRecheck: boolean },
+  ): Promise<void> {
     const state = await this.#currentState(job);
+    this.#tree = state.tree;
     const isFree = !state.lease || state.lease.expired || state.lease.worker === this.#services.workerId;
     const misfit = this.#lease.isHeld
       ? undefined
@@ -210,8 +218,10 @@ export class SessionRunner<T extends Types> {
     const isRunning = (key: string): boolean => this.#effects.has(key) && !job.taken?.includes(key);
     const turn = this.#host.turnOf(this);
     // A transaction changes the state in place, so the state is worthless unless its commit lands.
-    const next = await step(tx, job.change, { turn, isRunning, refusals }).catch((error: unknown) => {
+    const next = await step(tx, job.change, { turn, isRunning, refusals }).catch(async (error: unknown) => {
       if (tx.isDirty) this.#state = undefined;
+      // An error never reaches the compare-and-set, and may come of reads on both sides of a commit or a failover.
+      if (mayRecheck && !isOutage(error) && (await isOutdated(this.#services, state))) return undefined;
       throw error;
     });
     if (!next) return void (this.#state = undefined);
@@ -297,10 +307,11 @@ export class SessionRunner<T extends Types> {
   /** Whether this worker still holds the lease, and the tree still declares the effect. */
   #mayStart(key: string): boolean | Promise<boolean> {
     if (!this.#lease.isHeld) return false;
-    if (this.#lease.isFresh && !this.#isBehind) return true;
+    const isDeclared = (): boolean => this.#tree?.work.effects.some((effect) => effect.key === key) ?? false;
+    if (this.#lease.isFresh && !this.#isBehind && isDeclared()) return true;
     let isWanted = false;
-    const change: Change<T> = async ({ tree, holdsLease }) => {
-      isWanted = holdsLease && tree.work.effects.some((effect) => effect.key === key);
+    const change: Change<T> = async ({ holdsLease }) => {
+      isWanted = holdsLease && isDeclared();
       if (isWanted && !(await this.#renew())) this.#isBehind = true;
     };
     this.#isBehind = true;

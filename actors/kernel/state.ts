@@ -80,6 +80,15 @@ export function readFitting<T extends Types>(
   return read;
 }
 
+/** Whether the store has moved on from that state, or has lost it. */
+export async function isOutdated<T extends Types>(
+  { store }: Services<T>,
+  { key, version, snapshot = '' }: Pick<SessionState<T>, 'key' | 'version' | 'snapshot'>,
+): Promise<boolean> {
+  const stored = await store.session(key.id);
+  return (stored?.version ?? 0) !== version || (stored?.snapshot ?? '') !== snapshot;
+}
+
 /** Reads a session: its snapshot, its last checkpoint, and the journal since. `cached` is kept if it is current. */
 export async function loadState<T extends Types>(
   services: Services<T>,
@@ -102,6 +111,6 @@ export async function loadState<T extends Types>(
     return { key, program, version, snapshot, lease, hasMail, profile, tree, control, loaded: new Map() };
   }
   // The journal does not reach that version. The session may have been deleted between the two reads.
-  if ((await store.session(id))?.snapshot !== snapshot) return loadState(services, id);
+  if (await isOutdated(services, { key, version, snapshot })) return loadState(services, id);
   throw new CorruptError(`The journal of session "${id}"`);
 }

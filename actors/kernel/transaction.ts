@@ -37,7 +37,8 @@ export class Transaction<T extends Types> {
     sync: false,
   };
 
-  readonly #at: number;
+  /** Of all its entries. It is read at the first, which is after the mail, so no entry is older than its cause. */
+  #at: number | undefined;
   /** The trace, by run. */
   readonly #steps = new Map<string, string[]>();
   #isProfileChanged = false;
@@ -50,7 +51,6 @@ export class Transaction<T extends Types> {
     this.holdsLease = holdsLease;
     this.telemetry = telemetry;
     this.workBefore = state.tree.work;
-    this.#at = services.env.now();
     if (state.version === 0) this.updateProfile({});
   }
 
@@ -64,7 +64,8 @@ export class Transaction<T extends Types> {
 
   /** Appends to the journal. Every loaded fold sees the entry at once. */
   write(entry: T['entry'] | KernelEntry, runId = this.tree.work.runId ?? ''): void {
-    const record = { id: this.state.version + this.records.length + 1, at: this.#at, runId, entry };
+    const at = (this.#at ??= this.now());
+    const record = { id: this.state.version + this.records.length + 1, at, runId, entry };
     this.records.push(record);
     this.state.control.apply(record);
     for (const projection of this.state.loaded.values()) projection.apply(record);
