@@ -247,7 +247,7 @@ const IN_WAITING: Fault[] = [
   {
     name: 'drop a result that came late',
     file: 'actors/calls/suspension.ts',
-    from: 'if (!actor) correctReceipt(tx, callId, result);',
+    from: 'if (!actor) await correctReceipt(tx, callId, result);',
     to: '',
     suite: 'simulation/',
   },
