@@ -68,6 +68,7 @@ export const workflowSetup = setup({
       event.type === 'judged' &&
       context.calls.some((call) => call.id === event.verdict.id && call.needsVerdict),
     isTimerDue: ({ context, event }) => 'at' in event && event.at >= (context.awaited.timerAt ?? Infinity),
+    isCancelled: ({ context }) => context.ending?.status === 'cancelled',
     hasEndedAs: ({ context }, status: LoopEnding['status']) =>
       context.calls.length === 0 && context.ending?.status === status,
   },

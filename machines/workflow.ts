@@ -77,7 +77,7 @@ export const workflow = workflowSetup.createMachine({
       meta: { status: 'running' },
       entry: { type: 'tellCalls', params: 'cancel' },
       always: [endAs('completed'), endAs('failed'), endAs('cancelled')],
-      on: { cancel: { actions: { type: 'tellCalls', params: 'cancel' } } },
+      on: { cancel: { guard: 'isCancelled', actions: { type: 'tellCalls', params: 'cancel' } } },
     },
 
     completed: { type: 'final' },

@@ -41,7 +41,7 @@ export async function startRun(tx: Transaction, start: MessageOf<'start'>): Prom
   for (const message of start.history ?? []) tx.write({ type: 'imported', ...message }, '');
   recordHooks(tx);
   const loop = findLoop(tx.tree);
-  if (onBusy === 'interrupt' && loop) tx.send(loop, { type: 'cancel' });
+  if (onBusy === 'interrupt' && loop) tx.trySend(loop, { type: 'cancel' });
   const files = start.files?.map((file) => stageFile(tx.staged.blobs, file));
   tx.write({ type: 'submitted', input, files, goals, digest, by, labels }, runId);
   if (start.cautions) tx.write({ type: 'cautioned', ...start.cautions }, runId);
@@ -113,7 +113,10 @@ export function resumeRun(tx: Transaction, { runId }: MessageOf<'resume'>): void
 }
 
 export async function cancelRun(tx: Transaction, { runId }: MessageOf<'cancel'>): Promise<void> {
-  if (tx.tree.work.runId === runId) return tx.send(loopOf(tx), { type: 'cancel' });
+  if (tx.tree.work.runId === runId) {
+    if (tx.trySend(loopOf(tx), { type: 'cancel' })) return;
+    throw new DetentError('conflict', `Run "${runId}" is already ending, so it cannot be cancelled.`);
+  }
   if (tx.trySend(sessionOf(tx.tree), { type: 'withdraw', runId }, runId)) {
     return tx.write({ type: 'run.ended', status: 'cancelled', finishReason: 'cancelled' }, runId);
   }

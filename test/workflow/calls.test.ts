@@ -270,6 +270,17 @@ test('leaving a state cancels its call, and the receipt says what became of it',
   await expect.poll(async () => (await runtime.get(id)).receipt[0].outcome).toBe('succeeded');
 });
 
+test('a run whose machine has ended refuses a cancel, though a call still keeps it open', async () => {
+  const [started, result] = [Promise.withResolvers<void>(), Promise.withResolvers()];
+  const runtime = await runtimeOf(calling(fromTool(refund({}, () => (started.resolve(), result.promise)))));
+  const { id } = await runtime.start('job', { usd: 1 });
+  await started.promise;
+  await runtime.send(id, { type: 'leave' });
+  await expect(runtime.cancel(id)).rejects.toThrow('is already ending, so it cannot be cancelled');
+  result.resolve('refunded');
+  expect((await runtime.wait(id)).status).toBe('completed');
+});
+
 test('leaving a state withdraws its request', async () => {
   const runtime = await runtimeOf(calling(fromTool(refund({ tier: 'high' }))));
   const { id } = await runtime.run('job', { usd: 1 });
