@@ -60,8 +60,11 @@ async function live(world: World) {
   if (!(await until('at rest', (run, all) => isAtRest(world, run, all)))) return;
   await checkWaitingIsFree(world, runs);
   if (!(await until('ended', hasEnded, attend))) return;
+  // A tool that has outlived its run may still start a job.
   const hasItsResults = ({ id }: Run) =>
-    world.ledger.every(({ runId, job }) => runId !== id || !job || job === 'acknowledged');
+    world.ledger
+      .filter(({ runId }) => runId === id)
+      .every(({ job, isOver, by }) => (job ? job === 'acknowledged' : isOver || !by.isAlive));
   if (!(await until('given its results', hasItsResults))) return;
   await world.clock.sleep(AFTERMATH_MS);
 
