@@ -56,7 +56,7 @@ export const workflowSetup = setup({
   types: {} as {
     context: WorkflowContext;
     events: WorkflowEvent;
-    emitted: LoopFact;
+    emitted: LoopFact | { type: 'machine.stopped' };
     output: LoopEnding;
     meta: Meta<WorkflowContext>;
     tags: 'live';
@@ -112,6 +112,7 @@ export const workflowSetup = setup({
       for (const { slot } of context.calls) enqueue.sendTo(slot, { type });
     }),
     setPausing: assign((_, pausing: boolean) => ({ pausing })),
+    emitStopped: emit({ type: 'machine.stopped' }),
     emitPaused: emit({ type: 'run.paused' }),
     emitResumed: emit({ type: 'run.resumed' }),
     noteEnding: assign(({ event }): { ending: LoopEnding } => {

@@ -75,7 +75,7 @@ export const workflow = workflowSetup.createMachine({
     // No run ends before each of its calls has a result. The first reason to end stands.
     stopping: {
       meta: { status: 'running' },
-      entry: { type: 'tellCalls', params: 'cancel' },
+      entry: [{ type: 'tellCalls', params: 'cancel' }, 'emitStopped'],
       always: [endAs('completed'), endAs('failed'), endAs('cancelled')],
       on: { cancel: { guard: 'isCancelled', actions: { type: 'tellCalls', params: 'cancel' } } },
     },

@@ -15,7 +15,6 @@ import { canRun } from '../calls/roster.ts';
 import type { Chart } from '../kernel/snapshot.ts';
 import { activeRun, sessionOf } from '../runs/active-run.ts';
 import { cancelRun, pauseRun, recordPause, resumeRun, startRun } from '../runs/commands.ts';
-import type { MessageOf } from '../runs/messages.ts';
 import { notifyObservers, project } from '../runs/project.ts';
 import type { Program, Transaction } from '../runs/services.ts';
 import { RunSpan } from '../runs/telemetry.ts';
@@ -23,7 +22,7 @@ import { sessionFold } from '../runs/view.ts';
 import { judgeNext, takeEnding } from './calls.ts';
 import { CompiledWorkflow } from './compiled.ts';
 import { receiveEvent } from './events.ts';
-import { isGoingOn, NOT_BEGUN, progressOf, updateProgress } from './progress.ts';
+import { NOT_BEGUN, progressOf, updateProgress } from './progress.ts';
 import { stepToRest } from './step.ts';
 
 /** A change to one's states or context keys needs a migration here. */
@@ -59,7 +58,6 @@ function closeRun(tx: Transaction): void {
     error,
   });
   updateProgress(tx, {
-    ...NOT_BEGUN,
     deferred: progressOf(tx).deferred.filter(({ runId }) => queue.includes(runId)),
   });
   tx.send(root, { type: 'closed' });
@@ -71,11 +69,7 @@ const messages = {
   send: receiveEvent,
   pause: pauseRun,
   resume: resumeRun,
-  async cancel(tx: Transaction, message: MessageOf<'cancel'>) {
-    await cancelRun(tx, message);
-    // With no machine left, an incompatible run fits any worker, which can then stop its calls.
-    if (!isGoingOn(tx)) updateProgress(tx, NOT_BEGUN);
-  },
+  cancel: cancelRun,
   steer() {
     throw new DetentError('invalid_input', 'A workflow has no model to steer. Give it an event with send.');
   },
@@ -98,6 +92,8 @@ export const workflowProgram: Program = {
   facts: {
     ...callHandlers.facts,
     'call.ended': takeEnding,
+    // With no machine left, the run fits any worker, which can then stop its calls.
+    'machine.stopped': (tx) => updateProgress(tx, NOT_BEGUN),
     'run.paused': recordPause,
     'run.resumed': recordPause,
   },

@@ -26,7 +26,7 @@ export interface Deferred {
 }
 
 export interface Progress {
-  /** Of the active run, from its first step until it ends or is cancelled. */
+  /** Of the active run, from its first step until it has a reason to end. */
   machine?: MachineState;
   /** By call id. A call that the machine has left is not here. */
   invocations: Record<string, Invocation>;

@@ -15,7 +15,7 @@ const actors = {
 async function begin(states: object, more = {}) {
   const [store, clock] = [newSqliteStore(), new Clock()];
   let runtime;
-  async function deploy(next: object, { extraActors, ...options } = {}) {
+  async function deploy(next: object, { extraActors, concurrency, ...options } = {}) {
     await runtime?.close();
     const machine = setup({ actors: { ...actors, ...extraActors } }).createMachine({
       context: { usd: 5, at: new Date(0) },
@@ -25,7 +25,7 @@ async function begin(states: object, more = {}) {
     });
     return (runtime = await open(
       store,
-      { workflows: [defineWorkflow({ name: 'job', machine, ...options })] },
+      { workflows: [defineWorkflow({ name: 'job', machine, ...options })], concurrency },
       clock,
     ));
   }
@@ -109,6 +109,18 @@ test("a cancel of an incompatible run reaches its suspended call's onCancel", as
   const { id, deploy } = await begin({ old: { invoke: { src: 'build' } } }, { extraActors });
   const runtime = await deploy({ fresh: {} }, { extraActors });
   expect([(await runtime.cancel(id)).status, cancelled]).toEqual(['cancelled', ['build']]);
+});
+
+test('a run whose machine has ended fits any later machine, while its calls stop', async () => {
+  const cancelled = [];
+  const traits = { tier: 'mid', onCancel: () => cancelled.push('build') };
+  const extraActors = { build: fromTool(tool('build', (_, { suspend }) => suspend(), traits)) };
+  const states = { old: { invoke: { src: 'build' }, on: { leave: 'over' } } };
+  const { id, deploy } = await begin(states, { extraActors });
+  const client = await deploy(states, { extraActors, concurrency: 0 });
+  expect((await client.send(id, { type: 'leave' })).status).toBe('running');
+  const runtime = await deploy({ fresh: {} }, { extraActors });
+  expect([(await runtime.wait(id)).status, cancelled]).toEqual(['completed', ['build']]);
 });
 
 test('a call stays the same call when migrate renames its state', async () => {
