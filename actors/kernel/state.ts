@@ -102,7 +102,8 @@ export async function loadState<T extends Types>(
   const key = { id, agent, tenant };
   if (version === 0) return { ...newState(services, key), hasMail };
   // The cache is reused only while this worker holds the lease. Otherwise the session may have been deleted and another opened under its id.
-  if (cached?.version === version && lease?.worker === workerId) return { ...cached, lease, hasMail };
+  const isCurrent = cached?.version === version && cached.snapshot === snapshot;
+  if (isCurrent && lease?.worker === workerId) return { ...cached, lease, hasMail };
 
   const { program, profile, persisted } = readSnapshot(services, stored);
   const control = controlOf(services, id, program);
@@ -110,7 +111,7 @@ export async function loadState<T extends Types>(
     const tree = new Tree(program.root, persisted, inspect);
     return { key, program, version, snapshot, lease, hasMail, profile, tree, control, loaded: new Map() };
   }
-  // The journal does not reach that version. The session may have been deleted between the two reads.
+  // The journal does not reach that version. A delete or a failover may have come between the two reads.
   if (await isOutdated(services, { key, version, snapshot })) return loadState(services, id);
   throw new CorruptError(`The journal of session "${id}"`);
 }

@@ -79,8 +79,8 @@ export interface Commit {
   /** 0 creates the session, unless a message has. */
   expectedVersion: number;
   /**
-   * The snapshot of that version. A session that is deleted and opened again counts its versions anew, and
-   * this tells the two apart. It is not checked for the lease's holder, since the lease goes with the session.
+   * The snapshot of that version. A version's number is used again after a failover that lost it, or once its
+   * session is deleted and opened anew, and this tells the two apart.
    */
   expectedSnapshot?: string;
   version: number;
@@ -101,7 +101,7 @@ export interface Commit {
   /**
    * The ids of the messages to remove from the inbox. A commit that takes none is stale while any waits,
    * so a session that commits without pause still gets its mail. One that takes a message which is not there is
-   * stale too: a failover may have taken it back, along with the commit that sent it.
+   * stale too: a failover may have lost it, along with the commit that sent it.
    */
   taken: string[];
   /** Delivered with the commit, whatever the size of the inbox. */

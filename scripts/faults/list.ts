@@ -179,7 +179,7 @@ const IN_THE_RUNTIME: Fault[] = [
     name: 'ignore the fence',
     file: 'actors/stores/sqlite/commit.ts',
     from: `(state?.version ?? 0) !== commit.expectedVersion ||
-    (state !== undefined && state.holder !== lease?.worker && isOtherSession(db, commit, state)) ||`,
+    (state !== undefined && !state.is_expected) ||`,
     to: '',
     suite: 'tree.test.ts',
   },

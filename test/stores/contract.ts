@@ -189,6 +189,14 @@ export function storeContract(newStore: NewStore) {
     expect(itemsOf(await store.runs({ limit: 9, status: 'paused' }))).toMatchObject([{ row: 'last' }]);
   });
 
+  test('refuses even the holder a commit on another snapshot of the same version', async () => {
+    const store = await connect();
+    const lease = { worker: 'a', ms: LONG_MS };
+    await store.commit(step(ann, 1, { lease, snapshot: 'kept' }));
+    expect(await store.commit(step(ann, 2, { lease, expectedSnapshot: 'lost' }))).toBe('stale');
+    expect(await store.commit(step(ann, 2, { lease, expectedSnapshot: 'kept' }))).toBe('committed');
+  });
+
   test("lets a lease run out by the store's clock, and then fences its holder off", async () => {
     const store = await connect();
     await store.commit(step(ann, 1, { lease: { worker: 'a', ms: 1 } }));

@@ -20,7 +20,7 @@ export function stepArguments(commit: Commit): ScriptArgument[] | undefined {
   if (!lease || lease.ms === 0 || !isStep(commit)) return undefined;
   const fence = [session.id, session.agent, expectedVersion, version, lease.worker, lease.ms];
   const { id = '', status = '', row = '' } = runs[0] ?? {};
-  return [...fence, snapshot, pack(chunk), id, status, row, ...signals];
+  return [...fence, commit.expectedSnapshot ?? '', snapshot, pack(chunk), id, status, row, ...signals];
 }
 
 export function budgetKey({ agent, tenant }: Omit<SessionKey, 'id'>, day: string): string {

@@ -74,7 +74,7 @@ local function used(spending, counter) return tonumber(call('HGET', spending.key
 -- A script does not roll back, so every check comes before the first write.
 if tonumber(version or 0) ~= commit.expectedVersion then return 'stale' end
 local isHolder = lease and holder == lease.worker
-if not isHolder and ARGV[4] ~= '' and call('HGET', 'session:' .. id, 'snapshot') ~= ARGV[4] then return 'stale' end
+if ARGV[4] ~= '' and call('HGET', 'session:' .. id, 'snapshot') ~= ARGV[4] then return 'stale' end
 if lease and holder and not isHolder and isHeld(session) then return 'stale' end
 if #commit.taken == 0 and hasMail then return 'stale' end
 for _, mailId in ipairs(commit.taken) do
@@ -215,17 +215,18 @@ return 'committed'
 // already and the run keeps its status.
 const step = `
 local prefix = KEYS[1]
-local id, agent, expected, version, worker, ms, snapshot, chunk, runId, status, row = unpack(ARGV)
+local id, agent, expected, version, worker, ms, before, snapshot, chunk, runId, status, row = unpack(ARGV)
 local session, run = prefix .. 'session:' .. id, prefix .. 'run:' .. runId
-local stored = redis.call('HMGET', session, 'version', 'holder', 'hasMail')
+local stored = redis.call('HMGET', session, 'version', 'holder', 'hasMail', 'snapshot')
 if stored[1] ~= expected or stored[2] ~= worker or stored[3] then return 0 end
+if before ~= '' and stored[4] ~= before then return 0 end
 if runId ~= '' and redis.call('HGET', run, 'status') ~= status then return 0 end
 redis.call('XADD', prefix .. 'journal:' .. id, version .. '-0', 'chunk', chunk)
 redis.call('HSET', session, 'version', version, 'snapshot', snapshot)
 if runId ~= '' then redis.call('HSET', run, 'row', row) end
 local time = redis.call('TIME')
 redis.call('ZADD', prefix .. 'held:' .. agent, time[1] * 1000 + math.floor(time[2] / 1000) + ms, id)
-for at = 12, #ARGV do redis.pcall('PUBLISH', KEYS[2] .. ARGV[at], id) end
+for at = 13, #ARGV do redis.pcall('PUBLISH', KEYS[2] .. ARGV[at], id) end
 return 1
 `;
 

@@ -19,10 +19,12 @@ interface State {
   holder: string | null;
   lease_until: number | null;
   has_mail: 0 | 1;
+  /** The snapshot is the one that was given, or none was. */
+  is_expected: 0 | 1;
 }
 
-const STATE = `SELECT session, version, holder, lease_until, ${HAS_MAIL} AS has_mail
-  FROM states JOIN sessions ON position = session WHERE id = ?`;
+const STATE = `SELECT session, version, holder, lease_until, ${HAS_MAIL} AS has_mail,
+  snapshot = coalesce(?, snapshot) AS is_expected FROM states JOIN sessions ON position = session WHERE id = ?`;
 
 const MAIL = 'SELECT 1 FROM inbox WHERE session = ? AND id = ?';
 
@@ -42,7 +44,7 @@ export function spentBy(db: Database, { agent, tenant = '' }: Omit<SessionKey, '
 
 /** Runs inside a transaction. Nothing is written before every check has passed. */
 export function applyCommit(db: Database, commit: Commit, now: number): Signal[] | 'stale' {
-  const state = db.get<State>(STATE, commit.session.id);
+  const state = db.get<State>(STATE, commit.expectedSnapshot ?? null, commit.session.id);
   if (isStale(db, commit, state, now)) return 'stale';
   const session = state?.session ?? createSession(db, commit.session);
   writeState(db, commit, session, state?.holder, now);
@@ -59,7 +61,7 @@ export function applyCommit(db: Database, commit: Commit, now: number): Signal[]
 
   const signals = commit.signals.map((name) => ({ topic: name, message: commit.session.id }));
   for (const { to, opens, ...mail } of commit.sent) {
-    if (opens && !db.get(STATE, to.id)) createSession(db, to);
+    if (opens && !db.get(STATE, null, to.id)) createSession(db, to);
     const delivery = deliver(db, to.id, mail, Infinity);
     if (Array.isArray(delivery)) signals.push(...delivery);
   }
@@ -73,7 +75,7 @@ export function deliver(
   { id, body }: Mail,
   capacity: number,
 ): Signal[] | 'full' | 'missing' {
-  const state = db.get<State>(STATE, sessionId);
+  const state = db.get<State>(STATE, null, sessionId);
   if (!state) return 'missing';
   const { session, holder } = state;
   if (!db.get(MAIL, session, id)) {
@@ -90,7 +92,7 @@ function isStale(db: Database, commit: Commit, state: State | undefined, now: nu
   const { lease, settings = {}, taken } = commit;
   return (
     (state?.version ?? 0) !== commit.expectedVersion ||
-    (state !== undefined && state.holder !== lease?.worker && isOtherSession(db, commit, state)) ||
+    (state !== undefined && !state.is_expected) ||
     (lease !== undefined && state?.holder !== lease.worker && (state?.lease_until ?? 0) > now) ||
     (taken.length === 0 && state?.has_mail === 1) ||
     taken.some((id) => !db.get(MAIL, state?.session ?? null, id)) ||
@@ -113,12 +115,6 @@ function overspends(db: Database, { session, spendings }: Commit): boolean {
     }
   }
   return false;
-}
-
-function isOtherSession(db: Database, { expectedSnapshot }: Commit, { session }: State): boolean {
-  if (expectedSnapshot === undefined) return false;
-  const stored = db.get<{ snapshot: string }>('SELECT snapshot FROM states WHERE session = ?', session);
-  return stored?.snapshot !== expectedSnapshot;
 }
 
 function createSession(db: Database, { id, agent, tenant }: SessionKey): number {
