@@ -68,8 +68,12 @@ async function verdictOf<T extends Types>(
     });
     if (found.verdict) return found.verdict;
     // With mail, the holder took the message between two reads, or it lies beyond the inbox's first page.
-    // With none, the session was deleted, and another opened under its id.
-    if (!found.hadMail) throw noSuchSession(sessionId);
+    if (found.hadMail) continue;
+    const cause = 'as in a failover, or because the session was deleted and opened anew';
+    throw new DetentError(
+      'store_unavailable',
+      `The store has lost a message to session "${sessionId}", ${cause}. Send it again.`,
+    );
   }
 }
 

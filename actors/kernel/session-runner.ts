@@ -40,6 +40,8 @@ interface Job<T extends Types> {
   effectKey?: string;
   /** The effects whose results its last try took, which may include others that were ready. */
   taken?: string[];
+  /** What its tries at one version found. At another, the same messages may be accepted. */
+  refused?: Pick<StepOptions, 'refusals'> & { version: number };
   hasCaller?: boolean;
   isDone?: boolean;
   /** The sessions that its commit left mail for. */
@@ -58,6 +60,8 @@ type Sent<T extends Types> = Settled<T> & { id: string; commit: Commit; sentAt: 
 const LONGEST_BACKOFF_MS = 1000;
 const LONGEST_TIMER_MS = 2 ** 31;
 const TRIES_A_TURN = 10;
+/** So that a session which commits without pause cannot keep an error from its caller. */
+const RECHECKS = 10;
 const TRIES_WHILE_CLOSING = 3;
 const WAITING = 'A session waits for the store.';
 
@@ -75,7 +79,7 @@ export class SessionRunner<T extends Types> {
   #queue: Promise<unknown> = Promise.resolve();
   #jobs = 0;
   #state: SessionState<T> | undefined;
-  /** As the latest step left it, whether or not that step's commit has landed. */
+  /** As the latest step left it. Unlike `#state`, it is still here while that step's commit is in flight. */
   #tree: Tree | undefined;
   /** The store may hold a commit or a message that `#state` lacks. */
   #isBehind = false;
@@ -187,13 +191,12 @@ export class SessionRunner<T extends Types> {
 
   /** After a lost race, reloads and applies the change again. */
   async #work(job: Job<T>): Promise<void> {
-    const refusals: StepOptions['refusals'] = new Map();
     try {
       if (this.#committer.isUnconfirmed) await this.#committer.confirm();
       for (let tries = 1; !job.isDone; tries++) {
         // An earlier commit has taken this result, or it is no longer wanted.
         if (job.effectKey && !this.#effects.has(job.effectKey)) return;
-        await this.#attempt(job, refusals, { mayRecheck: tries < TRIES_A_TURN });
+        await this.#attempt(job, { mayRecheck: tries <= RECHECKS });
         // SQLite is synchronous, so a commit that stayed stale would otherwise stop the whole process.
         if (tries % TRIES_A_TURN === 0) await sleep(this.#services.env, 0);
       }
@@ -202,13 +205,11 @@ export class SessionRunner<T extends Types> {
     }
   }
 
-  async #attempt(
-    job: Job<T>,
-    refusals: StepOptions['refusals'],
-    { mayRecheck }: { mayRecheck: boolean },
-  ): Promise<void> {
+  async #attempt(job: Job<T>, { mayRecheck }: { mayRecheck: boolean }): Promise<void> {
     const state = await this.#currentState(job);
     this.#tree = state.tree;
+    if (job.refused?.version !== state.version) job.refused = { version: state.version, refusals: new Map() };
+    const { refusals } = job.refused;
     const isFree = !state.lease || state.lease.expired || state.lease.worker === this.#services.workerId;
     const misfit = this.#lease.isHeld
       ? undefined
@@ -220,7 +221,8 @@ export class SessionRunner<T extends Types> {
     // A transaction changes the state in place, so the state is worthless unless its commit lands.
     const next = await step(tx, job.change, { turn, isRunning, refusals }).catch(async (error: unknown) => {
       if (tx.isDirty) this.#state = undefined;
-      // An error never reaches the compare-and-set, and may come of reads on both sides of a commit or a failover.
+      // The error may come from reading before and after another commit, or a failover. No compare-and-set
+      // will catch that, so the step is tried again if the session has changed.
       if (mayRecheck && !isOutage(error) && (await isOutdated(this.#services, state))) return undefined;
       throw error;
     });

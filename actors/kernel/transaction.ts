@@ -37,7 +37,7 @@ export class Transaction<T extends Types> {
     sync: false,
   };
 
-  /** Of all its entries. It is read at the first, which is after the mail, so no entry is older than its cause. */
+  /** The time of every entry. Taken at the first write, after the inbox is read, so none predates its message. */
   #at: number | undefined;
   /** The trace, by run. */
   readonly #steps = new Map<string, string[]>();

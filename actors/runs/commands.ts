@@ -18,7 +18,7 @@ export async function startRun(tx: Transaction, start: MessageOf<'start'>): Prom
   const isNew = session.getSnapshot().can({ type: 'open' });
   const parent = start.ancestors?.at(-1);
   // A child's ids follow from its call's, so a caller may have taken them. Nobody would hear of a refusal.
-  if (parent && (!isNew || (await tx.services.store.run(runId)))) {
+  if (parent && (!isNew || (await isTakenElsewhere(tx, runId)))) {
     const error = `The child's id, "${runId}", or that of its session, is taken.`;
     return tx.post(sessionOfAncestor(parent, start.tenant), {
       type: 'unstarted',
@@ -47,6 +47,11 @@ export async function startRun(tx: Transaction, start: MessageOf<'start'>): Prom
   if (start.cautions) tx.write({ type: 'cautioned', ...start.cautions }, runId);
   if (start.untrusted) tx.write({ type: 'tainted', source: start.untrusted }, runId);
   tx.send(session, { type: 'submit', runId, urgent: onBusy === 'interrupt' }, runId);
+}
+
+async function isTakenElsewhere({ services, state }: Transaction, runId: string): Promise<boolean> {
+  const stored = await services.store.run(runId);
+  return stored !== undefined && decodeRow(stored).run.sessionId !== state.key.id;
 }
 
 async function isRepeat(

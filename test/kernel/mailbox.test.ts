@@ -59,6 +59,14 @@ eachStore('the mailbox', (newStore) => {
     expect(commits).toBeLessThanOrEqual(1);
   });
 
+  test('tells the sender of a message that a failover lost to send it again', async () => {
+    const store = newStore();
+    const { agent, run } = await held(store);
+    const losing = patched(store.open(), (connection) => (connection.post = async () => 'posted'));
+    const client = await open(store, [agent], { store: losing, concurrency: 0 });
+    await expect(client.pause(run.id)).rejects.toMatchObject({ code: 'store_unavailable' });
+  });
+
   test("brings back the holder's refusal, which changes nothing", async () => {
     const store = newStore();
     const { agent, worker, run, release } = await held(store);

@@ -58,6 +58,26 @@ eachStore('a race between the reads of one step', (newStore) => {
     expect(Date.parse(second.at)).toBeGreaterThanOrEqual(sentAt);
   });
 
+  test('does not keep a refusal that it worked out from an older version', async () => {
+    const store = newStore();
+    const agent = agentWith([calling('pay')], { tools: [tool('pay', () => 'Paid.', { tier: 'high' })] });
+    const worker = await open(store, [agent]);
+    const { id, sessionId } = await worker.run('clerk', 'Pay');
+    await worker.close();
+    const other = await open(store, [agent], { concurrency: 0 });
+    let connection, raced;
+    const post = (type) =>
+      connection.post(sessionId, { id: type, body: JSON.stringify({ format: 1, type, runId: id }) }, 9);
+    const racing = before(store, 'inbox', () => (raced ??= other.pause(id).then(() => post('resume'))));
+    const client = await open(store, [agent], {
+      store: patched(racing, (opened) => (connection = opened)),
+      concurrency: 0,
+    });
+    await post('pause');
+    await client.steer(id, { goals: ['Pay soon'] });
+    expect((await client.get(id)).status).not.toBe('paused');
+  });
+
   test('does not start a replay once a late result has ended its call', async () => {
     const store = newStore();
     const attempts = [];
