@@ -4,6 +4,8 @@ import { simulate } from './simulate.ts';
 import { FAULTS } from './world.ts';
 
 const DEFAULT_SEEDS = 60;
+/** Any change to the code deals the seeds anew, and the rarest outcome is met in about one of fifty. */
+const SPARE_SEEDS = 400;
 const count = z.coerce.number().int().positive().optional();
 const { SIMULATION_SEED: first, SIMULATION_SEEDS: howMany } = z
   .object({ SIMULATION_SEED: count, SIMULATION_SEEDS: count })
@@ -49,20 +51,26 @@ const seeds = Array.from({ length: howMany ?? (first ? 1 : DEFAULT_SEEDS) }, (_,
 
 test(
   `the promises hold, and every run ends, for ${seeds.length} seeds`,
-  { timeout: 60_000 + seeds.length * 5000 },
+  { timeout: 600_000 + seeds.length * 5000 },
   async () => {
     const seen = new Set<string>();
     const failures: string[] = [];
-    for (const seed of seeds) {
+    const unseen = () => [...FAULTS, ...OUTCOMES].filter((each) => !seen.has(each));
+    async function play(seed: number) {
       const world = await simulate(seed);
       for (const each of world.seen) seen.add(each);
       failures.push(...world.broken.map((broken) => `SIMULATION_SEED=${seed}: ${broken}`));
       if (seeds.length === 1) process.stdout.write(`${world.story.join('\n')}\n`);
     }
+    for (const seed of seeds) await play(seed);
+    const mustSeeAll = seeds.length >= DEFAULT_SEEDS;
+    for (let more = 1; mustSeeAll && more <= SPARE_SEEDS; more++) {
+      if (failures.length > 0 || unseen().length === 0) break;
+      await play(seeds.at(-1)! + more);
+    }
 
     expect(failures).toEqual([]);
-    if (seeds.length >= DEFAULT_SEEDS)
-      expect([...FAULTS, ...OUTCOMES].filter((each) => !seen.has(each))).toEqual([]);
+    if (mustSeeAll) expect(unseen()).toEqual([]);
   },
 );
 
