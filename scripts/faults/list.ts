@@ -186,8 +186,9 @@ const IN_THE_RUNTIME: Fault[] = [
   {
     name: "let the holder write over another process's commit",
     file: 'actors/stores/sqlite/commit.ts',
-    from: '(state?.version ?? 0) !== commit.expectedVersion ||',
-    to: '',
+    from: `(state?.version ?? 0) !== commit.expectedVersion ||
+    (state !== undefined && !state.is_expected) ||`,
+    to: '(state !== undefined && state.holder !== lease?.worker && !state.is_expected) ||',
     suite: 'simulation/',
   },
   {
