@@ -168,13 +168,14 @@ eachStore('a store that answers badly', (newStore) => {
     const shop = await openShop(newStore(), [{ hang: true }]);
     const env = manualClock();
     const reading = shop.latch();
+    let isSlow = false;
     const store = patched(shop.store.open(), (connection) => {
       const session = connection.session.bind(connection);
-      connection.session = (id) =>
-        session(id).finally(() => shop.endpoint.requests.length > 0 && reading.pass());
+      connection.session = (id) => session(id).finally(() => isSlow && reading.pass());
     });
     const { id } = await (await shop.worker({}, { store, env })).start('shop', 'Hello');
     await expect.poll(() => shop.endpoint.requests.length).toBe(1);
+    isSlow = true;
     const client = await shop.client();
     await client.pause(id);
     await reading.reached;
