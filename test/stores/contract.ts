@@ -323,6 +323,12 @@ export function storeContract(newStore: NewStore) {
       'request of b',
     ]);
     expect(itemsOf(await store.requests({ tenant: 'acme', limit: 9 }))).toEqual(['z', 'x']);
+
+    const counts = () => Promise.all([undefined, 'acme', 'none'].map((each) => store.requestCount(each)));
+    await store.commit(step(ann, 3, { opened: [request('z')] }));
+    expect(await counts()).toEqual([3, 2, 0]);
+    await store.delete(ann, 3);
+    expect(await counts()).toEqual([1, 0, 0]);
   });
 
   test('resumes the feed from any position, and never uses one twice', async () => {

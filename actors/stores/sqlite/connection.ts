@@ -145,7 +145,7 @@ export class SqliteConnection implements Connection {
 
   requestCount(tenant: string | undefined): Promise<number> {
     const [where, ...values] = tenant === undefined ? [''] : ['WHERE tenant = ?', tenant];
-    const sql = `SELECT count(*) AS count FROM requests ${where}`;
+    const sql = `SELECT sum(open) AS count FROM request_counts ${where}`;
     return this.#db.read(() => this.#db.get<{ count: number }>(sql, ...values)?.count ?? 0);
   }
 

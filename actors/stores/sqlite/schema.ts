@@ -115,6 +115,16 @@ const FORMAT_2 = `
     INSERT INTO turns SELECT NULL, agent, tenant FROM ready WHERE agent = old.agent AND tenant = old.tenant LIMIT 1;
   END;
 
+  CREATE TABLE request_counts (tenant TEXT PRIMARY KEY, open INTEGER NOT NULL) WITHOUT ROWID;
+  INSERT INTO request_counts SELECT coalesce(tenant, ''), count(*) FROM requests GROUP BY 1;
+  CREATE TRIGGER count_request AFTER INSERT ON requests BEGIN
+    INSERT INTO request_counts VALUES (coalesce(new.tenant, ''), 1) ON CONFLICT DO UPDATE SET open = open + 1;
+  END;
+  CREATE TRIGGER discount_request AFTER DELETE ON requests BEGIN
+    UPDATE request_counts SET open = open - 1 WHERE tenant = coalesce(old.tenant, '');
+    DELETE FROM request_counts WHERE tenant = coalesce(old.tenant, '') AND open = 0;
+  END;
+
   CREATE TABLE blobs (
     session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
     key TEXT NOT NULL,
