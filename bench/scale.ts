@@ -34,7 +34,7 @@ const PARTS: Record<string, () => Promise<Target[]>> = {
     );
     return [
       {
-        what: 'Time a step at 400 steps, to the last release',
+        what: 'Time a step at 400 steps, to the release of format 1',
         most: 1,
         on: (store) =>
           steps[`Detent, ${store}`].msPerStep[400] / steps[`Last release, ${store}`].msPerStep[400],
