@@ -47,7 +47,10 @@ const approval = ({ id, requests }) => [id, requests[0].id, { type: 'approve' }]
 async function contentsOf({ location, namespace }: TestStore) {
   if (!namespace) return hash('sha256', readFileSync(location));
   const redis = new Redis(location);
-  return dumpNamespace(redis, namespace).finally(() => redis.disconnect());
+  const contents = await dumpNamespace(redis, namespace).finally(() => redis.disconnect());
+  // BullMQ's marker expires by itself, seconds after the last worker has gone.
+  delete contents['bull:clerk:stalled-check'];
+  return contents;
 }
 
 eachStore('a process of the release, started before and beside a new one', (newStore) => {
