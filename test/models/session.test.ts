@@ -14,7 +14,7 @@ const SUMMARY = 'Order 7 was refunded, and minutes were filed.';
 
 /** Plays a model that does as the session's messages ask. */
 function obedient() {
-  const toDo: [string, Said[]][] = [
+  const callsByMessage: [string, Said[]][] = [
     ['Look up order 7.', [call('lookup')]],
     ['Refund order 7', [call('refund')]],
     ['had an extra', [{ tool: 'find_tools', input: { query: 'wrapping' } }, call('wrapping_price')]],
@@ -23,7 +23,7 @@ function obedient() {
   ];
   return ({ tools, mayCall, sent }: Asked): Said => {
     if (tools.length === 0) return { text: SUMMARY };
-    const calls = toDo.findLast(([message]) => sent.includes(message))?.[1];
+    const calls = callsByMessage.findLast(([message]) => sent.includes(message))?.[1];
     return (mayCall && calls?.shift()) || { text: 'That is done.' };
   };
 }
